@@ -1,0 +1,1 @@
+"""A real Postgres for one project on one machine, started by the app itself."""

@@ -1,0 +1,71 @@
+import os
+
+import asyncpg
+import pytest
+
+from tests.support.pgbouncer import PgBouncer
+from tests.support.postgres import Cluster
+from tests.support.processes import Processes, require_program
+from tests.support.proxy import Proxy
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    """A developer's own settings must never point a test at their database."""
+    for name in list(os.environ):
+        if name == "DATABASE_URL" or name.startswith(("ELEMENTS_", "PG")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def own_cluster():
+    """A Postgres that this test may stop or crash."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def database_url(cluster):
+    url = cluster.create_database()
+    yield url
+    cluster.drop_database(url)
+
+
+@pytest.fixture
+async def db(database_url):
+    connection = await asyncpg.connect(database_url)
+    yield connection
+    connection.terminate()
+
+
+@pytest.fixture
+def pgbouncer_url(database_url):
+    require_program("pgbouncer")
+    with PgBouncer(database_url) as pgbouncer:
+        yield pgbouncer.url
+
+
+@pytest.fixture
+def proxy(database_url):
+    with Proxy(database_url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as processes:
+        yield processes
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (processes := getattr(item, "funcargs", {}).get("processes")):
+        report.sections += [(f"process {process.pid}", str(process)) for process in processes.started]
+    return report

@@ -1,0 +1,172 @@
+"""A real, throwaway Postgres on a loopback port."""
+
+import functools
+import itertools
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from elements_cron.store.embedded.account import Account
+from elements_cron.store.embedded.binaries import binaries_in, find_binaries
+from tests.support.processes import reserved_port
+from tests.support.waiting import until
+
+
+@functools.cache
+def postgres_binaries():
+    """Those in the folder that TEST_POSTGRES_BIN names, else the ones the embedded database would use."""
+    account = Account.for_server()
+    if not (chosen := os.environ.get("TEST_POSTGRES_BIN")):
+        return find_binaries(account)
+    binaries = binaries_in(Path(chosen).resolve(), account)
+    assert binaries, f"TEST_POSTGRES_BIN: {chosen} has no postgres that user {account.uid} can run"
+    return binaries
+
+
+def server_folder(account, parent=None):
+    """A new private folder for a server. pytest's own are closed to the user that root runs servers as."""
+    folder = Path(tempfile.mkdtemp(prefix="elements-test-", dir=parent or "/tmp")).resolve()
+    account.own(folder)
+    if not account.can_reach(folder):
+        folder.rmdir()
+        raise AssertionError(f"user {account.uid} can't reach {parent}; choose another folder, or none")
+    return folder
+
+
+class Cluster:
+    """Keeps its port and data through `stop`, `crash` and `start`. `close` deletes the data.
+
+    The data goes in a new folder inside `folder`. Every login needs its password, as on a real host.
+    """
+
+    def __init__(self, folder=None, *, fsync=False, tls=False, settings=None):
+        self.binaries = postgres_binaries()
+        self.password = secrets.token_hex(12)
+        self._account = Account.for_server()
+        self._numbers = itertools.count(1)
+        self._server = None
+        self._cleanup = ExitStack()
+        self.port = self._cleanup.enter_context(reserved_port())
+        self.folder = server_folder(self._account, folder)
+        self._cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        self.data = self.folder / "data"
+        self.certificate = self.folder / "server.crt" if tls else None
+        self.url = self.url_of("postgres")
+        self.settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+            "max_connections": 300,
+            "fsync": fsync,
+            **(
+                {"ssl": True, "ssl_cert_file": self.certificate, "ssl_key_file": "../server.key"}
+                if tls
+                else {}
+            ),
+            **(settings or {}),
+        }
+
+    @property
+    def log(self):
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    @property
+    def pid(self):
+        return self._server.pid
+
+    def url_of(self, database):
+        return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def start(self):
+        if not self.data.exists():
+            self._initialise()
+        # After a kill -9, Postgres refuses to start until the old backends have noticed and gone.
+        until(self._is_up, 60, lambda: f"Postgres did not start:\n{self.log}")
+        return self
+
+    def stop(self):
+        self._end(signal.SIGINT)
+
+    def crash(self, *, kill=False):
+        """An immediate stop, or with `kill` a kill -9. Either way the next start replays the log."""
+        self._end(signal.SIGKILL if kill else signal.SIGQUIT)
+
+    def create_database(self):
+        name = f"test_{next(self._numbers)}"
+        self.execute(f"create database {name}")
+        return self.url_of(name)
+
+    def drop_database(self, url):
+        self.execute(f"drop database if exists {url.rpartition('/')[2]} with (force)")
+
+    def execute(self, statement, database="postgres"):
+        """Runs SQL as the superuser and returns what psql prints. Blocking, so it needs no event loop."""
+        # The password goes by the environment, since any user can read a command line.
+        login = {"PGHOST": "127.0.0.1", "PGPORT": str(self.port), "PGPASSWORD": self.password}
+        options = self._account.process_options
+        options["env"] |= login
+        command = [self.binaries.folder / "psql", "-XAtq", "-U", "postgres", "-d", database, "-c", statement]
+        return _checked(subprocess.run(command, capture_output=True, text=True, **options)).strip()
+
+    def close(self):
+        self.crash()
+        self._cleanup.close()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *_):
+        self.close()
+
+    def _initialise(self):
+        password_file = self.folder / "password"
+        password_file.write_text(self.password)
+        self._account.own(password_file)
+        options = ["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+        if not self.settings["fsync"]:
+            options.append("--no-sync")
+        initdb = self.binaries.folder / "initdb"
+        _checked(self._account.run(initdb, *options, "--pwfile", password_file, self.data))
+        if self.certificate:
+            request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+            names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+            files = ["-keyout", self.folder / "server.key", "-out", self.certificate]
+            _checked(self._account.run("openssl", *request, *names, *files))
+            (self.folder / "server.key").chmod(0o600)
+
+    def _is_up(self):
+        if self._server and self._server.poll() is not None:
+            self._server = None
+            assert "is still in use" in self.log[-500:], f"Postgres did not start:\n{self.log}"
+        if self._server is None:
+            settings = [f"--{name}={value}" for name, value in self.settings.items()]
+            command = [self.binaries.folder / "postgres", "-D", self.data, *settings]
+            with (self.folder / "server.log").open("ab") as log:
+                self._server = subprocess.Popen(
+                    command, stdout=log, stderr=log, **self._account.process_options
+                )
+        try:
+            words = (self.data / "postmaster.pid").read_text().split()
+        except FileNotFoundError:
+            return False
+        return words[:1] == [str(self.pid)] and words[-1] == "ready"
+
+    def _end(self, number):
+        if self._server:
+            self._server.send_signal(number)
+            self._server.wait(60)
+            self._server = None
+
+
+def _checked(result):
+    assert result.returncode == 0, f"{result.args[0]} failed:\n{result.stdout}{result.stderr}"
+    return result.stdout

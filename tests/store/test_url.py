@@ -1,0 +1,133 @@
+import ssl
+import traceback
+from urllib.parse import quote
+
+import asyncpg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from elements_cron.errors import SetupError
+from elements_cron.store.url import DatabaseUrl
+from tests.support.postgres import Cluster
+
+PLAIN = "postgresql://app:hunter2@db.example:5432/crm"
+
+
+@pytest.mark.parametrize(
+    ("text", "dsn"),
+    [
+        (PLAIN, PLAIN),
+        (PLAIN.replace("postgresql", "postgres"), PLAIN),
+        (PLAIN.replace("postgresql", "postgresql+asyncpg"), PLAIN),
+        (PLAIN.replace("postgresql", "PostgreSQL+psycopg"), PLAIN),
+        (f' "{PLAIN}"\n', PLAIN),
+        (f"'{PLAIN}'", PLAIN),
+        (f"{PLAIN}?", PLAIN),
+        (f"{PLAIN}?sslmode=require&channel_binding=require", f"{PLAIN}?sslmode=require"),
+        (f"{PLAIN}?ssl=true", f"{PLAIN}?sslmode=require"),
+        (f"{PLAIN}?ssl=require", f"{PLAIN}?sslmode=require"),
+        (f"{PLAIN}?ssl=false", f"{PLAIN}?sslmode=disable"),
+        (f"{PLAIN}?sslmode=no-verify", f"{PLAIN}?sslmode=require"),
+        (f"{PLAIN}?ssl=true&sslmode=verify-ca", f"{PLAIN}?sslmode=verify-ca"),
+        (f"{PLAIN}?schema=public&connection_limit=1&pool_timeout=0&supa=base-pooler.x", PLAIN),
+        (f"{PLAIN}?options=endpoint%3Dep-1", f"{PLAIN}?options=endpoint%3Dep-1"),
+        ("postgres://app:a[b]:c 100%@db/crm", "postgresql://app:a%5Bb%5D%3Ac%20100%25@db/crm"),
+        ("postgres://app@[::1]:5433,other/crm", "postgresql://app@[::1]:5433,other/crm"),
+        ("postgres://db/crm?port=6432&user=me@corp", "postgresql://db:6432/crm?user=me%40corp"),
+        ("postgres:///crm?host=/run/my db", "postgresql:///crm?host=/run/my%20db"),
+        ("postgres://app@localhost:5433/crm?host=/run/db", "postgresql://app@/crm?host=/run/db&port=5433"),
+        ("postgres://%2Frun%2Fdb/crm", "postgresql://%2Frun%2Fdb/crm"),
+    ],
+)
+def test_rewrites_what_hosts_hand_out(text, dsn):
+    assert DatabaseUrl.parse(text).dsn == dsn
+
+
+@pytest.mark.parametrize(("query", "pooled"), [("", False), ("pgbouncer=true", True), ("pgbouncer=0", False)])
+def test_pgbouncer_is_noted_and_not_passed_on(query, pooled):
+    url = DatabaseUrl.parse(f"{PLAIN}?{query}")
+    assert (url.dsn, url.pooled) == (PLAIN, pooled)
+
+
+@pytest.mark.parametrize("query", ["sslrootcert=system", "sslaccept=strict"])
+def test_system_certificates_are_named_by_their_file(query, tmp_path, monkeypatch):
+    bundle = tmp_path / "roots.pem"
+    bundle.touch()
+    monkeypatch.setenv(ssl.get_default_verify_paths().openssl_cafile_env, str(bundle))
+    dsn = DatabaseUrl.parse(f"{PLAIN}?{query}").dsn
+    assert "sslmode=verify-full" in dsn
+    assert f"sslrootcert={quote(str(bundle))}" in dsn
+
+
+def test_no_password_is_shown():
+    url = DatabaseUrl.parse(f"{PLAIN}?password=hunter2&sslpassword=hunter2&api_key=hunter2&sslmode=require")
+    assert url.shown == "postgresql://app@db.example:5432/crm?sslmode=require"
+    assert "hunter2" not in f"{url} {url!r}"
+
+
+@pytest.mark.parametrize(
+    ("text", "repair"),
+    [
+        ("", "postgresql://user:password@host"),
+        ("app:hunter2@db/crm", "postgresql://user:password@host"),
+        ("host=db password=hunter2", "postgresql://user:password@host"),
+        ("mysql://app:hunter2@db/crm", '"mysql://", but only Postgres'),
+        ("postgres://app:x@hunter2@db/crm", "%40"),
+        ("postgres://app:12/hunter2@db/crm", "%2F"),
+        ("postgres://app:12?hunter2@db/crm", "%3F"),
+        ("postgres://app:12?hunter2=x@db/crm", "%3F"),
+        ("postgres://app:hunter2#x@db/crm", "%23"),
+        ("postgres://app:hunter2%ff@db/crm", "%25"),
+        ("postgres://app:hunter2/crm", "port is not a number"),
+        ("postgres://app:hunter2@db:70000/crm", "port is not a number"),
+        ("postgres://app:hunter2@db/crm?port=x", "port is not a number"),
+        ("postgres://app:hunter2@[::1/crm", "host is not a name"),
+        ("postgres://app:hunter2@db\n/crm", "one line"),
+        ("postgres://app:[YOUR-PASSWORD]@db/crm", "placeholder"),
+        (f"{PLAIN}?sslmode=always", "verify-full"),
+        (f"{PLAIN}?pgbouncer=maybe", "pgbouncer=true"),
+    ],
+)
+def test_a_bad_url_names_the_repair_and_not_the_password(text, repair):
+    with pytest.raises(SetupError) as refusal:
+        DatabaseUrl.parse(text)
+    assert repair in str(refusal.value)
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
+@given(st.lists(st.sampled_from([*"@/?#%:&=[], '1a", "hunter2"])).map("".join))
+def test_an_unescaped_password_is_never_shown(password):
+    try:
+        visible = DatabaseUrl.parse(f"postgres://app:{password}@db/crm").shown
+    except SetupError as error:
+        visible = str(error)
+    assert "hunter2" not in visible
+
+
+async def test_postgres_accepts_the_rewritten_url(database_url):
+    query = "channel_binding=prefer&connect_timeout=5&pgbouncer=true&schema=public&application_name=my+crm"
+    url = DatabaseUrl.parse(f"{database_url.replace('postgresql', 'postgresql+psycopg')}?{query}")
+    connection = await asyncpg.connect(url.dsn)
+    assert await connection.fetchval("show application_name") == "my crm"
+    await connection.close()
+
+
+async def test_a_misspelt_parameter_is_not_ignored(database_url):
+    with pytest.raises(asyncpg.UndefinedObjectError, match="sslmod"):
+        await asyncpg.connect(DatabaseUrl.parse(f"{database_url}?sslmod=require").dsn)
+
+
+async def test_asking_for_tls_never_falls_back_to_plain_text(database_url):
+    with pytest.raises(ConnectionError, match="rejected SSL"):
+        await asyncpg.connect(DatabaseUrl.parse(f"{database_url}?ssl=true").dsn)
+
+
+async def test_connects_over_tls(cluster):
+    if "ssl" not in cluster.execute("select setting from pg_config where name = 'CONFIGURE'"):
+        pytest.skip("this Postgres was built without TLS")
+    with Cluster(tls=True) as secured:
+        url = DatabaseUrl.parse(f"{secured.url}?ssl=verify-full&sslrootcert={secured.certificate}")
+        connection = await asyncpg.connect(url.dsn)
+        assert await connection.fetchval("select ssl from pg_stat_ssl where pid = pg_backend_pid()")
+        await connection.close()

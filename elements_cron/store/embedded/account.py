@@ -16,10 +16,14 @@ class Account:
     gid: int
 
     @classmethod
+    def current(cls) -> Self:
+        return cls(os.geteuid(), os.getegid())
+
+    @classmethod
     def for_server(cls, data: Path | None = None) -> Self:
         """The current user. For root, the owner of existing `data`, else `postgres`, else `nobody`."""
         if os.geteuid() != 0:
-            return cls(os.geteuid(), os.getegid())
+            return cls.current()
         if data and data.exists() and (status := data.stat()).st_uid != 0:
             return cls(status.st_uid, status.st_gid)
         for name in ("postgres", "nobody"):

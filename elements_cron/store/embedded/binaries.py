@@ -42,7 +42,7 @@ def find_binaries(account: Account, major: int | None = None) -> Binaries:
     passed_over = []
     machine = machine_folders()
     for folder in [*machine, *extra_folders()]:
-        binaries = binaries_in(folder, Account(os.geteuid(), os.getegid()))
+        binaries = binaries_in(folder, Account.current())
         if binaries is None:
             passed_over.append(f"{folder} does not run")
         elif binaries.major < OLDEST_MAJOR or major not in (None, binaries.major):

@@ -1,0 +1,22 @@
+"""The error for anything that can't be read, and its layout."""
+
+MAX_LENGTH = 500
+SEPARATE_TASKS = "If these are two schedules, declare a task for each."
+
+
+class ScheduleError(ValueError):
+    """A schedule, duration or zone that can't be read. The message gives the cause and a repair."""
+
+
+def refusal(phrase: str, column: int, cause: str, repair: str) -> ScheduleError:
+    """Build the error that points at `column`. `cause` completes a sentence whose subject is the phrase."""
+    shown = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in phrase)
+    return ScheduleError(f'"{shown}" {cause}.\n    {shown}\n    {" " * column}^\n{repair}')
+
+
+def check_length(phrase: str) -> None:
+    if len(phrase) > MAX_LENGTH:
+        raise ScheduleError(
+            f"{phrase[:40]!r}... is {len(phrase)} characters long, and the limit is {MAX_LENGTH}. "
+            "Shorten it, or split it between tasks."
+        )

@@ -1,0 +1,76 @@
+"""The schedule as a value."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from .clock_changes import first_reached, to_datetime, to_instant
+from .day_wording import describe_days, describe_limits
+from .days import EVERY_DAY, Calendar, Days, day_number
+from .readings import Readings
+from .rules import EqualGaps, OncePerReading, Rule, WheneverShown
+from .times import Times
+from .units import DAY
+from .wording import every_interval
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Schedule:
+    """When something runs. Two schedules are equal when their descriptions are."""
+
+    zone: ZoneInfo = field(compare=False)
+    _description: str
+    _rule: Rule = field(compare=False)
+
+    def next_after(self, instant: datetime) -> datetime:
+        """Return the first tick strictly after an aware `instant`, in UTC."""
+        return to_datetime(self._rule.next_after(to_instant(instant)))
+
+    def describe(self) -> str:
+        """Say what was understood, in words that `parse_schedule` reads back as an equal schedule."""
+        return self._description
+
+    def __repr__(self) -> str:
+        return f"<Schedule {self._description}>"
+
+
+def latest_tick(schedule: Schedule, instant: datetime) -> datetime | None:
+    """Return the latest tick at or before `instant`, or None if the schedule had not started."""
+    tick = schedule._rule.latest(to_instant(instant))
+    return None if tick is None else to_datetime(tick)
+
+
+def count_ticks(schedule: Schedule, after: datetime, until: datetime) -> int:
+    """Count the ticks in (after, until]."""
+    first, last = to_instant(after), to_instant(until)
+    return schedule._rule.count(first, last) if first < last else 0
+
+
+def rule_of(schedule: Schedule) -> Rule:
+    return schedule._rule
+
+
+def with_equal_gaps(gap: int, start: date | None, zone: ZoneInfo) -> Schedule:
+    origin = first_reached(zone, day_number(start) * DAY) if start else None
+    wording = every_interval(gap) + describe_limits(Days(start=start))
+    return Schedule(zone, _in_zone(wording, zone), EqualGaps(gap, origin))
+
+
+def on_days(days: Days, times: Times, zone: ZoneInfo) -> Schedule:
+    which_days = describe_days(days)
+    if not times.wording.startswith("every"):
+        wording = f"{which_days} {times.wording}"
+    else:
+        wording = times.wording if which_days == "every day" else f"{times.wording}, {which_days}"
+    return on_calendar(days, times, zone, wording + describe_limits(days))
+
+
+def on_calendar(calendar: Calendar, times: Times, zone: ZoneInfo, wording: str) -> Schedule:
+    # The arithmetic knows EVERY_DAY by identity, and then skips the calendar.
+    readings = Readings(EVERY_DAY if calendar == EVERY_DAY else calendar, times.seconds)
+    rule = WheneverShown(readings, zone) if times.follows_clock else OncePerReading(readings, zone)
+    return Schedule(zone, _in_zone(wording, zone), rule)
+
+
+def _in_zone(wording: str, zone: ZoneInfo) -> str:
+    return wording if zone.key == "UTC" else f"{wording} in {zone.key}"

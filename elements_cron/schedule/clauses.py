@@ -57,8 +57,10 @@ def sort_clauses(whole: Node) -> Clauses:
         elif excepting and previous and node.rule in _DAY_RULES:
             _check_exception_goes_on(previous, link, node)
         else:
-            if excepting and node.rule == "window" and not link and _has_interval(clauses):
-                raise node.refused("could except those hours or keep to them", 'Put the "except" part last.')
+            if excepting and not link and _may_narrow_exception(clauses, node):
+                raise node.refused(
+                    "doesn't show whether this is part of the exception", 'Put the "except" part last.'
+                )
             _check_link(clauses, None if excepting else previous, link, node)
             _check_days_govern_all(clauses, previous, node)
             excepting = False
@@ -73,7 +75,13 @@ def sort_clauses(whole: Node) -> Clauses:
 
 def read_frequency(node: Node) -> Frequency:
     period = node.child("period") or Node("period", node.words[1:], ())
-    return Frequency(read_period(period), node)
+    frequency = Frequency(read_period(period), node)
+    is_vague = frequency.is_scope and node.words[0].text != "of" and not node.first("EVERY")
+    if is_vague and frequency.period in (DAILY, Period("week")):
+        raise node.refused(
+            "could mean all of it or the working part", 'Write "on weekdays" or "between 9am and 5pm".'
+        )
+    return frequency
 
 
 def _add(clauses: Clauses, node: Node) -> None:
@@ -87,8 +95,14 @@ def _add(clauses: Clauses, node: Node) -> None:
             raise node.refused("doesn't say how often", 'A schedule repeats. Write "once a day at 9am", say.')
 
 
-def _has_interval(clauses: Clauses) -> bool:
-    return any(frequency.period.measure == "second" for frequency in clauses.frequencies)
+def _may_narrow_exception(clauses: Clauses, node: Node) -> bool:
+    """Spot "except sundays every other week" and "every 5m except sundays from 2am to 4am"."""
+    if node.rule in ("frequency", "scope"):
+        period = read_frequency(node).period
+        return period.measure != "second" and period.size > 1
+    return node.rule == "window" and any(
+        frequency.period.measure == "second" for frequency in clauses.frequencies
+    )
 
 
 def _check_link(clauses: Clauses, previous: Node | None, link: Word | None, node: Node) -> None:

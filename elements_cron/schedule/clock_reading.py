@@ -96,7 +96,12 @@ def _read_list(words: list[Word], part: str | None) -> list[int]:
 
 
 def _uses_full_clock(words: list[Word]) -> bool:
-    return any(not word.value.meridiem and not 1 <= word.value.hour <= 12 for word in words)
+    clocks = [word.value for word in words if not word.value.meridiem]
+    if any(not 1 <= clock.hour <= 12 for clock in clocks):
+        return True
+    return any(clock.padded for clock in clocks) and all(
+        word.value.padded or (word.value.has_colon and word.value.hour >= 10) for word in words
+    )
 
 
 def _could_be_either(clock: Clock) -> bool:

@@ -86,7 +86,8 @@ def read_cron(phrase: str, zone: ZoneInfo) -> Schedule:
 
 
 def _is_zone(token: str) -> bool:
-    return bool(re.match(r"[a-z]{2,}(/[a-z]|[+-][0-9]|$)", token, re.I)) and resembles_zone(token)
+    is_step = re.search(r"/[0-9]", token)
+    return token[0].isalpha() and not is_step and resembles_zone(token)
 
 
 def _macro(phrase: str, tokens: list[re.Match[str]]) -> list[str]:

@@ -1,5 +1,7 @@
 """Reads lists of weekdays, months and days of the month."""
 
+from itertools import pairwise
+
 from .clauses import Frequency, read_frequency
 from .days import Pick
 from .syntax import Node
@@ -94,6 +96,11 @@ def _picks(node: Node, months: frozenset[int]) -> set[Pick]:
         raise node.refused(
             "doesn't show which months that day is in", 'Put the day first: "the 1st of jan and jul".'
         )
+    if any(
+        word.kind == "ORDINAL" and word.value < 0 and then.kind == "MONTH"
+        for word, then in pairwise(node.words)
+    ):
+        raise node.refused("doesn't say the last what", 'Write "the last day of june", say.')
     picks: set[Pick] = set()
     for among in _kinds_of_day(node, spans):
         for span in spans:

@@ -76,6 +76,12 @@ class Days:
 EVERY_DAY = Days()
 
 
+@lru_cache(maxsize=256)
+def shared(calendar: Calendar) -> Calendar:
+    """Return one copy of equal calendars. That saves memory, and lets `is` spot the one without gaps."""
+    return EVERY_DAY if calendar == EVERY_DAY else calendar
+
+
 def period_number(cycle: Period, day: date) -> int:
     """Number the days, weeks, months or years, whichever the cycle counts."""
     match cycle.measure:

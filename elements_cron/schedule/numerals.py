@@ -189,10 +189,16 @@ def _are_days(line: Line, i: int, end: int) -> bool:
     month = end + line.has(end, "IN")
     month += month > end and line.has(month, "EVERY")
     names_month = line.has(month, "MONTH") or (month > end and line.at(month).value == A_MONTH)
-    is_time = (
-        line.has(i - 1, "AT|PAST|BEFORE") or line.has(i - 2, "CLOCK", "AND|TO") or line.at(end).text == "in"
+    could_be_time = line.has(i - 1, "AT|PAST|BEFORE") or line.has(i - 2, "CLOCK", "AND|TO")
+    if names_month and line.at(end).text != "in" and not line.has(month + 1, "NUMBER|ORDINAL"):
+        if could_be_time and line.at(i - 1).text != ",":
+            raise line[i].refused(
+                "could be an hour or a day of the month", 'Write "at 17:00" or "on the 17th", say.'
+            )
+        return True
+    return line.has(i - 2, "ORDINAL", "TO") or (
+        names_month and not could_be_time and line.at(end).text != "in"
     )
-    return line.has(i - 2, "ORDINAL", "TO") or (names_month and not is_time)
 
 
 def _are_times(line: Line, i: int, end: int) -> bool:

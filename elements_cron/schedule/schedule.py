@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from .clock_changes import first_reached, to_datetime, to_instant
 from .day_wording import describe_days, describe_limits
-from .days import EVERY_DAY, Calendar, Days, day_number
+from .days import Calendar, Days, day_number, shared
 from .readings import Readings
 from .rules import EqualGaps, OncePerReading, Rule, WheneverShown
 from .times import Times
@@ -66,8 +66,7 @@ def on_days(days: Days, times: Times, zone: ZoneInfo) -> Schedule:
 
 
 def on_calendar(calendar: Calendar, times: Times, zone: ZoneInfo, wording: str) -> Schedule:
-    # The arithmetic knows EVERY_DAY by identity, and then skips the calendar.
-    readings = Readings(EVERY_DAY if calendar == EVERY_DAY else calendar, times.seconds)
+    readings = Readings(shared(calendar), times.seconds)
     rule = WheneverShown(readings, zone) if times.follows_clock else OncePerReading(readings, zone)
     return Schedule(zone, _in_zone(wording, zone), rule)
 

@@ -40,8 +40,16 @@ def clock_interval(
         if any(seconds) or (seconds and first % MINUTE):
             wording += f" at second {listed(spans(seconds))}"
     if window:
-        wording += f" between {clock_face(first)} and {clock_face(last)}"
+        wording += _between(first, last)
     return Times(ticks, follows_clock=step <= HOUR, wording=wording)
+
+
+def _between(first: int, last: int) -> str:
+    ends = [clock_face(first), clock_face(last)]
+    if last >= DAY and all("10" <= end < "13" for end in ends):
+        # "between 11:00 and 10:00" doesn't show that it goes the long way round.
+        ends = [end + ("pm" if end >= "12" else "am") for end in ends]
+    return f" between {listed(ends)}"
 
 
 def _ticks(

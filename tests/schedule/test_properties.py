@@ -1,0 +1,312 @@
+"""Schedules against three references: a walk of the clock, cronsim and dateutil.rrule."""
+
+import os
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from dateutil import rrule
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, parse_duration, parse_schedule
+from elements_cron.schedule.units import MONTH_NAMES, WEEKDAY_NAMES
+from elements_cron.schedule.vocabulary import IDIOMS, WORDS
+
+seeded = settings(
+    derandomize=True, deadline=None, max_examples=int(os.environ.get("SCHEDULE_EXAMPLES", "100"))
+)
+
+MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
+WHOLE_HOUR_CHANGES = [
+    ("America/New_York", "2026-03-08T07:00Z"),
+    ("America/New_York", "2026-11-01T06:00Z"),
+    ("Europe/Dublin", "2027-03-28T01:00Z"),
+    ("Europe/Dublin", "2027-10-31T01:00Z"),
+    ("UTC", "2028-02-29T00:00Z"),
+]
+ODD_CHANGES = [
+    ("Australia/Lord_Howe", "2027-10-02T15:30Z"),
+    ("Australia/Lord_Howe", "2027-04-03T15:00Z"),
+    ("America/Sao_Paulo", "2017-10-15T03:00Z"),
+    ("America/Sao_Paulo", "2018-02-18T02:00Z"),
+    ("America/St_Johns", "2006-10-29T02:31Z"),
+    ("Antarctica/Troll", "2027-10-31T01:00Z"),
+    ("Pacific/Apia", "2011-12-30T10:00Z"),
+    ("Asia/Kathmandu", "1985-12-31T18:30Z"),
+]
+
+weekday_sets = st.sets(st.integers(0, 6), min_size=1)
+month_sets = st.sets(st.integers(1, 12), min_size=1, max_size=4)
+minutes_of_day = st.one_of(st.integers(0, 16).map(lambda n: n * 15), st.integers(0, 1439))
+
+
+def face(minute):
+    return f"{minute // 60 % 24:02}:{minute % 60:02}"
+
+
+def twelve_hour_face(minute):
+    return f"{minute // 60 % 12 or 12}:{minute % 60:02}{'am' if minute % 1440 < 720 else 'pm'}"
+
+
+def weekday_names(days):
+    return ", ".join(WEEKDAY_NAMES[day] for day in days)
+
+
+def month_names(months):
+    return ", ".join(MONTH_NAMES[month - 1] for month in months)
+
+
+def walk(schedule, instant, count):
+    return [instant := schedule.next_after(instant) for _ in range(count)]
+
+
+def reread(schedule):
+    """Go through the description, so that every comparison checks that too."""
+    described = parse_schedule(schedule.describe())
+    assert described == schedule
+    return described
+
+
+@st.composite
+def times_in_a_day(draw):
+    """A phrase, its minutes after midnight, and whether it runs whenever the clock shows them."""
+    if draw(st.booleans()):
+        minutes = draw(st.sets(minutes_of_day, min_size=1, max_size=4))
+        return f"at {' and '.join(map(face, minutes))}", minutes, False
+    step = draw(st.sampled_from([1, 7, 15, 20, 45, 60, 90, 120, 300, 360]))
+    phrase, first, last = f"every {step} minutes", 0, 1439
+    if 1440 % step or draw(st.booleans()):
+        first = draw(minutes_of_day)
+        last = first + draw(st.one_of(st.integers(60, 1439), st.just(1439)))
+        phrase += f" between {twelve_hour_face(first)} and {twelve_hour_face(last)}"
+    if step % 60 == 0 and draw(st.booleans()):
+        past = draw(st.sampled_from([0, 30, first % 60]))
+        phrase += f" at :{past:02}"
+        first += (past - first) % 60
+    return phrase, set(range(first, last + 1, step)), step <= 60
+
+
+@seeded
+@given(st.sampled_from(WHOLE_HOUR_CHANGES + ODD_CHANGES), times_in_a_day(), weekday_sets, st.data())
+def test_against_a_walk_of_the_clock(change, times, weekdays, data):
+    (phrase, minutes, whenever_shown), zone = times, ZoneInfo(change[0])
+    schedule = reread(parse_schedule(f"on {weekday_names(weekdays)} {phrase}", zone.key))
+    middle = datetime.fromisoformat(change[1])
+
+    def is_due(reading):
+        minute, weekday = reading.hour * 60 + reading.minute, reading.weekday()
+        from_yesterday = minute + 1440 in minutes and (weekday - 1) % 7 in weekdays
+        return from_yesterday or (minute in minutes and weekday in weekdays)
+
+    ticks, highest = [], (middle - DAY).astimezone(zone).replace(tzinfo=None)
+    for instant in (middle + n * MINUTE for n in range(-1439, 1441)):
+        reading = instant.astimezone(zone).replace(tzinfo=None)
+        newly_reached = [highest + (n + 1) * MINUTE for n in range((reading - highest) // MINUTE)]
+        highest = max(highest, reading)
+        if any(map(is_due, [reading] if whenever_shown else newly_reached)):
+            ticks.append(instant)
+
+    assert walk(schedule, middle - DAY, len(ticks)) == ticks
+    assert count_ticks(schedule, middle - DAY, middle + DAY) == len(ticks)
+    seconds = st.one_of(st.integers(-86_400, 86_400), st.integers(-8, 8).map(lambda n: n * 900))
+    after, until = sorted(middle + timedelta(seconds=data.draw(seconds)) for _ in range(2))
+    assert count_ticks(schedule, after, until) == sum(after < tick <= until for tick in ticks)
+    if earlier := [tick for tick in ticks if tick <= until]:
+        assert latest_tick(schedule, until) == earlier[-1]
+    if later := [tick for tick in ticks if tick > after]:
+        assert schedule.next_after(after) == later[0]
+
+
+def cron_field(low, high, *specials):
+    number = st.integers(low, high)
+    span = st.lists(number, min_size=2, max_size=2).map(lambda ends: f"{min(ends)}-{max(ends)}")
+    term = st.one_of(number.map(str), span, *map(st.just, specials))
+    step = st.builds("{}/{}".format, st.one_of(st.just("*"), span), st.integers(1, high))
+    return st.one_of(st.just("*"), step, st.lists(term, min_size=1, max_size=3).map(",".join))
+
+
+@seeded
+@given(
+    st.tuples(
+        cron_field(0, 59),
+        cron_field(0, 23),
+        st.one_of(st.just("*"), cron_field(1, 31, "L", "LW")),
+        st.one_of(st.just("*"), cron_field(1, 12, "FEB")),
+        st.one_of(st.just("*"), cron_field(0, 7, "5L", "1#2", "0#5", "SAT")),
+    ).map(" ".join),
+    st.sampled_from(WHOLE_HOUR_CHANGES),
+)
+def test_against_cronsim(expression, change):
+    zone, start = ZoneInfo(change[0]), datetime.fromisoformat(change[1]) - timedelta(minutes=70)
+    try:
+        expected = [tick.astimezone(UTC) for tick in islice(CronSim(expression, start.astimezone(zone)), 150)]
+    except CronSimError:
+        expected = []
+    assume(expected)
+    schedule = reread(parse_schedule(expression, zone.key))
+
+    assert walk(schedule, start, len(expected)) == expected
+    assert count_ticks(schedule, start, expected[-1]) == len(expected)
+
+
+@st.composite
+def recurrences(draw):
+    """A phrase and the rrule arguments that mean the same."""
+    every, weekdays, months = draw(st.integers(1, 5)), draw(weekday_sets), draw(month_sets)
+    dates, weekday = draw(st.sets(st.integers(1, 28), min_size=1, max_size=4)), min(weekdays)
+    days = f"days {', '.join(map(str, dates))}"
+    nth, position = draw(
+        st.sampled_from([(1, "first"), (2, "2nd"), (5, "fifth"), (-1, "last"), (-2, "2nd to last")])
+    )
+    daily, weekly, monthly, yearly = (
+        {"freq": freq, "interval": every} for freq in (rrule.DAILY, rrule.WEEKLY, rrule.MONTHLY, rrule.YEARLY)
+    )
+    return draw(
+        st.sampled_from(
+            [
+                (f"every {every} days in {month_names(months)}", {**daily, "bymonth": months}),
+                (f"every {every} weeks on {weekday_names(weekdays)}", {**weekly, "byweekday": weekdays}),
+                (f"every {every} months on {days}", {**monthly, "bymonthday": dates}),
+                (
+                    f"every {every} months on the 30th",
+                    {**monthly, "bymonthday": (28, 29, 30), "bysetpos": -1},
+                ),
+                (f"every {every} months on the {position} day", {**monthly, "bymonthday": nth}),
+                (
+                    f"every {every} months on the {position} {WEEKDAY_NAMES[weekday]}",
+                    {**monthly, "byweekday": rrule.weekday(weekday, nth)},
+                ),
+                (
+                    f"every {every} months on the {position} weekday",
+                    {**monthly, "byweekday": range(5), "bysetpos": nth},
+                ),
+                (
+                    f"every {every} years on {days} of {month_names(months)}",
+                    {**yearly, "bymonth": months, "bymonthday": dates},
+                ),
+            ]
+        )
+    )
+
+
+@seeded
+@given(recurrences(), st.none() | st.dates(date(2020, 1, 1), date(2030, 1, 1)), st.integers(0, 1439))
+def test_against_rrule(recurrence, start, minute):
+    phrase, arguments = recurrence
+    origin = datetime.combine(start or date(1970, 1, 1), time(), UTC)
+    rule = rrule.rrule(dtstart=origin, byhour=minute // 60, byminute=minute % 60, **arguments)
+    expected = list(islice(rule, 20))
+    if start:
+        # Any other start may have no run left in its own week, month or year, and is then refused.
+        phrase += f" starting {expected[0].date()}"
+    schedule = reread(parse_schedule(f"{phrase} at {face(minute)}"))
+
+    assert walk(schedule, origin - MINUTE, 20) == expected
+    assert latest_tick(schedule, expected[-1] - MINUTE) == expected[-2]
+    assert count_ticks(schedule, origin - MINUTE, expected[-1]) == 20
+
+
+CLAUSES = [
+    *(
+        "every 5m",
+        "every 7m",
+        "every 20s",
+        "hourly",
+        "every 2h",
+        "every 36h",
+        "daily",
+        "every 3 days",
+        "weekly",
+    ),
+    *(
+        "fortnightly",
+        "monthly",
+        "every 2 months",
+        "quarterly",
+        "yearly",
+        "every 2 years",
+        "twice a day",
+        "and",
+        ",",
+    ),
+    *(
+        "at 9am",
+        "at 2 and 4pm",
+        "at 7",
+        "every night",
+        "9am to 5pm",
+        "from 22:30:15 to 02:00",
+        "starting at 1am",
+    ),
+    *(
+        "at :15",
+        "on the hour",
+        "at second 0",
+        "at second 5 and 15",
+        "5 to the hour",
+        "on mondays",
+        "weekdays",
+    ),
+    *("fri-mon", "every other friday", "in june", "from nov to feb", "on the 1st", "on the 31st", "last day"),
+    *(
+        "2nd tuesday",
+        "first 3 weekdays",
+        "25th to the 5th",
+        "dec 25",
+        "feb 29",
+        "dec 20 to jan 5",
+        "of the month",
+    ),
+    *("of every 2nd month", "of the quarter", "of the year", "if it is a friday", "except", "except sundays"),
+    *("except in july", "except the last friday", "except dec 25", "starting 2027-02-08", "Asia/Kathmandu"),
+]
+PIECES = [
+    *WORDS,
+    *IDIOMS,
+    "0",
+    "1",
+    "5",
+    "17",
+    "31",
+    "1.5",
+    "0th",
+    "2nd",
+    "9:30",
+    ":15",
+    "2027",
+    "*",
+    "?",
+    "\0",
+]
+
+
+@settings(seeded, max_examples=seeded.max_examples * 6)
+@given(
+    st.lists(st.sampled_from(CLAUSES), min_size=1, max_size=4), st.none() | st.sampled_from(PIECES), st.data()
+)
+def test_any_mix_of_clauses_is_refused_or_described_faithfully(clauses, stray, data):
+    words = " ".join(clauses).split()
+    if stray:
+        words.insert(data.draw(st.integers(0, len(words))), stray)
+    try:
+        schedule = parse_schedule(" ".join(words))
+    except ScheduleError as error:
+        assert str(error).splitlines()[2].strip() == "^"
+    else:
+        start = datetime(2027, 1, 13, 21, 58, 31, tzinfo=UTC)
+        assert walk(reread(schedule), start, 12) == walk(schedule, start, 12)
+        assert count_ticks(reread(schedule), start, start + 800 * DAY) == count_ticks(
+            schedule, start, start + 800 * DAY
+        )
+
+
+@seeded
+@given(st.text(max_size=30) | st.lists(st.sampled_from(PIECES), max_size=5).map(" ".join))
+def test_any_text_is_read_or_raises_schedule_error(text):
+    for read in (parse_schedule, parse_duration):
+        try:
+            assert read(text) == read(f" {text} ")
+        except ScheduleError as error:
+            assert str(error).endswith((".", "?"))

@@ -1,5 +1,29 @@
 """The errors that more than one layer raises."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class SetupError(Exception):
     """A setting, URL or database that the user must repair. The message says how."""
+
+
+class Unavailable(ConnectionError):
+    """Postgres did not answer. Trying again later may work."""
+
+
+class NotFound(LookupError):
+    """No task or job goes by that name or id."""
+
+    def __init__(self, message: str, near: Iterable[str] = ()) -> None:
+        self.near = list(near)
+        super().__init__(message + did_you_mean(self.near))
+
+
+def near_names(name: str, known: Iterable[str]) -> list[str]:
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return [by_folded[match] for match in get_close_matches(name[:200].casefold(), by_folded)]
+
+
+def did_you_mean(names: list[str]) -> str:
+    return f" Did you mean {' or '.join(map(repr, names))}?" if names else ""

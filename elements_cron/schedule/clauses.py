@@ -58,9 +58,7 @@ def sort_clauses(whole: Node) -> Clauses:
             _check_exception_goes_on(previous, link, node)
         else:
             if excepting and not link and _may_narrow_exception(clauses, node):
-                raise node.refused(
-                    "doesn't show whether this is part of the exception", 'Put the "except" part last.'
-                )
+                raise node.refused("doesn't show whether this is part of the exception", 'Put the "except" part last.')
             _check_link(clauses, None if excepting else previous, link, node)
             _check_days_govern_all(clauses, previous, node)
             excepting = False
@@ -78,9 +76,7 @@ def read_frequency(node: Node) -> Frequency:
     frequency = Frequency(read_period(period), node)
     is_vague = frequency.is_scope and node.words[0].text != "of" and not node.first("EVERY")
     if is_vague and frequency.period in (DAILY, Period("week")):
-        raise node.refused(
-            "could mean all of it or the working part", 'Write "on weekdays" or "between 9am and 5pm".'
-        )
+        raise node.refused("could mean all of it or the working part", 'Write "on weekdays" or "between 9am and 5pm".')
     return frequency
 
 
@@ -100,9 +96,7 @@ def _may_narrow_exception(clauses: Clauses, node: Node) -> bool:
     if node.rule in ("frequency", "scope"):
         period = read_frequency(node).period
         return period.measure != "second" and period.size > 1
-    return node.rule == "window" and any(
-        frequency.period.measure == "second" for frequency in clauses.frequencies
-    )
+    return node.rule == "window" and any(frequency.period.measure == "second" for frequency in clauses.frequencies)
 
 
 def _check_link(clauses: Clauses, previous: Node | None, link: Word | None, node: Node) -> None:
@@ -125,9 +119,7 @@ def _check_days_govern_all(clauses: Clauses, previous: Node | None, node: Node) 
     """Refuse "daily at 9am and 5pm on fridays" and "starting at 9am on monday"."""
     if not previous or node.rule not in ("weekdays", "dates") or node.words[0].kind != "ON":
         return
-    has_days = (
-        clauses.one("weekdays") or clauses.one("dates") or any(f.period == DAILY for f in clauses.frequencies)
-    )
+    has_days = clauses.one("weekdays") or clauses.one("dates") or any(f.period == DAILY for f in clauses.frequencies)
     several_times = sum(len(times.all("CLOCK")) for times in clauses.all("times")) > 1
     if previous.rule == "start_time" or (previous.rule == "times" and has_days and several_times):
         raise node.refused(

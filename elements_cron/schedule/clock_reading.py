@@ -62,9 +62,7 @@ def read_marks(node: Node) -> list[Mark]:
         number, unit = word.value
         first = marks[-1].number if before and before.kind == "TO" else number
         if not first <= number < 60:
-            raise word.refused(
-                "has no such minute or second", "Give numbers from 0 to 59, and ranges rising."
-            )
+            raise word.refused("has no such minute or second", "Give numbers from 0 to 59, and ranges rising.")
         marks += [Mark(each, unit) for each in range(first, number + 1)]
     return marks
 
@@ -80,9 +78,7 @@ def _read_list(words: list[Word], part: str | None) -> list[int]:
         shared = [t for t in _halves(clock) if lender and lender - lender % _HALF_DAY <= t < lender]
         if len(candidates) > 1 and shared:
             candidates = shared
-        elif len(candidates) > 1 or (
-            shared and shared != candidates and _could_be_either(clock) and not part
-        ):
+        elif len(candidates) > 1 or (shared and shared != candidates and _could_be_either(clock) and not part):
             raise _either_half(word)
         times.append(candidates[0])
         if clock.meridiem or clock.part:

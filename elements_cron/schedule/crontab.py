@@ -95,9 +95,7 @@ def _macro(phrase: str, tokens: list[re.Match[str]]) -> list[str]:
     if name == "@reboot":
         raise refusal(phrase, column, "is not a schedule", "Put start-up work in the app's lifespan.")
     if name not in _MACROS:
-        raise refusal(
-            phrase, column, "is not a cron macro", f"Write {quoted_choices([*_MACROS, '@every 5m'])}."
-        )
+        raise refusal(phrase, column, "is not a cron macro", f"Write {quoted_choices([*_MACROS, '@every 5m'])}.")
     if len(tokens) > 1:
         repair = 'Only a time zone may follow. Write the rest in words, as in "every day at 9am".'
         raise refusal(phrase, tokens[1].start(), "has words after the macro", repair)
@@ -122,9 +120,7 @@ def _wrong_number_of_fields(phrase: str, tokens: list[re.Match[str]]) -> Schedul
         return refusal(phrase, len(phrase.rstrip()), "has too few fields", five)
     step = re.fullmatch(r"[*0]/([0-9]+)", tokens[0][0])
     cause = "has more than five fields, and libraries disagree on where the seconds go"
-    return refusal(
-        phrase, tokens[5].start(), cause, f'{five} For seconds, write "every {step[1] if step else 20}s".'
-    )
+    return refusal(phrase, tokens[5].start(), cause, f'{five} For seconds, write "every {step[1] if step else 20}s".')
 
 
 def _schedule(fields: list[str], calendar: CronDays, zone: ZoneInfo) -> Schedule:
@@ -169,7 +165,5 @@ def _days_in_words(parsed: CronSim, calendar: CronDays) -> Days | None:
             return Days(picks=frozenset(Pick(*place, month) for place in places for month in named))
     # Cron skips a month that lacks the day, where a phrase would take its last.
     elif calendar.day_of_week == "*" and all(0 < day <= 28 or day == CronSim.LAST for day in parsed.days):
-        return Days(
-            picks=frozenset(Pick(max(day, -1), month=month) for day in parsed.days for month in named)
-        )
+        return Days(picks=frozenset(Pick(max(day, -1), month=month) for day in parsed.days for month in named))
     return None

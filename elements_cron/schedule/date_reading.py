@@ -43,9 +43,7 @@ def read_dates(nodes: list[Node]) -> list[tuple[set[Pick], Frequency | None]]:
         if node.child("month_list") or node.child("scope"):
             owner = node
         elif owner and names_month_first(owner):
-            raise node.refused(
-                "doesn't say which month this is in", 'Give each its month: "june 1 and july 4".'
-            )
+            raise node.refused("doesn't say which month this is in", 'Give each its month: "june 1 and july 4".')
         scope = owner.child("scope") if owner else None
         picks = _picks(node, read_months([owner]) if owner else frozenset())
         found.append((picks, read_frequency(scope) if scope else None))
@@ -59,9 +57,7 @@ def names_month_first(node: Node) -> bool:
 def in_months(picks: set[Pick], months: frozenset[int], node: Node) -> set[Pick]:
     placed = {pick._replace(month=month) for pick in picks for month in months}
     for month in sorted(months):
-        _check_date(
-            month, max((abs(p.position) for p in picks if p.among == WHOLE_WEEK), default=1), node.words[0]
-        )
+        _check_date(month, max((abs(p.position) for p in picks if p.among == WHOLE_WEEK), default=1), node.words[0])
     return placed
 
 
@@ -69,16 +65,12 @@ def in_period(picks: set[Pick], period: Period, node: Node) -> set[Pick]:
     """Place days counted within a quarter or a year: forward from its first month, back from its last."""
     length = 3 if period.measure == "quarter" else 12
     if any(abs(pick.position) > _FEWEST[len(pick.among)] for pick in picks):
-        raise node.refused(
-            f"counts further into the {period.measure} than a month", 'Name the month: "june 30".'
-        )
+        raise node.refused(f"counts further into the {period.measure} than a month", 'Name the month: "june 30".')
     return {p._replace(month=m) for p in picks for m in range(1 if p.position > 0 else length, 13, length)}
 
 
 def _spans(nodes: list[Node], rule: str) -> list[Node]:
-    return [
-        span for node in nodes for found in node.children if found.rule == rule for span in found.children
-    ]
+    return [span for node in nodes for found in node.children if found.rule == rule for span in found.children]
 
 
 def _around(first: int, last: int, lowest: int, highest: int) -> list[int]:
@@ -93,13 +85,8 @@ def _picks(node: Node, months: frozenset[int]) -> set[Pick]:
         raise node.refused("has a range from a month to a date", 'Give both days: "june 1 to august 15".')
     if names_month_first(node) and len(months) > 1 and node.words[0].kind != "ON":
         # "in july and december 25" may be all of july.
-        raise node.refused(
-            "doesn't show which months that day is in", 'Put the day first: "the 1st of jan and jul".'
-        )
-    if any(
-        word.kind == "ORDINAL" and word.value < 0 and then.kind == "MONTH"
-        for word, then in pairwise(node.words)
-    ):
+        raise node.refused("doesn't show which months that day is in", 'Put the day first: "the 1st of jan and jul".')
+    if any(word.kind == "ORDINAL" and word.value < 0 and then.kind == "MONTH" for word, then in pairwise(node.words)):
         raise node.refused("doesn't say the last what", 'Write "the last day of june", say.')
     picks: set[Pick] = set()
     for among in _kinds_of_day(node, spans):
@@ -120,9 +107,7 @@ def _kinds_of_day(node: Node, spans: list[Node]) -> list[frozenset[int]]:
         return [WHOLE_WEEK]
     words, numbers = nouns.all("WEEKDAY"), [word for span in spans for word in span.all("ORDINAL")]
     if nouns.first("TO") or any(word.value == WEEKEND for word in words):
-        raise nouns.refused(
-            "counts something longer than a day", 'Count one day, as in "first saturday of the month".'
-        )
+        raise nouns.refused("counts something longer than a day", 'Count one day, as in "first saturday of the month".')
     counted = [word for word in numbers if word.value > 0]
     if (
         any(word.text[-1].isdigit() or word.text in ("start", "end", "top") for word in numbers)
@@ -161,21 +146,14 @@ def _date_range(node: Node, span: Node, months: frozenset[int], among: frozenset
     """Read "(december) 20 to january 5"."""
     opening, _, month, closing = span.words
     ordinals = node.children[-1]
-    if (
-        not names_month_first(node)
-        or len(months) > 1
-        or among != WHOLE_WEEK
-        or ordinals.children[-1] is not span
-    ):
+    if not names_month_first(node) or len(months) > 1 or among != WHOLE_WEEK or ordinals.children[-1] is not span:
         raise span.refused("has a range of dates that is unclear", 'Write it like "june 1 to august 15".')
     year = [(m, day) for m, length in LONGEST_MONTHS.items() for day in range(1, length + 1)]
     ends = []
     for number, word in ((min(months), opening), (month.value, closing)):
         _check_date(number, word.value, word)
         ends.append(year.index((number, word.value)))
-    return {
-        Pick(year[index][1], month=year[index][0]) for index in _around(ends[0], ends[1], 0, len(year) - 1)
-    }
+    return {Pick(year[index][1], month=year[index][0]) for index in _around(ends[0], ends[1], 0, len(year) - 1)}
 
 
 def _check_date(month: int, day: int, word: Word) -> None:

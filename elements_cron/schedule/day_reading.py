@@ -72,9 +72,7 @@ def _check_days_are_not_minutes(clauses: Clauses) -> None:
     for node in clauses.all("dates"):
         number = node.words[-1]
         if len(node.children) == 1 and (number.text.isdigit() or number.text == "second"):
-            raise number.refused(
-                "could name a day or a place on the clock", 'Write "on the 15th" or "at :15", say.'
-            )
+            raise number.refused("could name a day or a place on the clock", 'Write "on the 15th" or "at :15", say.')
 
 
 def _read_picks(draft: _Draft) -> None:
@@ -88,9 +86,7 @@ def _read_picks(draft: _Draft) -> None:
         raise nodes[-1].refused("counts days in two different periods", SEPARATE_TASKS)
     draft.picks = {pick for picks, _ in found for pick in picks}
     if len({pick.month is None for pick in draft.picks}) > 1:
-        raise nodes[-1].refused(
-            "has some days with a month and some without", f"Give each its month. {SEPARATE_TASKS}"
-        )
+        raise nodes[-1].refused("has some days with a month and some without", f"Give each its month. {SEPARATE_TASKS}")
     for period, scope in scopes.items():
         if period.measure in ("second", "day", "week"):
             raise scope.node.refused(
@@ -119,8 +115,7 @@ def _is_interval_in_days(nodes: list[Node], draft: _Draft) -> bool:
     elif noun and noun.kind == "WEEKDAY" and not framed and len(nodes) == 1:
         raise number.refused(
             "could count weeks or count within the month",
-            f'Write "every {number.value} weeks on {noun.text}" '
-            f'or "{ordinal(number.value)} {noun.text} of the month".',
+            f'Write "every {number.value} weeks on {noun.text}" or "{ordinal(number.value)} {noun.text} of the month".',
         )
     elif noun and noun.kind == "MONTH" and number.text.isalpha():
         raise number.refused(
@@ -133,9 +128,7 @@ def _is_interval_in_days(nodes: list[Node], draft: _Draft) -> bool:
 def _settle_cycle(draft: _Draft, has_interval: bool) -> None:
     """Keep the one period that sets the pace, where others only frame it."""
     by_period = {f.period: f for f in sorted(draft.frequencies, key=lambda f: f.is_scope, reverse=True)}
-    ordered = sorted(
-        by_period.values(), key=lambda f: (_SHORTEST_FIRST.index(f.period.measure), f.period.size)
-    )
+    ordered = sorted(by_period.values(), key=lambda f: (_SHORTEST_FIRST.index(f.period.measure), f.period.size))
     if not ordered:
         return
     if len(ordered) > 2:
@@ -146,9 +139,7 @@ def _settle_cycle(draft: _Draft, has_interval: bool) -> None:
         draft.frames = inner.is_scope and (has_interval or bool(draft.weekdays))
         if inner.is_scope and not (draft.frames or draft.picks or inner.node.first("EVERY")):
             raise draft.refused("doesn't say which days", 'Write "every day" or "the 1st of the month", say.')
-    elif (
-        inner.period == DAILY and outer.period.measure != "day" and (outer.is_scope or outer.period.size > 1)
-    ):
+    elif inner.period == DAILY and outer.period.measure != "day" and (outer.is_scope or outer.period.size > 1):
         draft.cycle, draft.frames = outer.period, True
     elif inner.period.size == 1 and outer.is_scope and outer.period.size == 1 and not draft.picks:
         draft.cycle = inner.period
@@ -182,17 +173,11 @@ def _fill_in_day(draft: _Draft, has_interval: bool) -> None:
         if has_interval or not months or (part and part.first("EVERY")):
             return
         if not months.first("EVERY"):
-            raise months.refused(
-                "doesn't say which days of the month", 'Add "every day" or "on the 1st", say.'
-            )
+            raise months.refused("doesn't say which days of the month", 'Add "every day" or "on the 1st", say.')
     elif draft.weekdays:
-        raise draft.refused(
-            f"doesn't say which of them in the {measure}", 'Write "first monday of the month", say.'
-        )
+        raise draft.refused(f"doesn't say which of them in the {measure}", 'Write "first monday of the month", say.')
     elif has_interval or (part and part.first("EVERY")):
-        raise draft.refused(
-            f"doesn't say which days of the {measure}", 'Name them: "on mondays" or "on the 1st".'
-        )
+        raise draft.refused(f"doesn't say which days of the {measure}", 'Name them: "on mondays" or "on the 1st".')
     if measure == "week":
         draft.weekdays = frozenset([draft.start.weekday() if draft.start else 0])
     elif draft.start and measure and not draft.months:
@@ -218,9 +203,7 @@ def _place_picks(draft: _Draft) -> None:
     if cycle.measure == "quarter":
         if any(pick.position < 0 for pick in draft.picks) or (draft.picks and node.child("scope")):
             if cycle.size > 1 or named or draft.months:
-                raise draft.refused(
-                    "doesn't show which months", 'Name them: "last day of june and december".'
-                )
+                raise draft.refused("doesn't show which months", 'Name them: "last day of june and december".')
             draft.picks, draft.cycle = in_period(draft.picks, cycle, node), None
             return
         if draft.frames and cycle.size > 1:
@@ -230,12 +213,8 @@ def _place_picks(draft: _Draft) -> None:
         draft.picks, draft.months = {pick._replace(month=None) for pick in draft.picks}, named
     elif cycle.measure == "month" and (named or (draft.months and cycle.size > 1)):
         first = (draft.start or EPOCH_DATE).month
-        if 12 % cycle.size or (named or draft.months) != {
-            m for m in WHOLE_YEAR if (m - first) % cycle.size == 0
-        }:
-            raise draft.refused(
-                "counts months but also names other ones", "Keep either the count or the names."
-            )
+        if 12 % cycle.size or (named or draft.months) != {m for m in WHOLE_YEAR if (m - first) % cycle.size == 0}:
+            raise draft.refused("counts months but also names other ones", "Keep either the count or the names.")
         draft.cycle = None
     if draft.picks and not named and not (draft.cycle and cycle.measure == "month"):
         if draft.months:
@@ -257,23 +236,15 @@ def _days(draft: _Draft) -> Days:
 def _without_exceptions(days: Days, draft: _Draft) -> Days:
     nodes = draft.clauses.excepted
     for node in nodes:
-        if node.rule == "alternate_weekdays" or (
-            node.rule == "dates" and node.first("EVERY") is node.words[0]
-        ):
-            raise node.refused(
-                "excepts days that are unclear", 'Write "except the 2nd friday of the month", say.'
-            )
+        if node.rule == "alternate_weekdays" or (node.rule == "dates" and node.first("EVERY") is node.words[0]):
+            raise node.refused("excepts days that are unclear", 'Write "except the 2nd friday of the month", say.')
         if node.rule == "weekdays" and not read_weekdays([node]) <= days.weekdays:
-            raise node.refused(
-                "excepts a day on which it doesn't run", "List just the days on which it should run."
-            )
+            raise node.refused("excepts a day on which it doesn't run", "List just the days on which it should run.")
     dates = [node for node in nodes if node.rule == "dates"]
     skipped: set[Pick] = set()
     for node, (picks, scope) in zip(dates, read_dates(dates), strict=True):
         has_noun = node.first("DAY") or node.first("WEEKDAY")
-        counts_runs = (
-            all(p.position <= 5 and not p.month for p in picks) and node.all("ORDINAL")[0].text.isalpha()
-        )
+        counts_runs = all(p.position <= 5 and not p.month for p in picks) and node.all("ORDINAL")[0].text.isalpha()
         if draft.weekdays and counts_runs and not has_noun:
             raise node.refused(
                 "doesn't say what is counted", 'Write "except the first day" or "except the first monday".'

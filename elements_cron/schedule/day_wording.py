@@ -72,9 +72,7 @@ def _picks_of(picks: frozenset[Pick], months: list[int]) -> str:
         text = f"the {listed(spans(numbers, ordinal))}"
     else:
         kinds = sorted({pick.among for pick in picks}, key=lambda among: (-len(among), min(among)))
-        text = " and ".join(
-            _positions([p.position for p in picks if p.among == kind], kind) for kind in kinds
-        )
+        text = " and ".join(_positions([p.position for p in picks if p.among == kind], kind) for kind in kinds)
     return f"{text} of {_months(months)}" if months[0] else text
 
 

@@ -34,9 +34,7 @@ def parse_duration(value: float | timedelta | str) -> timedelta:
     if isinstance(seconds, float) and not math.isfinite(seconds):
         raise ScheduleError(f"{value!r} is not a finite duration. {_EXAMPLE}")
     if not -_MOST_SECONDS <= seconds <= _MOST_SECONDS:
-        raise ScheduleError(
-            f"A duration can't be over {_MOST_YEARS} years. Give a shorter one, in seconds or words."
-        )
+        raise ScheduleError(f"A duration can't be over {_MOST_YEARS} years. Give a shorter one, in seconds or words.")
     if seconds < 0:
         raise ScheduleError(f"{value!r} is a negative duration. Give zero or more.")
     return timedelta(microseconds=round(Fraction(seconds) * 10**6))
@@ -76,9 +74,7 @@ def read_period(node: Node) -> Period:
     elif measures <= {"day", "week"} and size % DAY == 0:
         measure, size = "day", Fraction(size, DAY)
     if size % 1 and measure == "month":
-        raise node.refused(
-            "has part of a month, and months differ in length", 'Name the days: "on the 1st and 15th".'
-        )
+        raise node.refused("has part of a month, and months differ in length", 'Name the days: "on the 1st and 15th".')
     if size % 1:
         raise node.refused("is finer than a second", 'Give whole seconds. The shortest is "every second".')
     period = Period(measure, int(size))
@@ -112,8 +108,6 @@ def _amount(node: Node) -> Unit:
     [unit] = node.all("UNIT")
     lead = node.words[0]
     if lead.kind == "ORDINAL" and lead.value < 2:
-        raise lead.refused(
-            "gives a position where it needs an interval", 'Write "every month on the 1st", say.'
-        )
+        raise lead.refused("gives a position where it needs an interval", 'Write "every month on the 1st", say.')
     count = {"OTHER": 2, "UNIT": 1}.get(lead.kind, lead.value) + Fraction(len(node.all("AND_A_HALF")), 2)
     return Unit(unit.value.measure, unit.value.size * count)

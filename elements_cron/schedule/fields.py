@@ -59,6 +59,4 @@ def _weekdays(day: int | str) -> frozenset[int]:
     # calendar.MONDAY is an enum worth 0, which here would quietly be Sunday.
     if type(day) is int and 0 <= day <= 6:
         return frozenset([(day - 1) % 7])
-    raise ScheduleError(
-        f'day_of_week={day!r} is not a day. Give a name such as "monday", or 0 to 6 where Sunday is 0.'
-    )
+    raise ScheduleError(f'day_of_week={day!r} is not a day. Give a name such as "monday", or 0 to 6 where Sunday is 0.')

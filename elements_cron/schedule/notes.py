@@ -62,7 +62,5 @@ def _effect(rule: Rule, change: ClockChange) -> str:
         runs = f"The run{'s' * (count > 1)} due at {listed(map(clock_face, due))}"
     forward = change.new_offset > change.old_offset
     if isinstance(rule, OncePerReading):
-        return f"{runs} will happen once, " + (
-            f"at {clock_face(high)}." if forward else "the first time round."
-        )
+        return f"{runs} will happen once, " + (f"at {clock_face(high)}." if forward else "the first time round.")
     return f"{runs} will " + ("not happen." if forward else "happen twice, once on each pass.")

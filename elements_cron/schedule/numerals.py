@@ -90,9 +90,7 @@ def fold_date(line: Line, i: int) -> None:
         if line.has(i, *shape) and year.kind == "NUMBER" and len(year.text) == 4 and year.text.isdigit():
             first, last = line[i], line[i + len(shape) - 1]
             month, number = (first, last) if first.kind == "MONTH" else (last, first)
-            value = checked_date(
-                year.value, month.value, _whole(number), phrase=first.phrase, column=first.column
-            )
+            value = checked_date(year.value, month.value, _whole(number), phrase=first.phrase, column=first.column)
             line[i : end + 1] = [first.recast("DATE", value)]
 
 
@@ -192,13 +190,9 @@ def _are_days(line: Line, i: int, end: int) -> bool:
     could_be_time = line.has(i - 1, "AT|PAST|BEFORE") or line.has(i - 2, "CLOCK", "AND|TO")
     if names_month and line.at(end).text != "in" and not line.has(month + 1, "NUMBER|ORDINAL"):
         if could_be_time and line.at(i - 1).text != ",":
-            raise line[i].refused(
-                "could be an hour or a day of the month", 'Write "at 17:00" or "on the 17th", say.'
-            )
+            raise line[i].refused("could be an hour or a day of the month", 'Write "at 17:00" or "on the 17th", say.')
         return True
-    return line.has(i - 2, "ORDINAL", "TO") or (
-        names_month and not could_be_time and line.at(end).text != "in"
-    )
+    return line.has(i - 2, "ORDINAL", "TO") or (names_month and not could_be_time and line.at(end).text != "in")
 
 
 def _are_times(line: Line, i: int, end: int) -> bool:

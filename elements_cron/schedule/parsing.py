@@ -68,9 +68,7 @@ def _read_words(phrase: str, zone: ZoneInfo) -> Schedule:
 
 
 def _check_ignores_clock(clauses: Clauses, step: int, days: Days) -> None:
-    on_clock = [
-        node for rule in ("times", "window", "start_time", "offsets", "part") for node in clauses.all(rule)
-    ]
+    on_clock = [node for rule in ("times", "window", "start_time", "offsets", "part") for node in clauses.all(rule)]
     if not on_clock and len(clauses.frequencies) == 1 and days == Days(start=days.start):
         return
     if step < DAY:
@@ -85,9 +83,7 @@ def _check_night(clauses: Clauses, days: Days, times: Times) -> None:
     if Days(start=days.start) == days or times.seconds[0] >= 12 * HOUR:
         return
     for word in clauses.whole.words:
-        if (word.kind == "PART" and word.value == "night") or (
-            word.kind == "CLOCK" and word.value.part == "night"
-        ):
+        if (word.kind == "PART" and word.value == "night") or (word.kind == "CLOCK" and word.value.part == "night"):
             raise word.refused(
                 "could mean the start of that day or of the next",
                 'Leave "night" out and name the day that the time falls on, as in "saturday at 2am".',

@@ -70,11 +70,7 @@ def _start_of_period(line: Line, i: int) -> None:
     word = line[i]
     link = i + 1 + (word.kind == "ORDINAL" and word.value == 1 and line.at(i + 1).value == A_DAY)
     end = link + 1 + line.has(link + 1, "EVERY")
-    if (
-        (word.text not in ("start", "top") and link == i + 1)
-        or not line.has(link, "IN")
-        or not line.has(end, "UNIT")
-    ):
+    if (word.text not in ("start", "top") and link == i + 1) or not line.has(link, "IN") or not line.has(end, "UNIT"):
         return
     unit = line[end]
     if unit.value == A_WEEK:
@@ -89,9 +85,7 @@ def _open_range(line: Line, i: int) -> None:
     """Read "between A and B" as "from A to B"."""
     if line[i].text != "between":
         return
-    link = next(
-        (j for j in range(i + 1, len(line)) if line[j].kind == "TO" or line[j].text in ("and", "&")), None
-    )
+    link = next((j for j in range(i + 1, len(line)) if line[j].kind == "TO" or line[j].text in ("and", "&")), None)
     if link is None or any(word.kind in ("AND", "EVERY", "ON") for word in line[i:link]):
         raise line[i].refused("needs two ends", 'Write both, as in "between 9am and 5pm".')
     line[link] = line[link].recast("TO")
@@ -131,8 +125,6 @@ def _link(line: Line, i: int) -> None:
     if word.text == "or" and not (in_list and any(earlier.kind == "IF" for earlier in line[:i])):
         raise word.refused("offers a choice", 'Write "and" to run on both.')
     if word.text == "/" and not (in_list and left.kind in ("WEEKDAY", "MONTH", "CLOCK")):
-        raise word.refused(
-            "has a slash, which could mean several things", 'Write "june 5", or a list with commas.'
-        )
+        raise word.refused("has a slash, which could mean several things", 'Write "june 5", or a list with commas.')
     if not in_list and not line.has(i - 2, "AMOUNT", "UNIT", "AND", "AMOUNT"):
         line[i] = word.recast("JOIN")

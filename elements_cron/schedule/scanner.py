@@ -64,13 +64,9 @@ def _without_joining_hyphens(pieces: list[_Piece], phrase: str) -> list[_Piece]:
         left_kind, left_value = WORDS.get(left.text, (left.shape, None))
         right_kind, _ = WORDS.get(right.text, (right.shape, None))
         is_tens = left_kind == "NUMBER" and isinstance(left_value, int) and left_value >= 20
-        return is_tens or not (
-            right_kind in _RANGE_ENDS and (left_kind in _RANGE_ENDS or left.text == "second")
-        )
+        return is_tens or not (right_kind in _RANGE_ENDS and (left_kind in _RANGE_ENDS or left.text == "second"))
 
-    return [
-        p for i, p in enumerate(pieces) if not (0 < i < len(pieces) - 1 and joins(*pieces[i - 1 : i + 2]))
-    ]
+    return [p for i, p in enumerate(pieces) if not (0 < i < len(pieces) - 1 and joins(*pieces[i - 1 : i + 2]))]
 
 
 def _without_idioms(pieces: list[_Piece], phrase: str) -> Iterator[_Piece]:
@@ -80,9 +76,7 @@ def _without_idioms(pieces: list[_Piece], phrase: str) -> Iterator[_Piece]:
         for length in range(min(_LONGEST_IDIOM, len(pieces) - index), 0, -1):
             text = " ".join(piece.text for piece in pieces[index : index + length])
             if text in IDIOMS:
-                yield from (
-                    _Piece("NUMBER" if w.isdigit() else "WORD", w, column) for w in IDIOMS[text].split()
-                )
+                yield from (_Piece("NUMBER" if w.isdigit() else "WORD", w, column) for w in IDIOMS[text].split())
                 break
             if text in REFUSED:
                 raise refusal(phrase, column, *REFUSED[text])
@@ -124,9 +118,7 @@ def checked_date(*year_month_day: int, phrase: str, column: int) -> date:
     try:
         return date(year, month, day)
     except ValueError:
-        raise refusal(
-            phrase, column, "has no such date", 'Write year, month and day: "2027-02-08".'
-        ) from None
+        raise refusal(phrase, column, "has no such date", 'Write year, month and day: "2027-02-08".') from None
 
 
 def _unknown(text: str, phrase: str, column: int) -> ScheduleError:

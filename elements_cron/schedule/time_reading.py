@@ -28,9 +28,7 @@ def read_step(clauses: Clauses) -> int | None:
         return None
     units = [size for node in offsets if (size := _dial(node))]
     if not units and not clauses.one("window") and (clauses.names_days or clauses.frequencies):
-        raise offsets[0].refused(
-            "doesn't say which hours", 'Add "every hour", or give a time such as "00:15".'
-        )
+        raise offsets[0].refused("doesn't say which hours", 'Add "every hour", or give a time such as "00:15".')
     in_seconds = all(unit == 1 for node in offsets for _, unit in read_marks(node))
     return max(units) if units else MINUTE if in_seconds else HOUR
 
@@ -78,9 +76,7 @@ def _part(clauses: Clauses) -> str | None:
 def _window(clauses: Clauses, step: int) -> tuple[int, int] | None:
     window, start, part = clauses.one("window"), clauses.one("start_time"), _part(clauses)
     if window and start:
-        raise start.refused(
-            "has both a window and a starting time", "Keep the window: it counts from its start."
-        )
+        raise start.refused("has both a window and a starting time", "Keep the window: it counts from its start.")
     if window:
         return read_window(window, part)
     if not start:
@@ -89,9 +85,7 @@ def _window(clauses: Clauses, step: int) -> tuple[int, int] | None:
     if first >= step or part:
         # A later start may or may not go on past midnight.
         until_midnight, all_round = first + (DAY - 1 - first) // step * step, first - step
-        choices = [
-            f'"between {clock_face(first)} and {clock_face(end)}"' for end in (until_midnight, all_round)
-        ]
+        choices = [f'"between {clock_face(first)} and {clock_face(end)}"' for end in (until_midnight, all_round)]
         repair = choices[1] if until_midnight == first else " or ".join(dict.fromkeys(choices))
         raise start.refused("doesn't say when to stop", f"Write {repair}.")
     return first, first + DAY - step
@@ -124,15 +118,11 @@ def _offsets(clauses: Clauses, step: int) -> tuple[set[int], set[int]]:
     for node in clauses.all("offsets"):
         marks = read_marks(node)
         if node.words[0].kind in ("STARTING", "FROM") and len(marks) > 1:
-            raise node.refused(
-                "has several starting points", 'Give one, or list them: "every hour at :05 and :10".'
-            )
+            raise node.refused("has several starting points", 'Give one, or list them: "every hour at :05 and :10".')
         for number, stated_unit in marks:
             unit = stated_unit or (1 if (_dial(node) or step) <= MINUTE else MINUTE)
             if node.first("BEFORE") and step > 60 * unit:
-                raise node.refused(
-                    "doesn't show which hours that is before", 'Count forward: "at minute 50".'
-                )
+                raise node.refused("doesn't show which hours that is before", 'Count forward: "at minute 50".')
             found[unit].add(-number % 60 if node.first("BEFORE") else number)
             nodes[unit] = node
     for unit, node in nodes.items():

@@ -52,9 +52,7 @@ def _between(first: int, last: int) -> str:
     return f" between {listed(ends)}"
 
 
-def _ticks(
-    step: int, first: int, last: int, minutes: Collection[int], seconds: Collection[int]
-) -> Sequence[int]:
+def _ticks(step: int, first: int, last: int, minutes: Collection[int], seconds: Collection[int]) -> Sequence[int]:
     if not minutes and not seconds:
         return range(first, last + 1, step)
     dial = HOUR if minutes else MINUTE

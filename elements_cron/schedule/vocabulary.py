@@ -148,11 +148,7 @@ IDIOMS = {
     "last but one": "penultimate",
     "the beginning": "the start",
     "beginning of": "start of",
-    **{
-        f"{verb} {link}": "starting"
-        for verb in ("starting", "starts", "beginning")
-        for link in ("from", "on", "at")
-    },
+    **{f"{verb} {link}": "starting" for verb in ("starting", "starts", "beginning") for link in ("from", "on", "at")},
     "as of": "starting",
     **dict.fromkeys(["and ending at", ", ending at", "ending at", "up to", "through to", "up until"], "to"),
     **dict.fromkeys(["except for", "but not", "other than", "apart from"], "except"),

@@ -64,9 +64,7 @@ def zone_in_phrase(name: str, phrase: str, column: int) -> ZoneInfo:
         repair += f', or write "{fixed}" (its sign is reversed) for that fixed offset.' if fixed else "."
         raise refusal(phrase, column, "gives an offset in place of a time zone", repair)
     near = _in_city(name) or [_names()[match] for match in get_close_matches(name, _names(), 2, 0.8)]
-    repair = (
-        f"Did you mean {quoted_choices(near)}?" if near else 'Write an IANA name such as "Europe/Berlin".'
-    )
+    repair = f"Did you mean {quoted_choices(near)}?" if near else 'Write an IANA name such as "Europe/Berlin".'
     raise refusal(phrase, column, "names no known time zone", repair)
 
 

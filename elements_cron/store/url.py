@@ -121,9 +121,7 @@ def _hosts(hosts: str, parameters: dict[str, str]) -> str:
         addresses.append((match["name"], parameters.get("port") or match["port"]))
     for port in (port for _, ports in addresses if ports for port in ports.split(",")):
         if not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536):
-            raise SetupError(
-                f"The database URL's port is not a number from 1 to 65535. Write it like {_EXAMPLE}"
-            )
+            raise SetupError(f"The database URL's port is not a number from 1 to 65535. Write it like {_EXAMPLE}")
     if "host" in parameters or not addresses[0][0]:
         if port := addresses[0][1]:
             parameters["port"] = port

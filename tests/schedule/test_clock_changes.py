@@ -101,10 +101,7 @@ def test_ticks_across_a_change(phrase, zone, walk):
 def test_a_decade_of_seconds_is_counted_without_walking():
     after, until = datetime(2020, 1, 1, tzinfo=UTC), datetime(2030, 1, 1, tzinfo=UTC)
 
-    assert (
-        count_ticks(parse_schedule("every second", LORD_HOWE), after, until)
-        == (until - after).total_seconds()
-    )
+    assert count_ticks(parse_schedule("every second", LORD_HOWE), after, until) == (until - after).total_seconds()
     assert count_ticks(parse_schedule("every second"), until, after) == 0
 
 

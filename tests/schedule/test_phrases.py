@@ -100,9 +100,7 @@ def test_other_values_are_refused(value):
 def test_a_schedule_is_a_value():
     schedule = parse_schedule("mondays 9am", "europe/berlin")
 
-    assert {schedule, parse_schedule("0 9 * * 1 Europe/Berlin"), pickle.loads(pickle.dumps(schedule))} == {
-        schedule
-    }
+    assert {schedule, parse_schedule("0 9 * * 1 Europe/Berlin"), pickle.loads(pickle.dumps(schedule))} == {schedule}
     assert schedule != parse_schedule("mondays 9am")
     assert schedule.zone is ZoneInfo("Europe/Berlin")
     assert [name for name in dir(schedule) if not name.startswith("_")] == ["describe", "next_after", "zone"]

@@ -14,9 +14,7 @@ from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, pars
 from elements_cron.schedule.units import MONTH_NAMES, WEEKDAY_NAMES
 from elements_cron.schedule.vocabulary import IDIOMS, WORDS
 
-seeded = settings(
-    derandomize=True, deadline=None, max_examples=int(os.environ.get("SCHEDULE_EXAMPLES", "100"))
-)
+seeded = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("SCHEDULE_EXAMPLES", "100")))
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 WHOLE_HOUR_CHANGES = [
@@ -157,9 +155,7 @@ def recurrences(draw):
     every, weekdays, months = draw(st.integers(1, 5)), draw(weekday_sets), draw(month_sets)
     dates, weekday = draw(st.sets(st.integers(1, 28), min_size=1, max_size=4)), min(weekdays)
     days = f"days {', '.join(map(str, dates))}"
-    nth, position = draw(
-        st.sampled_from([(1, "first"), (2, "2nd"), (5, "fifth"), (-1, "last"), (-2, "2nd to last")])
-    )
+    nth, position = draw(st.sampled_from([(1, "first"), (2, "2nd"), (5, "fifth"), (-1, "last"), (-2, "2nd to last")]))
     daily, weekly, monthly, yearly = (
         {"freq": freq, "interval": every} for freq in (rrule.DAILY, rrule.WEEKLY, rrule.MONTHLY, rrule.YEARLY)
     )
@@ -283,9 +279,7 @@ PIECES = [
 
 
 @settings(seeded, max_examples=seeded.max_examples * 6)
-@given(
-    st.lists(st.sampled_from(CLAUSES), min_size=1, max_size=4), st.none() | st.sampled_from(PIECES), st.data()
-)
+@given(st.lists(st.sampled_from(CLAUSES), min_size=1, max_size=4), st.none() | st.sampled_from(PIECES), st.data())
 def test_any_mix_of_clauses_is_refused_or_described_faithfully(clauses, stray, data):
     words = " ".join(clauses).split()
     if stray:

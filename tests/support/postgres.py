@@ -63,11 +63,7 @@ class Cluster:
             "unix_socket_directories": "",
             "max_connections": 300,
             "fsync": fsync,
-            **(
-                {"ssl": True, "ssl_cert_file": self.certificate, "ssl_key_file": "../server.key"}
-                if tls
-                else {}
-            ),
+            **({"ssl": True, "ssl_cert_file": self.certificate, "ssl_key_file": "../server.key"} if tls else {}),
             **(settings or {}),
         }
 
@@ -151,9 +147,7 @@ class Cluster:
             settings = [f"--{name}={value}" for name, value in self.settings.items()]
             command = [self.binaries.folder / "postgres", "-D", self.data, *settings]
             with (self.folder / "server.log").open("ab") as log:
-                self._server = subprocess.Popen(
-                    command, stdout=log, stderr=log, **self._account.process_options
-                )
+                self._server = subprocess.Popen(command, stdout=log, stderr=log, **self._account.process_options)
         try:
             words = (self.data / "postmaster.pid").read_text().split()
         except FileNotFoundError:

@@ -35,6 +35,4 @@ def until(probe, timeout=20, message="the condition never held"):
 
 
 def _gave_up(message, timeout, value):
-    return AssertionError(
-        f"After {timeout} s (last saw {value!r}): {message() if callable(message) else message}"
-    )
+    return AssertionError(f"After {timeout} s (last saw {value!r}): {message() if callable(message) else message}")

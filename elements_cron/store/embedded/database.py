@@ -133,9 +133,7 @@ class EmbeddedDatabase:
             if (server := Postmaster.running_on(folder.data)) and server.is_ready:
                 return server
             time.sleep(PAUSE)
-        last_lines = "".join(
-            f"\n    {line}" for line in folder.log.read_text(errors="replace").splitlines()[-5:]
-        )
+        last_lines = "".join(f"\n    {line}" for line in folder.log.read_text(errors="replace").splitlines()[-5:])
         raise SetupError(
             f"The embedded database did not start. {folder.log} ends:{last_lines}\n"
             f"Repair that, or delete {folder.top} to start again with no data."

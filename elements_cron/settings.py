@@ -1,0 +1,177 @@
+"""Settings: each is a keyword of `App` and `Cron`, or an environment variable. The keyword wins."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from typing import Any, Self, TypedDict
+
+from starlette.requests import Request
+from uvicorn.importer import ImportFromStringError, import_from_string
+
+from elements_cron.errors import SetupError, did_you_mean, near_names
+from elements_cron.schedule import describe_duration, load_zone, parse_duration
+
+Duration = float | timedelta | str
+AdminAuth = Callable[[Request], object | Awaitable[object]]
+EMBEDDED = "embedded"
+
+
+class Keywords(TypedDict, total=False):
+    database_url: str | None
+    dev: bool | None
+    schema: str | None
+    tz: str | None
+    ticker: bool | None
+    worker: bool | None
+    serial: bool | None
+    only: str | Iterable[str] | None
+    migrate: bool | None
+    pool_size: int | None
+    lease: Duration | None
+    poll_interval: Duration | None
+    drain_timeout: Duration | None
+    retention: Duration | None
+    admin_token: str | None
+    admin_auth: AdminAuth | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    database_url: str | None = field(default=None, repr=False)
+    dev: bool = False
+    schema: str = "elements"
+    tz: str = "UTC"
+    ticker: bool = True
+    worker: bool = False
+    serial: bool = True
+    only: tuple[str, ...] | None = None
+    migrate: bool = True
+    pool_size: int = 10
+    lease: timedelta = timedelta(seconds=15)
+    poll_interval: timedelta = timedelta(seconds=30)
+    drain_timeout: timedelta = timedelta(seconds=8)
+    retention: timedelta = timedelta(days=30)
+    admin_token: str | None = field(default=None, repr=False)
+    admin_auth: AdminAuth | None = None
+
+    @classmethod
+    def load(cls, keywords: Mapping[str, Any]) -> Self:
+        values = read_keywords(keywords)
+        for name in _READERS.keys() - values.keys():
+            variable = f"ELEMENTS_{name.upper()}"
+            if text := os.environ.get(variable, "").strip():
+                values[name] = _read(name, text, variable)
+        fallback = EMBEDDED if values.get("dev") else None
+        values.setdefault("database_url", os.environ.get("DATABASE_URL", "").strip() or fallback)
+        values.setdefault("worker", values.get("dev", False))
+        return cls(**values)
+
+    def allows(self, name: str) -> bool:
+        """Whether the task or job of this name may run here."""
+        return self.only is None or any(glob == name or fnmatchcase(name, glob) for glob in self.only)
+
+
+def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    for name in keywords.keys() - _READERS.keys():
+        advice = did_you_mean(near_names(name, _READERS)) or f" The settings are {', '.join(_READERS)}."
+        raise TypeError(f"There is no setting called {name!r}.{advice}")
+    return {name: _read(name, value, name) for name, value in keywords.items() if value is not None}
+
+
+def misspelt_variables() -> list[str]:
+    """A warning for each environment variable that is nearly a setting."""
+    return [
+        f"{variable} is not a setting.{did_you_mean([f'ELEMENTS_{near[0].upper()}'])}"
+        for variable in os.environ
+        if variable.upper().startswith("ELEMENTS_")
+        and (near := near_names(variable[len("ELEMENTS_") :], _READERS))
+        and variable != f"ELEMENTS_{near[0].upper()}"
+    ]
+
+
+def _read(name: str, value: object, source: str) -> object:
+    try:
+        return _READERS[name](value)
+    except (ValueError, ImportFromStringError) as error:
+        raise SetupError(f"The setting {source} is wrong: {error}") from None
+
+
+def _switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError(f'{value!r} is neither on nor off. Write "on" or "off" (True or False in Python).')
+    return word in ("1", "true", "yes", "on")
+
+
+def _secret(value: object) -> str | None:
+    if not isinstance(value, str):
+        raise ValueError(f"it is a {type(value).__name__}. Pass the text itself, as a str.")
+    return value.strip() or None
+
+
+def _url(value: object) -> str | None:
+    url = _secret(value)
+    return EMBEDDED if url and url.lower() == EMBEDDED else url
+
+
+def _schema(value: object) -> str:
+    # Folded as Postgres folds it. The limit leaves room for the channel names made from it.
+    name = str(value).strip().lower()
+    if not re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,49}", name):
+        raise ValueError(
+            f"{value!r} can't name a schema. Use up to 50 letters, digits and underscores, "
+            'starting with neither a digit nor "pg_", like "shop_cron".'
+        )
+    return name
+
+
+def _globs(value: object) -> tuple[str, ...]:
+    globs = value.split(",") if isinstance(value, str) else value
+    if not isinstance(globs, Iterable):
+        raise ValueError(f'{value!r} is not a list of names. Write it like "refresh*, Send*".')
+    return tuple(str(glob).strip() for glob in globs)
+
+
+def _count(value: object) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", str(value).strip()):
+        raise ValueError(f"{value!r} is not a whole number from 1 to 9999. Write one, like 10.")
+    return int(str(value))
+
+
+def _duration(least: float) -> Callable[[Any], timedelta]:
+    def read(value: Duration) -> timedelta:
+        if (duration := parse_duration(value)) < timedelta(seconds=least):
+            raise ValueError(f"{value!r} is too short. Use {describe_duration(timedelta(seconds=least))} or more.")
+        return duration
+
+    return read
+
+
+def _function(value: object) -> object:
+    function = import_from_string(value)
+    if not callable(function):
+        raise ValueError('it is not a function. Pass one that takes the request, or "module:function".')
+    return function
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "database_url": _url,
+    "dev": _switch,
+    "schema": _schema,
+    "tz": lambda name: load_zone(name).key,
+    "ticker": _switch,
+    "worker": _switch,
+    "serial": _switch,
+    "only": _globs,
+    "migrate": _switch,
+    "pool_size": _count,
+    "lease": _duration(0.1),
+    "poll_interval": _duration(0.01),
+    "drain_timeout": _duration(0),
+    "retention": _duration(0),
+    "admin_token": _secret,
+    "admin_auth": _function,
+}

@@ -1,0 +1,158 @@
+"""A worker's statements: claiming jobs, settling attempts, and the journal and timer. All are fenced."""
+
+import json
+from datetime import datetime
+from typing import Any, NamedTuple, NotRequired, TypedDict
+from uuid import UUID
+
+from elements_cron.store.claims import Claimant
+from elements_cron.store.session import Session
+
+
+class HeldJob(NamedTuple):
+    """A claimed job, as `jobs_held` lists it. Instants stay text, because most jobs never look at them."""
+
+    id: int
+    name: str
+    fields: str
+    attempts: int
+    run_at: str
+    revision: int
+    journal_length: int
+    trace: str | None
+    worker: str
+    timer: dict[str, Any] | None
+    armed_at: str | None
+    fires: int
+    wake: dict[str, Any] | None
+    replacement: dict[str, Any] | None
+
+
+class Outcome(TypedDict):
+    """What `jobs_settle` writes. `run_at` wins over `delay`, and with neither the job's own stays."""
+
+    id: int
+    token: str
+    revision: int
+    state: str
+    keep: float
+    attempts: NotRequired[int]
+    run_at: NotRequired[str]
+    delay: NotRequired[float]
+    error: NotRequired[str | None]
+    failure: NotRequired[str]
+    gave_up: NotRequired[bool]
+    reason: NotRequired[str | None]
+    affinity: NotRequired[str | None]
+    ends_turn: NotRequired[bool]
+    replaces: NotRequired[bool]
+    rearms: NotRequired[bool]
+
+
+class Order(NamedTuple):
+    """What a worker asks for."""
+
+    worker_id: UUID
+    names: list[str]
+    priorities: list[int]
+    wanted: int
+    look_ahead: bool
+
+
+class Exchange(NamedTuple):
+    written: set[int]
+    claimed: list[HeldJob]
+    next_due: datetime | None
+    passed_over: bool | None
+    next_expiry: datetime | None
+    now: datetime
+
+
+class Standing(NamedTuple):
+    """Why an outcome was not written. A job that is neither held nor settled has been taken away."""
+
+    job: HeldJob
+    token: UUID | None
+    running: bool
+
+
+class Entry(NamedTuple):
+    kind: str
+    name: str
+    result: str | None
+    until: datetime | None
+
+
+def _held(values: list[Any]) -> HeldJob:
+    return HeldJob._make(values[: len(HeldJob._fields)])  # A newer release may list more.
+
+
+async def exchange(
+    session: Session, outcomes: list[Outcome], claimant: Claimant, order: Order, *, repeated: bool
+) -> Exchange:
+    query = """
+        select written, claimed, next_due, passed_over, next_expiry, {schema}.clock()
+        from {schema}.jobs_exchange($1, $2, $5, $3, $4, $6, $7, $8, $10, $9)
+    """
+    rows = await session.fetch(query, json.dumps(outcomes) if outcomes else None, *claimant, *order, repeated)
+    written, claimed, *rest = rows[0]
+    return Exchange(set(written or ()), [_held(job) for job in json.loads(claimed or "[]")], *rest)
+
+
+async def standings(session: Session, ids: list[int]) -> dict[int, Standing]:
+    query = """
+        select id, {schema}.jobs_held(j), token, state = 'running' from {schema}.jobs j where id = any($1::bigint[])
+    """
+    rows = await session.fetch(query, ids)
+    return {job_id: Standing(_held(json.loads(job)), token, running) for job_id, job, token, running in rows}
+
+
+async def take_abandoned(session: Session, claimant: Claimant, names: list[str]) -> list[HeldJob]:
+    """Takes over jobs whose lease has run out, in order to settle them."""
+    query = """
+        update {schema}.jobs j set token = $1, lease_until = {schema}.clock() + $2::interval
+        where id = any(array(
+            select id from {schema}.jobs
+            where state = 'running' and lease_until < (select {schema}.clock()) and name = any($3::text[])
+              and pg_postmaster_start_time() < clock_timestamp() - $2::interval
+            order by lease_until limit 1000 for no key update skip locked))
+        returning {schema}.jobs_held(j)
+    """
+    return [_held(json.loads(row[0])) for row in await session.fetch(query, claimant.token, claimant.lease, names)]
+
+
+async def journal(session: Session, job_id: int) -> list[Entry]:
+    query = "select kind, name, result, until from {schema}.job_journal where job_id = $1 order by position"
+    return list(map(Entry._make, await session.fetch(query, job_id)))
+
+
+async def append(
+    session: Session, job_id: int, token: UUID, position: int, entry: Entry, seconds: float | None
+) -> Entry | None:
+    """A wait given in `seconds` counts from the database's now. None when the claim is gone."""
+    query = """
+        with held as (
+            update {schema}.jobs set journal_length = greatest(journal_length, $3 + 1)
+            where id = $1 and token = $2 and lease_until is not null returning id
+        )
+        insert into {schema}.job_journal as e (job_id, position, kind, name, result, until)
+        select id, $3, $4, $5, $6, coalesce($7, {schema}.clock() + make_interval(secs => $8)) from held
+        on conflict (job_id, position) do update set kind = e.kind
+        returning kind, name, result, until
+    """
+    rows = await session.fetch(query, job_id, token, position, *entry, seconds)
+    return Entry._make(rows[0]) if rows else None
+
+
+async def arm(session: Session, job_id: int, token: UUID, timer: dict[str, Any] | None) -> HeldJob | None:
+    """Sets or ends the recurring timer. An equal one changes nothing. None when the claim is gone."""
+    query = """
+        update {schema}.jobs j
+        set timer = $3::jsonb,
+            armed_at = case when timer is not distinct from $3::jsonb then armed_at else {schema}.clock() end,
+            fires = case when timer is not distinct from $3::jsonb then fires else 0 end
+        where id = $1 and token = $2 and lease_until is not null
+        returning {schema}.jobs_held(j)
+    """
+    rows = await session.fetch(query, job_id, token, timer and json.dumps(timer))
+    return _held(json.loads(rows[0][0])) if rows else None

@@ -1,0 +1,113 @@
+-- Starts a task that waited in line. Null when the claim is gone or the task has been paused.
+create function {schema}.cron_start(task integer, claim uuid) returns bigint language plpgsql as $$
+declare
+    held record;
+begin
+    update {schema}.cron_tasks
+    set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = greatest(last_tick, tick),
+        last_schedule_id = schedule_id
+    where id = task and token = claim and waiting and paused_at is null
+    returning run_id, name, tick, replica into held;
+    if not found then  -- or this is a repeat, after a lost reply
+        return (select run_id from {schema}.cron_tasks where id = task and token = claim);
+    end if;
+    insert into {schema}.cron_runs (id, name, scheduled_at, ran_at, status, replica)
+    values (held.run_id, held.name, held.tick, {schema}.clock(), 'running', held.replica);
+    return held.run_id;
+end $$;
+
+-- Ends the claim's run, if it has one, and returns the status recorded. Null when the claim is gone.
+create function {schema}.cron_end(
+    task integer, claim uuid, outcome text, took integer, message text, died boolean, keep_claim boolean
+) returns text language plpgsql as $$
+declare
+    held record;
+begin
+    select run_id, tick, atomic, deaths + died::integer as deaths, requested_by into held
+    from {schema}.cron_tasks where id = task and token = claim for no key update;
+    if not found then
+        return null;
+    end if;
+    if held.run_id is not null and held.atomic and outcome in ('interrupted', 'lost') then
+        outcome := case when held.deaths < 3 then 'interrupted' else 'lost' end;
+        if outcome = 'interrupted' then
+            message := message || ' Its transaction was rolled back, and the tick runs again.';
+            insert into {schema}.cron_requests (task_id, tick, deaths, requested_by)
+            values (task, held.tick, held.deaths, held.requested_by);
+            perform pg_notify('{channel}_cron', '');
+        else
+            message := message || ' That was the third death of this tick, so it is not tried again.';
+        end if;
+    end if;
+    update {schema}.cron_runs set status = outcome, duration_ms = took, error = message where id = held.run_id;
+    update {schema}.cron_tasks
+    set run_id = null, waiting = false,
+        token = case when keep_claim then token end, lease_until = case when keep_claim then lease_until end,
+        last_success_at = case when outcome = 'succeeded' then {schema}.clock() else last_success_at end
+    where id = task;
+    return outcome;
+end $$;
+
+-- Marks an atomic run's transaction, so that it can be found. False when the run has been taken over already.
+create function {schema}.cron_enter(task integer, claim uuid, run bigint) returns boolean language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock('{schema}.cron_runs'::regclass::oid::integer, (run % 2147483647)::integer);
+    return exists (select from {schema}.cron_tasks where id = task and token = claim);
+end $$;
+
+-- Ends the backend of an atomic run whose owner is frozen or cut off, so that its row locks go.
+create function {schema}.cron_evict(run bigint) returns void language plpgsql as $$
+begin
+    perform pg_terminate_backend(pid) from pg_locks
+    where locktype = 'advisory' and objsubid = 2 and granted
+      and database = (select oid from pg_database where datname = current_database())
+      and classid = '{schema}.cron_runs'::regclass and objid = (run % 2147483647)::oid;
+exception when insufficient_privilege then
+    null;  -- Another role's backend. The claim still keeps it from committing.
+end $$;
+
+-- One commit for a batch of endings and starts. Returns, in order, each ending's status and each start's run.
+create function {schema}.cron_record(changes json) returns json language plpgsql as $$
+declare
+    change record;
+    answer text;
+    answers text[] := '{}';
+begin
+    for change in select * from json_to_recordset(changes) c(
+        task integer, claim uuid, start boolean, run bigint, status text, took integer, error text,
+        died boolean, keep_claim boolean, evict boolean
+    ) loop
+        if change.start then
+            answer := {schema}.cron_start(change.task, change.claim);
+        else
+            if change.evict then
+                perform {schema}.cron_evict(change.run);
+            end if;
+            answer := {schema}.cron_end(
+                change.task, change.claim, change.status, change.took, change.error, change.died, change.keep_claim);
+            if answer is null then  -- Only an owner writes a duration, so this finds its own earlier commit.
+                answer := (select status from {schema}.cron_runs where id = change.run and duration_ms is not null);
+            end if;
+        end if;
+        answers := array_append(answers, answer);
+    end loop;
+    return to_json(answers);
+end $$;
+
+-- Ends the runs of owners that stopped renewing, and frees the tasks that waited in their lines.
+create function {schema}.cron_reap() returns bigint[] language plpgsql as $$
+declare
+    moment timestamptz := {schema}.clock();
+    held record;
+    reaped bigint[] := '{}';
+begin
+    perform {schema}.cron_evict(run_id) from {schema}.cron_tasks
+    where lease_until < moment and atomic and run_id is not null;
+    for held in select * from {schema}.cron_tasks where lease_until < moment for no key update skip locked loop
+        perform {schema}.cron_end(held.id, held.token, 'lost', null,
+            format('Replica %s stopped renewing its lease: it died, froze or lost the database.', held.replica),
+            true, false);
+        reaped := array_append(reaped, held.run_id);
+    end loop;
+    return reaped;
+end $$;

@@ -1,0 +1,105 @@
+-- Records a replica and its tasks, and returns their schedules' ids in order. Never moves a last tick.
+create function {schema}.cron_register(process_id uuid, process_name text, lifetime interval, tasks json)
+returns integer[] language plpgsql as $$
+declare
+    moment timestamptz;
+    declared integer[];
+begin
+    perform {schema}.cron_lock();
+    moment := {schema}.clock();
+    insert into {schema}.cron_tasks (name)
+    select name from json_to_recordset(tasks) d(name text) except select name from {schema}.cron_tasks
+    on conflict do nothing;
+    with declarations as (
+        select d.*, (select id from {schema}.cron_tasks t where t.name = d.name) as task_id
+        from json_to_recordset(tasks) d(name text, description text, phrase text, position integer, options jsonb)
+    ), saved as (
+        insert into {schema}.cron_schedules as s (task_id, description, since, phrase, position, options, declared_at)
+        select task_id, description, moment, phrase, position, options, moment from declarations
+        on conflict (task_id, description) do update
+        set since = case when s.superseded then moment else s.since end, superseded = false,
+            phrase = excluded.phrase, position = excluded.position, options = excluded.options, declared_at = moment
+        returning id, position
+    )
+    select coalesce(array_agg(id order by position), '{}') into declared from saved;
+    -- Replicas that still run one of these take the mark off again when they hear of this.
+    update {schema}.cron_schedules set superseded = true
+    where id in (
+        select id from {schema}.cron_schedules
+        where not superseded and task_id in (select task_id from {schema}.cron_schedules where id = any(declared))
+        except select unnest(declared));
+    if found then
+        perform pg_notify('{channel}_cron', '');
+    end if;
+    insert into {schema}.processes (id, kind, name, started_at, seen_at, alive_until, schedule_ids)
+    values (process_id, 'replica', process_name, moment, moment, moment + lifetime, declared)
+    on conflict (id) do update set alive_until = excluded.alive_until, schedule_ids = declared;
+    return declared;
+end $$;
+
+-- A replica's one statement between ticks: it shows that it lives, reaps the dead, and learns what it can't
+-- work out from its schedules. Null when the replica is not registered.
+create function {schema}.cron_survey(process_id uuid, lifetime interval, reap boolean, lease interval)
+returns table (reaped bigint[], requested integer[], next_expiry timestamptz, unserved text[])
+language plpgsql as $$
+declare
+    moment timestamptz := {schema}.clock();
+    declared integer[];
+begin
+    perform {schema}.cron_lock();
+    update {schema}.processes set seen_at = moment, alive_until = moment + lifetime
+    where id = process_id returning schedule_ids into declared;
+    if not found then
+        return;
+    end if;
+    -- A schedule is superseded once its task runs on another, and no live replica declares it.
+    update {schema}.cron_schedules set superseded = false
+    where id in (select id from {schema}.cron_schedules where superseded intersect select unnest(declared));
+    update {schema}.cron_schedules s set superseded = true
+    where id in (select id from {schema}.cron_schedules where not superseded
+                 except select unnest(schedule_ids) from {schema}.processes where alive_until > moment)
+      and (select bool_or(id = any(declared)) from {schema}.cron_schedules where task_id = s.task_id);
+    -- After a restart of Postgres, owners get one lease in which to come back.
+    if reap and pg_postmaster_start_time() < clock_timestamp() - lease then
+        reaped := {schema}.cron_reap();
+    end if;
+    requested := array(
+        select distinct r.task_id from {schema}.cron_requests r join {schema}.cron_tasks t on t.id = r.task_id
+        where t.paused_at is null or r.requested_by is not null);
+    next_expiry := (select min(lease_until) from {schema}.cron_tasks);
+    unserved := {schema}.jobs_unserved(lease);
+    return next;
+end $$;
+
+-- Pauses, resumes or requests a run, and records who asked. False when there was nothing to change.
+create function {schema}.cron_control(task_name text, verb text, instant timestamptz, who text, remark text)
+returns boolean language plpgsql as $$
+declare
+    task {schema}.cron_tasks;
+    moment timestamptz;
+begin
+    insert into {schema}.cron_tasks (name) values (task_name) on conflict do nothing;
+    select * into task from {schema}.cron_tasks where name = task_name for no key update;
+    moment := {schema}.clock();
+    if verb = 'pause' and task.paused_at is null then
+        update {schema}.cron_tasks set paused_at = moment where id = task.id;
+    elsif verb = 'resume' and task.paused_at is not null then
+        update {schema}.cron_tasks set paused_at = null, last_tick = greatest(last_tick, moment), last_schedule_id = null
+        where id = task.id;
+    elsif verb = 'run'
+        and not exists (select from {schema}.cron_requests
+                        where task_id = task.id and requested_by is not null and (instant is null or tick = instant))
+        -- A quick task has finished before the second half of a double click arrives.
+        and not exists (select from {schema}.cron_actions
+                        where name = task_name and action = 'run' and tick is not distinct from instant
+                          and asked_at > moment - interval '2 seconds')
+    then
+        insert into {schema}.cron_requests (task_id, tick, requested_by) values (task.id, coalesce(instant, moment), who);
+    else
+        return false;
+    end if;
+    insert into {schema}.cron_actions (name, action, tick, asked_at, asked_by, note)
+    values (task_name, verb, instant, moment, who, remark);
+    perform pg_notify('{channel}_cron', '');
+    return true;
+end $$;

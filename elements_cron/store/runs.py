@@ -1,0 +1,37 @@
+"""The history of tasks."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Self
+
+from elements_cron.store.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A row of `cron_runs`."""
+
+    id: int
+    name: str
+    scheduled_at: datetime
+    ran_at: datetime
+    duration_ms: int | None
+    status: str
+    error: str | None
+    replica: str
+    requested_by: str | None
+    missed_count: int | None
+    missed_until: datetime | None
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        """By name, since a newer release may have added columns."""
+        return cls(*(row[column] for column in _COLUMNS))
+
+
+_COLUMNS = [column.name for column in fields(Run)]
+
+
+async def by_id(session: Session, ids: list[int]) -> list[Run]:
+    rows = await session.fetch("select * from {schema}.cron_runs where id = any($1::bigint[]) order by id", ids)
+    return [Run.of(row) for row in rows]

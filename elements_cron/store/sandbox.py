@@ -1,0 +1,34 @@
+"""The test harness's throwaway schema, whose clock stands still until it is moved."""
+
+from datetime import datetime
+
+import asyncpg
+
+from elements_cron.store.database import Database
+from elements_cron.store.session import Session, UserSession
+
+
+async def stop_clock(connection: asyncpg.Connection, database: Database, now: datetime) -> None:
+    # A sequence, because setting one needs no commit and leaves no dead rows.
+    script = """
+        create sequence {schema}.microseconds minvalue -9223372036854775807;
+        create or replace function {schema}.clock() returns timestamptz language sql volatile as $$
+            select timestamptz 'epoch' + (pg_sequence_last_value('{schema}.microseconds') || ' microseconds')::interval
+        $$;
+    """
+    await connection.execute(database.query(script))
+    await move_clock(UserSession(database, connection), now)
+
+
+async def skip_flushing(connection: asyncpg.Connection) -> None:
+    """Nothing in a throwaway schema needs to outlast a crash."""
+    await connection.execute("set synchronous_commit = off")
+
+
+async def move_clock(session: Session, now: datetime) -> None:
+    query = "select setval('{schema}.microseconds', (extract(epoch from $1::timestamptz) * 1000000)::bigint)"
+    await session.fetch(query, now)
+
+
+async def drop(connection: asyncpg.Connection, database: Database) -> None:
+    await connection.execute(database.query("drop schema if exists {schema} cascade"))

@@ -1,0 +1,74 @@
+"""Registering tasks, a replica's survey between ticks, and the run-time controls."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, TypedDict
+from uuid import UUID
+
+from elements_cron.store.session import Session
+
+
+class Declaration(TypedDict):
+    name: str
+    description: str
+    phrase: str
+    position: int
+    options: dict[str, object]
+
+
+class Survey(NamedTuple):
+    reaped: list[int] | None
+    requested: list[int]
+    next_expiry: datetime | None
+    unserved: list[str]
+    now: datetime
+
+
+async def register(
+    session: Session, process_id: UUID, name: str, lifetime: timedelta, tasks: list[Declaration]
+) -> list[int]:
+    query = "select {schema}.cron_register($1, $2, $3, $4)"
+    schedule_ids: list[int] = (await session.fetch(query, process_id, name, lifetime, json.dumps(tasks)))[0][0]
+    return schedule_ids
+
+
+async def survey(
+    session: Session, process_id: UUID, lifetime: timedelta, *, reap: bool, lease: timedelta
+) -> Survey | None:
+    """None when the database does not know this replica."""
+    query = (
+        "select array_remove(reaped, null), requested, next_expiry, unserved, {schema}.clock() "
+        "from {schema}.cron_survey($1, $2, $3, $4)"
+    )
+    rows = await session.fetch(query, process_id, lifetime, reap, lease)
+    return Survey._make(rows[0]) if rows else None
+
+
+async def names(session: Session) -> list[str]:
+    return [row[0] for row in await session.fetch("select name from {schema}.cron_tasks")]
+
+
+async def schedules(session: Session, name: str) -> list[str]:
+    """The description of each schedule that a task has had, the present one first."""
+    query = """
+        select description from {schema}.cron_schedules s join {schema}.cron_tasks t on t.id = s.task_id
+        where t.name = $1 order by superseded, declared_at desc
+    """
+    return [row[0] for row in await session.fetch(query, name)]
+
+
+async def has_run(session: Session, name: str, tick: datetime) -> bool:
+    query = "select from {schema}.cron_runs where name = $1 and scheduled_at = $2 and ran_at >= $2 limit 1"
+    return bool(await session.fetch(query, name, tick))
+
+
+async def control(
+    session: Session,
+    name: str,
+    action: Literal["pause", "resume", "run"],
+    tick: datetime | None,
+    by: str,
+    note: str | None,
+) -> bool:
+    query = "select {schema}.cron_control($1, $2, $3, $4, $5)"
+    return bool((await session.fetch(query, name, action, tick, by, note))[0][0])

@@ -1,0 +1,36 @@
+"""Running an app inside the test's own process, and reading what it recorded."""
+
+from contextlib import asynccontextmanager
+
+from tests.support.waiting import eventually
+
+# Short enough for a test to wait out, and long enough for a busy machine to renew in time.
+QUICK = {"lease": 2, "drain_timeout": 2}
+
+
+@asynccontextmanager
+async def serving(app):
+    """Runs the lifespan, as uvicorn would."""
+    async with app.router.lifespan_context(app):
+        yield app
+
+
+async def runs(db, name=None, status=None):
+    query = """
+        select * from elements.cron_runs
+        where name = coalesce($1, name) and status = coalesce($2, status) order by id
+    """
+    return await db.fetch(query, name, status)
+
+
+async def until_runs(db, name, status="succeeded", count=1, timeout=30):
+    async def enough():
+        found = await runs(db, name, status)
+        return found if len(found) >= count else None
+
+    return await eventually(enough, timeout, f"{name!r} has fewer than {count} {status} runs")
+
+
+async def until_job(db, job_id, state, timeout=30):
+    query = "select * from elements.jobs where id = $1 and state = $2"
+    return await eventually(lambda: db.fetchrow(query, job_id, state), timeout, f"job {job_id} is not {state}")

@@ -1,0 +1,1 @@
+"""What the ticker and the worker share: the current app, `sql`, calling user code, and leases."""

@@ -1,0 +1,176 @@
+"""Keeping claims alive from a thread, so that code which blocks the event loop is not mistaken for death."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import threading
+import time
+from contextlib import suppress
+from datetime import timedelta
+from typing import get_args
+from uuid import UUID, uuid4
+
+from elements_cron.runtime.clock import Alarm
+from elements_cron.runtime.execution import LEASE_LOST, Execution
+from elements_cron.store import leases, processes
+from elements_cron.store.database import Database
+from elements_cron.store.link import Link
+
+_RENEWALS_PER_LEASE = 3
+# An owner gives up a little before others may take over.
+_TRUSTED_SHARE = 0.9
+
+
+class Lease:
+    """One claim statement's token. It exists before the statement is sent, in case the loop blocks then."""
+
+    def __init__(self, keeper: Keeper, table: leases.Table) -> None:
+        self.keeper = keeper
+        self.table = table
+        self.token = uuid4()
+        self.text = str(self.token)
+        self.holds: dict[int, Hold] = {}
+        self.renewed_rows: set[int] | None = None
+        self.opened_at = time.monotonic()
+        self.deadline = self.opened_at + keeper.trusted_seconds
+        self._claiming = True
+
+    def __enter__(self) -> Lease:
+        self.keeper.leases[self.token] = self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._claiming = False
+        self.forget_if_empty()
+
+    def hold(self, row_id: int) -> Hold:
+        hold = self.holds[row_id] = Hold(self, row_id)
+        return hold
+
+    def forget_if_empty(self) -> None:
+        if not self.holds and not self._claiming:
+            self.keeper.leases.pop(self.token, None)
+
+
+class Hold:
+    """One claimed row."""
+
+    __slots__ = ("execution", "gone", "lease", "row_id")
+
+    def __init__(self, lease: Lease, row_id: int) -> None:
+        self.lease = lease
+        self.row_id = row_id
+        self.execution: Execution | None = None
+        self.gone = False
+
+    async def confirmed(self) -> bool:
+        """Whether the row is still ours. After a freeze or an outage, that has to be asked first."""
+        while not self.gone and time.monotonic() >= self.lease.deadline:
+            self.lease.keeper.renew_now()
+            await asyncio.sleep(0.05)
+        rows = self.lease.renewed_rows
+        return not self.gone and (rows is None or self.row_id in rows)
+
+    def release(self) -> None:
+        self.lease.holds.pop(self.row_id, None)
+        self.lease.forget_if_empty()
+
+    def lose(self) -> None:
+        if self.execution:
+            self.execution.stop(LEASE_LOST)
+
+
+class Keeper:
+    """Its thread has a loop and a connection of its own, which is open only while there is work."""
+
+    def __init__(self, database: Database, lease: timedelta) -> None:
+        self.leases: dict[UUID, Lease] = {}
+        self.worker: processes.WorkerPresence | None = None
+        self.trusted_seconds = lease.total_seconds() * _TRUSTED_SHARE
+        self._lease = lease
+        self._period = lease.total_seconds() / _RENEWALS_PER_LEASE
+        self._link = Link(database, "lease keeper", lease)
+        self._app_loop = asyncio.get_running_loop()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._alarm = Alarm()
+        self._stopping = asyncio.Event()
+        self._hurried = False
+
+    def start(self) -> None:
+        if self._loop is None:
+            self._loop = loop = asyncio.new_event_loop()
+            threading.Thread(target=self._serve, args=(loop,), name="elements_cron leases", daemon=True).start()
+
+    def stop(self) -> None:
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._stopping.set)
+            self._loop = None
+
+    def renew_now(self) -> None:
+        if self._loop and self.leases:
+            self._hurried = True
+            self._loop.call_soon_threadsafe(self._alarm.ring)
+
+    def _serve(self, loop: asyncio.AbstractEventLoop) -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(self._keep())
+
+    async def _keep(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            duties = [group.create_task(self._renew_forever()), group.create_task(self._watch_deadlines())]
+            await self._stopping.wait()
+            for duty in duties:
+                duty.cancel()
+        self._link.close()
+
+    async def _renew_forever(self) -> None:
+        due = time.monotonic() + self._period
+        while True:
+            while time.monotonic() < due and not self._hurried:
+                await self._alarm.sleep_until(due)
+            due = time.monotonic() + self._period
+            await self._link.persist(self._renew)
+
+    async def _renew(self, _repeated: bool) -> None:
+        hurried, self._hurried = self._hurried, False
+        # Most claims end within moments, and one so young can wait for the next round.
+        old_enough = math.inf if hurried else time.monotonic() - self._period / 10
+        held = [lease for lease in self.leases.copy().values() if lease.opened_at < old_enough]
+        for table in get_args(leases.Table):
+            if in_table := [lease for lease in held if lease.table == table]:
+                await self._renew_table(table, in_table)
+        if worker := self.worker:
+            await processes.announce_worker(self._link, worker, self._lease)
+        elif not held:
+            self._link.close()
+
+    async def _renew_table(self, table: leases.Table, held: list[Lease]) -> None:
+        # Only a row known before the statement is sent can be missed by it.
+        known = [(lease, lease.holds.copy()) for lease in held]
+        asked_at = time.monotonic()
+        renewed = await leases.renew(self._link, table, [lease.token for lease in held], self._lease)
+        for lease, holds in known:
+            rows = renewed.get(lease.token, set())
+            for row_id in holds.keys() - rows:
+                holds[row_id].gone = True
+                self._tell(holds[row_id])
+            if rows:
+                lease.renewed_rows, lease.deadline = rows, asked_at + self.trusted_seconds
+
+    async def _watch_deadlines(self) -> None:
+        while True:
+            now = time.monotonic()
+            wake_at = now + self._period
+            for lease in self.leases.copy().values():
+                if lease.deadline > now:
+                    wake_at = min(wake_at, lease.deadline)
+                else:
+                    for hold in lease.holds.copy().values():
+                        self._tell(hold)
+            await asyncio.sleep(wake_at - now)
+
+    def _tell(self, hold: Hold) -> None:
+        if hold.execution:
+            with suppress(RuntimeError):  # The app's loop has closed.
+                self._app_loop.call_soon_threadsafe(hold.lose)

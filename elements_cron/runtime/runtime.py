@@ -1,0 +1,117 @@
+"""Everything that exists while an app is connected."""
+
+import asyncio
+import contextvars
+import logging
+import os
+import random
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import UUID, uuid5
+
+import asyncpg
+
+from elements_cron.errors import SetupError, Unavailable
+from elements_cron.runtime import scope
+from elements_cron.runtime.clock import Clock
+from elements_cron.runtime.finished import Announcer, Hook
+from elements_cron.runtime.leases import Keeper
+from elements_cron.runtime.tracing import Tracing
+from elements_cron.runtime.workload import Workload
+from elements_cron.settings import EMBEDDED, Settings
+from elements_cron.store.database import Database
+from elements_cron.store.pool import Pool
+from elements_cron.store.url import DatabaseUrl
+
+log = logging.getLogger("elements_cron")
+
+_KEYS = UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9")
+_PRUNE_EVERY = 3600.0
+
+
+class State(dict[str, Any]):
+    """The lifespan's state, by key or, like `request.state`, by attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"The lifespan's state has no {name!r}. Yield it from the app's lifespan.")
+        return self[name]
+
+
+class Runtime:
+    """`pool` serves the user's code. `reports` serves the admin page and upkeep, and must not wait for it."""
+
+    def __init__(self, settings: Settings, database: Database, hooks: list[Hook]) -> None:
+        self.settings = settings
+        self.database = database
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        self.loop = asyncio.get_running_loop()
+        self.clock = Clock()
+        self.state = State()
+        self.pool = Pool(database, settings.pool_size, settings.lease)
+        self.reports = Pool(database, 2, settings.lease)
+        self.keeper = Keeper(database, settings.lease)
+        self.announcer = Announcer(hooks, self.workload())
+        self.tracing: Tracing | None = None
+
+    def workload(self) -> Workload:
+        context = contextvars.copy_context()
+        context.run(scope.SCOPE.set, scope.Scope(self, self.loop))
+        return Workload(context)
+
+    def idempotency_key(self, subject: str, instant: datetime) -> str:
+        """A UUID, so that it fits any header whatever the name holds. Stored elsewhere, so never change it."""
+        return str(uuid5(_KEYS, f"{self.settings.schema}\n{subject}\n{instant.astimezone(UTC).isoformat()}"))
+
+    async def prune_forever(self, prune: Callable[[], Awaitable[None]]) -> None:
+        period = min(_PRUNE_EVERY, max(self.settings.retention.total_seconds(), 1.0))
+        while True:
+            try:
+                await prune()
+            except (Unavailable, SetupError):
+                pass  # The loop that owns this reports outages.
+            except asyncpg.PostgresError as error:
+                log.warning("Old history could not be pruned: %s", error)
+            await asyncio.sleep(period * random.uniform(0.5, 1))
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator["Runtime"]:
+        """Raises `SetupError` for a database that will never work. An outage is no reason not to serve."""
+        with suppress(Unavailable):
+            await (await self.database.connect()).close(timeout=1)
+        async with AsyncExitStack() as stack:
+            for pool in (self.pool, self.reports):
+                await pool.open()
+                stack.callback(pool.close)
+            stack.callback(self.keeper.stop)
+            scope.OPEN_RUNTIMES.append(self)
+            stack.callback(scope.OPEN_RUNTIMES.remove, self)
+            stack.enter_context(scope.entered(scope.Scope(self, self.loop)))
+            self.tracing = Tracing.if_in_use()
+            yield self
+
+
+@asynccontextmanager
+async def database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
+    """Keeps the embedded database running meanwhile, if that is the one."""
+    if settings.database_url is None:
+        # Replicas that each fell back to a database of their own would each run every tick.
+        raise SetupError(
+            "There is no database. Set DATABASE_URL to your Postgres, or, on one machine only, "
+            "pass dev=True (or set ELEMENTS_DEV=1) for an embedded one."
+        )
+    if settings.database_url != EMBEDDED:
+        yield DatabaseUrl.parse(settings.database_url)
+        return
+    from elements_cron.store.embedded import EmbeddedDatabase  # Needs fcntl, which Windows lacks.
+
+    embedded = EmbeddedDatabase(Path.cwd())
+    url = await asyncio.to_thread(embedded.open)
+    try:
+        yield DatabaseUrl.parse(url)
+    finally:
+        await asyncio.to_thread(embedded.close)

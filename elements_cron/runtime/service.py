@@ -1,0 +1,105 @@
+"""The life of a ticker or a worker: a loop that sleeps between steps, and an orderly end."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import ClassVar, Literal
+from uuid import uuid4
+
+import asyncpg
+
+from elements_cron.errors import SetupError, Unavailable
+from elements_cron.runtime.clock import Alarm
+from elements_cron.runtime.leases import Lease
+from elements_cron.runtime.runtime import Runtime
+from elements_cron.store import processes
+from elements_cron.store.claims import Claimant
+from elements_cron.store.link import Link
+
+_FAREWELL_TIMEOUT = 0.5
+
+
+class Service:
+    role: ClassVar[str]
+    topic: ClassVar[Literal["cron", "jobs"]]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.id = uuid4()
+        self.link = Link(runtime.database, self.role, runtime.settings.lease)
+        self.workload = runtime.workload()
+        self.alarm = Alarm()
+        self.stopping = False
+        self.loop: asyncio.Task[None] | None = None
+        self._pruning: asyncio.Task[None] | None = None
+        runtime.keeper.start()
+
+    @property
+    def alive(self) -> bool:
+        return self.loop is not None and not self.loop.done()
+
+    async def join(self) -> None:
+        """Makes this process known. `step` does so too, if Postgres was away."""
+        raise NotImplementedError
+
+    async def step(self) -> float:
+        """Does what is due, and returns the monotonic time at which to come back."""
+        raise NotImplementedError
+
+    def hear(self, payload: str) -> None:
+        raise NotImplementedError
+
+    async def prune(self) -> None:
+        raise NotImplementedError
+
+    def stop_claiming(self) -> None:
+        self.stopping = True
+        self.alarm.ring()
+
+    def claimant(self, lease: Lease) -> Claimant:
+        return Claimant(lease.token, self.runtime.name, self.runtime.settings.lease)
+
+    def poll_seconds(self) -> float:
+        return self.link.poll_interval(self.runtime.settings.poll_interval)
+
+    def reap_time(self, expiry: float) -> float:
+        """When to look at a lease that ends at `expiry`. One that could not be reaped is not spun on."""
+        pause = self.runtime.settings.lease.total_seconds() / 20
+        return max(expiry, time.monotonic() + max(self.link.grace_left(), pause))
+
+    async def start(self) -> None:
+        self.link.listen(self.topic, self.hear)
+        try:
+            with suppress(Unavailable):
+                await self.join()
+        except asyncpg.InsufficientPrivilegeError as error:
+            raise SetupError(
+                f"The database role may not use the schema {self.runtime.database.schema}: {error}. "
+                "Grant it USAGE on the schema, and ALL on the schema's tables and sequences."
+            ) from None
+        self.loop = self.workload.spawn(self._loop())
+        self._pruning = self.workload.spawn(self.runtime.prune_forever(self.prune))
+
+    async def stop(self) -> None:
+        if self._pruning:
+            self._pruning.cancel()
+        self.stop_claiming()
+        # A claim that is on its way is waited for, or its ticks would be lost. One that can't be sent is not.
+        if self.loop and self.link.outage:
+            self.loop.cancel()
+        await self.workload.drain(time.monotonic() + self.runtime.settings.drain_timeout.total_seconds())
+        await self.leave()
+        self.link.close()
+
+    async def leave(self) -> None:
+        with suppress(OSError, SetupError, asyncpg.PostgresError):
+            async with asyncio.timeout(_FAREWELL_TIMEOUT):
+                await processes.leave(self.link, self.id, self.topic)
+
+    async def _loop(self) -> None:
+        while not self.stopping:
+            wake_at = await self.step()
+            if wake_at > time.monotonic():
+                await self.alarm.sleep_until(wake_at)
+            else:
+                await asyncio.sleep(0)  # What was just claimed starts first.

@@ -1,0 +1,44 @@
+"""Cron, jobs and durable timers for Starlette and FastAPI, on the Postgres you already have."""
+
+from typing import TYPE_CHECKING
+
+from elements_cron.app import App, Cron
+from elements_cron.errors import SetupError
+from elements_cron.jobs.errors import JobFailed
+from elements_cron.jobs.timer import Wake
+from elements_cron.runtime.finished import FinishedRun
+from elements_cron.runtime.queries import sql, sql_sync
+from elements_cron.runtime.transactions import transaction
+from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
+from elements_cron.store.jobs import JobRecord
+from elements_cron.ticker.task import Tick
+
+__all__ = [
+    "App",
+    "Cron",
+    "FinishedRun",
+    "Job",
+    "JobFailed",
+    "JobRecord",
+    "Schedule",
+    "ScheduleError",
+    "SetupError",
+    "Tick",
+    "Wake",
+    "parse_schedule",
+    "sql",
+    "sql_sync",
+    "transaction",
+]
+
+if TYPE_CHECKING:
+    from elements_cron.jobs.job import Job
+else:
+
+    def __getattr__(name: str) -> object:
+        # An app with no jobs is spared pydantic's memory.
+        if name != "Job":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from elements_cron.jobs.job import Job
+
+        return Job

@@ -1,0 +1,17 @@
+"""What the admin routes and the metrics see of a running app."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from elements_cron.jobs.directory import Jobs
+from elements_cron.runtime.runtime import Runtime
+from elements_cron.runtime.service import Service
+from elements_cron.ticker.task import Task
+
+
+@dataclass(frozen=True)
+class Site:
+    runtime: Runtime
+    tasks: Mapping[str, Task]
+    jobs: Jobs
+    services: list[Service]

@@ -1,0 +1,1 @@
+"""Jobs, their journals and timers, and the worker."""

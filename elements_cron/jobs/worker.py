@@ -1,0 +1,217 @@
+"""The worker's loop. One statement writes the attempts that have ended and claims jobs for their places."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Collection
+from datetime import datetime
+
+from elements_cron.jobs.attempt import Attempt
+from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.settling import settle
+from elements_cron.jobs.timer import instant
+from elements_cron.runtime.execution import Ending
+from elements_cron.runtime.finished import FinishedRun
+from elements_cron.runtime.leases import Lease
+from elements_cron.runtime.runtime import Runtime
+from elements_cron.runtime.service import Service
+from elements_cron.store import attempts, processes, pruning
+from elements_cron.store.attempts import Exchange, HeldJob, Order, Outcome
+
+log = logging.getLogger("elements_cron")
+
+DEFAULT_CONCURRENCY = 10
+_LOCKED_PAUSE = 0.1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+
+
+class Worker(Service):
+    role = "worker"
+    topic = "jobs"
+
+    def __init__(self, runtime: Runtime, concurrency: int = DEFAULT_CONCURRENCY, queues: Collection[str] = ()) -> None:
+        super().__init__(runtime)
+        self.next_due: datetime | None = None
+        self._concurrency = concurrency
+        self._queues = queues
+        self._id_text = str(self.id)
+        self._running = 0
+        self._ended: list[tuple[Attempt, Ending]] = []
+        self._claim_at = self._look_at = 0.0
+        self._pause = _SHORTEST_PAUSE
+        self._exchanging = asyncio.Lock()
+        self.learn_classes()
+
+    def learn_classes(self) -> None:
+        self.classes = {
+            name: job_class
+            for name, job_class in JOB_CLASSES.items()
+            if self.runtime.settings.allows(name)
+            and (not self._queues or job_class.__job_options__.queue in self._queues)
+        }
+        self._priorities = [job_class.__job_options__.priority for job_class in self.classes.values()]
+
+    def hear(self, payload: str = "") -> None:
+        if not payload:  # Perhaps a running job has been cancelled.
+            self.runtime.keeper.renew_now()
+        if not payload or payload in self.classes:
+            self._claim_at = 0.0
+            self.alarm.ring()
+
+    async def join(self) -> None:
+        queues = sorted({job_class.__job_options__.queue for job_class in self.classes.values()})
+        presence = processes.WorkerPresence(self.id, self.runtime.name, list(self.classes), queues, self._concurrency)
+        self.runtime.keeper.worker = presence
+        await processes.announce_worker(self.link, presence, self.runtime.settings.lease)
+
+    async def leave(self) -> None:
+        self.runtime.keeper.worker = None
+        await super().leave()
+
+    async def prune(self) -> None:
+        await pruning.prune_jobs(self.runtime.reports)
+
+    def stop_claiming(self) -> None:
+        super().stop_claiming()
+        self.workload.spawn(self._settle_rest())
+
+    async def step(self) -> float:
+        now = time.monotonic()
+        if self._ended or self._look_at <= now or (self._free() and self._claim_at <= now):
+            await self._exchange()
+        return 0.0 if self._ended else min(self._look_at, self._claim_at if self._free() else math.inf)
+
+    async def run_one(self) -> bool:
+        """For the harness: runs the next due job to the end of its attempt. False if none is due."""
+        await self._exchange()
+        busy = self._running > 0
+        while self.workload.tasks:
+            await self.workload.idle()
+            await self._exchange(claim=False)
+        return busy
+
+    def _free(self) -> int:
+        return 0 if self.stopping else self._concurrency - self._running
+
+    async def _settle_rest(self) -> None:
+        """Takes over from the loop while the worker drains."""
+        while self._ended or self._exchanging.locked():
+            await self._exchange()
+
+    async def _exchange(self, *, claim: bool = True) -> None:
+        async with self._exchanging:
+            ended, self._ended = self._ended, []
+            outcomes = [self._outcome(attempt, ending) for attempt, ending in ended]
+            wanted, look_ahead = self._free() if claim else 0, self._look_at <= time.monotonic()
+            order = Order(self.id, list(self.classes), self._priorities, wanted, look_ahead)
+            self._claim_at = math.inf
+
+            async def send(repeated: bool) -> Exchange:
+                asked_at = time.monotonic()
+                asking = order._replace(wanted=0) if self.stopping else order
+                reply = await attempts.exchange(self.link, outcomes, self.claimant(lease), asking, repeated=repeated)
+                self.runtime.clock.observe(reply.now, asked_at)
+                return reply
+
+            try:
+                with Lease(self.runtime.keeper, "jobs") as lease:
+                    reply = await self.link.persist(send)
+                    for job in reply.claimed:
+                        self._running += 1
+                        self.workload.spawn(self._run(self._attempt(job, lease, reply.now)))
+            except asyncio.CancelledError:
+                self._ended += ended
+                raise
+            self._plan(order, reply)
+            await self._confirm(ended, outcomes, reply.written)
+            if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
+                await self._reap(reply.now)
+
+    def _plan(self, order: Order, reply: Exchange) -> None:
+        now, clock = time.monotonic(), self.runtime.clock
+        if len(reply.claimed) == order.wanted:
+            self._claim_at = 0.0
+            if not order.look_ahead:
+                self._look_at = min(self._look_at, now + self.runtime.settings.lease.total_seconds())
+                return
+        elif reply.passed_over:
+            # Due but not taken: another worker is claiming it, has affinity for it, or a transaction locks it.
+            self._claim_at = min(self._claim_at, now + self._pause)
+            self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+        else:
+            self._pause = _SHORTEST_PAUSE
+        self.next_due = reply.next_due
+        if reply.next_due:
+            self._claim_at = min(self._claim_at, clock.monotonic_at(reply.next_due))
+        self._look_at = now + self.poll_seconds()
+        if reply.next_expiry:
+            self._look_at = min(self._look_at, self.reap_time(clock.monotonic_at(reply.next_expiry)))
+
+    def _attempt(self, job: HeldJob, lease: Lease, now: datetime) -> Attempt:
+        return Attempt(self.runtime, self.classes[job.name], job, lease.hold(job.id), now)
+
+    async def _run(self, attempt: Attempt) -> None:
+        try:
+            self._end(attempt, await attempt.run(self.workload))
+        except BaseException:
+            attempt.hold.release()
+            raise
+        finally:
+            self._running -= 1
+
+    def _end(self, attempt: Attempt, ending: Ending) -> None:
+        self._ended.append((attempt, ending))
+        self.alarm.ring()
+        if self.stopping:
+            self.stop_claiming()
+
+    def _outcome(self, attempt: Attempt, ending: Ending) -> Outcome:
+        options, retention = attempt.job_class.__job_options__, self.runtime.settings.retention
+        return settle(attempt.job, attempt.hold.lease.text, ending, options, retention, self._id_text)
+
+    async def _confirm(self, ended: list[tuple[Attempt, Ending]], outcomes: list[Outcome], written: set[int]) -> None:
+        unwritten = [attempt.job.id for attempt, _ in ended if attempt.job.id not in written]
+        standings = await self.link.persist(lambda _: attempts.standings(self.link, unwritten)) if unwritten else {}
+        for (attempt, ending), outcome in zip(ended, outcomes, strict=True):
+            standing = standings.get(attempt.job.id)
+            ours = standing is not None and standing.token == attempt.hold.lease.token
+            if standing and ours and standing.running:
+                # The job was updated meanwhile, or the transaction that updates it is still open.
+                attempt.job = standing.job
+                self.workload.spawn(self._end_later(attempt, ending))
+                continue
+            attempt.hold.release()
+            if attempt.job.id in written or ours:
+                self._announce(attempt, ending, outcome)
+            else:
+                log.info("Job %r (id %d) was cancelled or taken over.", attempt.job.name, attempt.job.id)
+
+    async def _end_later(self, attempt: Attempt, ending: Ending) -> None:
+        await asyncio.sleep(_LOCKED_PAUSE)
+        self._end(attempt, ending)
+
+    async def _reap(self, now: datetime) -> None:
+        with Lease(self.runtime.keeper, "jobs") as lease:
+            claimant, names = self.claimant(lease), list(self.classes)
+            for job in await self.link.persist(lambda _: attempts.take_abandoned(self.link, claimant, names)):
+                error = f"Worker {job.worker} stopped renewing its lease: it died, froze or lost the database."
+                self._end(self._attempt(job, lease, now), Ending("lost", error, died=True))
+
+    def _announce(self, attempt: Attempt, ending: Ending, outcome: Outcome) -> None:
+        status = outcome.get("failure", ending.status)
+        if status != "waiting" and self.runtime.announcer.wants(status):
+            self.runtime.announcer.announce(
+                FinishedRun(
+                    kind="job",
+                    id=attempt.job.id,
+                    name=attempt.job.name,
+                    status=status,
+                    scheduled_at=instant(attempt.job.run_at),
+                    ran_at=attempt.claimed_at,
+                    duration_ms=attempt.duration_ms,
+                    error=ending.error,
+                    exception=ending.exception,
+                    will_retry=status != "succeeded" and not outcome.get("gave_up"),
+                )
+            )

@@ -1,0 +1,140 @@
+"""A harness for an app's own tests: real Postgres, the production SQL, and a clock that the test moves."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import asyncpg
+from starlette.applications import Starlette
+
+from elements_cron import admin, lifecycle
+from elements_cron.app import Cron, cron_of
+from elements_cron.jobs.enqueueing import aware
+from elements_cron.jobs.worker import Worker
+from elements_cron.runtime.clock import Clock
+from elements_cron.runtime.finished import FinishedRun
+from elements_cron.runtime.runtime import Runtime, database_url
+from elements_cron.schedule import parse_duration
+from elements_cron.settings import EMBEDDED, Duration
+from elements_cron.store import sandbox
+from elements_cron.store.database import Database
+from elements_cron.ticker.ticker import Ticker
+
+__all__ = ["HarnessClock", "harness"]
+
+_MOST_AT_ONE_INSTANT = 100_000
+
+
+class _StoppedClock(Clock):
+    def __init__(self, instant: datetime) -> None:
+        super().__init__()
+        self.instant = instant
+
+    def observe(self, now: datetime, asked_at: float) -> None:
+        pass
+
+    def now(self) -> datetime:
+        return self.instant
+
+    def monotonic_at(self, instant: datetime) -> float:
+        return 0.0 if instant <= self.instant else float("inf")
+
+
+class _UnflushedDatabase(Database):
+    async def connect(self, **options: Any) -> asyncpg.Connection:
+        connection = await super().connect(**options)
+        if not self.pooled:  # Behind PgBouncer the setting would pass to other clients.
+            await sandbox.skip_flushing(connection)
+        return connection
+
+
+class HarnessClock:
+    """Time stands still, for tasks, jobs and timers, until `advance` moves it."""
+
+    def __init__(self, clock: _StoppedClock, ticker: Ticker, worker: Worker) -> None:
+        self._clock = clock
+        self._ticker = ticker
+        self._worker = worker
+        self._errors: list[BaseException] = []
+        ticker.runtime.announcer.observers.append(self._observe)
+
+    @property
+    def now(self) -> datetime:
+        return self._clock.instant
+
+    async def advance(self, duration: Duration = 0) -> None:
+        """Runs what falls due, in order. The first error is raised, and the clock stays where it happened."""
+        end = self.now + parse_duration(duration)
+        self._worker.learn_classes()
+        self._ticker.hear()
+        while True:
+            await self._run_due()
+            due = [instant for instant in (self._ticker.agenda.next_due(), self._worker.next_due) if instant]
+            if self.now >= end:
+                return
+            self._clock.instant = min([end, *due])
+            await sandbox.move_clock(self._ticker.link, self.now)
+
+    async def _run_due(self) -> None:
+        ticker, worker = self._ticker, self._worker
+        for _ in range(_MOST_AT_ONE_INSTANT):
+            while not await ticker.step() or ticker.workload.tasks:
+                await ticker.workload.idle()
+            busy = not self._errors and await worker.run_one()
+            await ticker.runtime.announcer.workload.idle()
+            if self._errors:
+                raise self._errors.pop(0)
+            if not busy:
+                return
+        raise RuntimeError(f"Jobs keep falling due at {self.now} without time passing. Does one schedule itself?")
+
+    def _observe(self, run: FinishedRun) -> None:
+        if run.exception:
+            self._errors.append(run.exception)
+
+
+@asynccontextmanager
+async def harness(
+    cron: Cron | Starlette, now: datetime | None = None, *, lifespan: bool = True
+) -> AsyncIterator[HarnessClock]:
+    """Runs the app in a throwaway schema, with its lifespan but no ticker or worker of its own."""
+    found = cron_of(cron)
+    if found is None:
+        raise TypeError(f"harness() takes a Cron or an app that has one, not a {type(cron).__name__}.")
+    clock = _StoppedClock((datetime.now(UTC) if now is None else aware("now=", now)).astimezone(UTC))
+    async with (
+        found._opened(_in_sandbox(found, clock)) as runtime,
+        lifecycle.users_lifespan(runtime, found._lifespan if lifespan else None),
+    ):
+        ticker, worker = Ticker(runtime, list(found._tasks.values())), Worker(runtime, concurrency=1)
+        found._site, found._under_harness = admin.Site(runtime, found._tasks, found.jobs, []), True
+        try:
+            await ticker.join()
+            await worker.join()
+            yield HarnessClock(clock, ticker, worker)
+        finally:
+            found._under_harness = False
+            await ticker.stop()
+            await worker.stop()
+
+
+@asynccontextmanager
+async def _in_sandbox(cron: Cron, clock: _StoppedClock) -> AsyncIterator[Runtime]:
+    settings = cron._settings()
+    # The clock leaps, and nothing that is still working must seem dead for that.
+    settings = replace(settings, poll_interval=timedelta(days=36500), database_url=settings.database_url or EMBEDDED)
+    async with database_url(settings) as url:
+        database = _UnflushedDatabase(url, f"{settings.schema[:30]}_test_{secrets.token_hex(6)}", migrate=True)
+        connection = await database.connect()
+        try:
+            await sandbox.stop_clock(connection, database, clock.instant)
+            runtime = Runtime(settings, database, cron._hooks)
+            runtime.clock = clock
+            async with runtime.opened():
+                yield runtime
+        finally:
+            await sandbox.drop(connection, database)
+            await connection.close()

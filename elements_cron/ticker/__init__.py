@@ -1,0 +1,1 @@
+"""Cron tasks: the loop, the line, and running one."""

@@ -1,0 +1,118 @@
+"""What a replica believes about its tasks, and what follows from that at a given instant. No I/O."""
+
+import heapq
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from elements_cron.schedule import Schedule, count_ticks, describe_duration, latest_tick
+from elements_cron.settings import Settings
+from elements_cron.store.claims import Gap, Offer
+from elements_cron.store.tasks import Declaration
+from elements_cron.ticker.task import Task
+
+MOST_CAUGHT_UP = 1000
+_MOMENT = timedelta(microseconds=1)
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """`settled` is a guess while another replica holds the task. `confirmed` is the database's last word."""
+
+    task: Task
+    position: int
+    schedule: Schedule
+    serial: bool
+    schedule_id: int = 0
+    task_id: int = 0
+    settled: datetime = _NEVER
+    confirmed: datetime | None = None
+    due_at: datetime | None = None
+    held_here: bool = False
+
+    def declaration(self) -> Declaration:
+        task = self.task
+        return {
+            "name": task.name,
+            "description": self.schedule.describe(),
+            "phrase": task.when if isinstance(task.when, str) else self.schedule.describe(),
+            "position": self.position,
+            "options": {
+                "serial": self.serial,
+                "atomic": task.atomic,
+                "catch_up": task.catch_up,
+                "timeout": task.timeout and task.timeout.total_seconds(),
+                "max_lateness": task.max_lateness and task.max_lateness.total_seconds(),
+            },
+        }
+
+    def too_late(self, tick: datetime, now: datetime) -> bool:
+        return self.task.max_lateness is not None and now - tick > self.task.max_lateness
+
+    def ticks_before(self, after: datetime, before: datetime) -> list[datetime]:
+        """The latest ticks strictly between two instants, oldest first."""
+        ticks: list[datetime] = []
+        while len(ticks) < MOST_CAUGHT_UP and (tick := self._before(before)) > after:
+            ticks.append(before := tick)
+        return ticks[::-1]
+
+    def plan(self, tick: datetime, now: datetime) -> Offer | Gap:
+        """Claim the first unsettled tick, or first write off those that will not run."""
+        behind = self.schedule.next_after(tick) <= now
+        last, reason = _NEVER, ""
+        if behind and self.task.catch_up == "latest":
+            last, reason = self._before(self._before(now + _MOMENT)), "only the latest is caught up"
+        elif behind and count_ticks(self.schedule, self.settled, now) > MOST_CAUGHT_UP:
+            last = self._before(self.ticks_before(self.settled, now + _MOMENT)[0])
+            reason = f"only the last {MOST_CAUGHT_UP:,} are caught up"
+        if self.task.max_lateness and self.too_late(tick, now):
+            last = max(last, self._before(now - self.task.max_lateness))
+            reason = f"none runs more than {describe_duration(self.task.max_lateness)} late"
+        if last < tick:
+            return Offer(self.schedule_id, self.settled, tick, self.serial and not behind, self.task.atomic)
+        count = count_ticks(self.schedule, self.settled, last)
+        message = (
+            f"{count:,} {'tick' if count == 1 else 'ticks'} passed while no replica was free to run this task "
+            f"(downtime, or its previous run still going), and {reason}."
+        )
+        return Gap(self.schedule_id, self.settled, tick, last, count, message)
+
+    def _before(self, instant: datetime) -> datetime:
+        return latest_tick(self.schedule, instant - _MOMENT) or _NEVER + _MOMENT
+
+
+class Agenda:
+    """The tasks in order of their next tick, so that a pass costs only as much as what is due."""
+
+    def __init__(self, tasks: list[Task], settings: Settings) -> None:
+        self.entries = [
+            Entry(
+                task,
+                position,
+                task.schedule(settings.tz),
+                settings.serial if task.serial is None else task.serial,
+            )
+            for position, task in enumerate(task for task in tasks if settings.allows(task.name))
+        ]
+        self._heap: list[tuple[datetime, int]] = []
+
+    def expect(self, entry: Entry, settled: datetime) -> None:
+        due_at = entry.schedule.next_after(settled)
+        entry.settled = settled
+        if entry.due_at != due_at:
+            entry.due_at = due_at
+            heapq.heappush(self._heap, (due_at, entry.position))
+
+    def next_due(self) -> datetime | None:
+        while self._heap and self.entries[self._heap[0][1]].due_at != self._heap[0][0]:
+            heapq.heappop(self._heap)
+        return self._heap[0][0] if self._heap else None
+
+    def take_due(self, now: datetime) -> list[tuple[Entry, Offer | Gap]]:
+        """In the order declared. Each entry stays off the agenda until it is expected again."""
+        due = []
+        while (tick := self.next_due()) and tick <= now:
+            entry = self.entries[heapq.heappop(self._heap)[1]]
+            entry.due_at = None
+            due.append((entry, entry.plan(tick, now)))
+        return sorted(due, key=lambda pair: pair[0].position)

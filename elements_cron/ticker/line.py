@@ -1,0 +1,64 @@
+"""The tasks of one tick, which run one after another in the order declared."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from elements_cron.runtime.clock import Clock
+from elements_cron.ticker.turn import Turn
+
+log = logging.getLogger("elements_cron")
+
+LONGEST_WAIT = timedelta(seconds=60)
+
+
+class Line:
+    """`start` runs a turn, and calls its second argument when the next may go."""
+
+    def __init__(
+        self, turns: list[Turn], clock: Clock, start: Callable[[Turn, Callable[[], None] | None], None]
+    ) -> None:
+        self._waiting = deque(turns)
+        self._clock = clock
+        self._start = start
+        self._give_up_at = clock.now() + LONGEST_WAIT
+        self._timer: asyncio.TimerHandle | None = None
+        self.advance()
+        self._watch()
+
+    def advance(self) -> None:
+        if self._waiting:
+            self._ahead = self._waiting.popleft()
+            self._start(self._ahead, self.advance)
+        if self._timer and not self._waiting:
+            self._timer.cancel()
+
+    def disband(self) -> list[Turn]:
+        waiting = list(self._waiting)
+        self._waiting.clear()
+        self.advance()
+        return waiting
+
+    def _limit(self, turn: Turn) -> datetime:
+        return min(self._give_up_at, turn.entry.schedule.next_after(turn.tick))
+
+    def _watch(self) -> None:
+        if self._waiting:
+            seconds = (min(map(self._limit, self._waiting)) - self._clock.now()).total_seconds()
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._release_overdue)
+
+    def _release_overdue(self) -> None:
+        now = self._clock.now()
+        overdue = [turn for turn in self._waiting if self._limit(turn) <= now]
+        self._waiting = deque(turn for turn in self._waiting if self._limit(turn) > now)
+        for turn in overdue:
+            log.warning(
+                "Task %r waited too long in line behind %r, and starts alongside it. "
+                "Give the slow task serial=False, or move its work to a job.",
+                turn.entry.task.name,
+                self._ahead.entry.task.name,
+            )
+            self._start(turn, None)
+        self._watch()

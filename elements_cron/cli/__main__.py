@@ -1,0 +1,3 @@
+from elements_cron.cli import main
+
+main(prog_name="elements")

@@ -1,0 +1,30 @@
+"""Polling with backoff. Between polls the job holds no worker, and a deploy does not lose it."""
+
+from uuid import UUID
+
+from elements_cron import Job, JobFailed, transaction
+
+from crm import mail, warehouse
+
+MOST_POLLS = 12
+
+
+class WatchExport(Job):
+    export_id: UUID
+    rep_id: int
+
+    async def run(self) -> None:
+        # After each wait this starts again from the top. Finished steps return what they returned before.
+        for poll in range(MOST_POLLS):
+            if await self.step(warehouse.is_ready, self.export_id):
+                return await self.step(self.announce)
+            await self.wait(2**poll, reason="export is not ready")
+        raise JobFailed(f"The export was not ready after {MOST_POLLS} polls.")
+
+    async def announce(self) -> None:
+        await mail.send(self.rep_id, "Your export is ready", "Download it from your page.", key=str(self.export_id))
+
+
+async def start(rep_id: int) -> None:
+    async with transaction():
+        await WatchExport(export_id=await warehouse.request_export(rep_id), rep_id=rep_id).schedule()

@@ -1,0 +1,26 @@
+"""A recurring timer: a nudge every three days while a proposal has no answer."""
+
+from elements_cron import Job, sql
+
+from crm import mail
+
+MOST_NUDGES = 4
+
+
+class ChaseProposal(Job):
+    deal_id: int
+
+    async def run(self) -> None:
+        await self.cron("3 days", reason="proposal has no answer")
+        if not self.wake:  # The first turn only arms the timer.
+            return
+        still_open = await sql("select * from crm.deals where id = $1 and stage = 'proposal'", self.deal_id)
+        for deal in still_open:
+            await mail.send(
+                deal["rep_id"],
+                f"{deal['company']}: no answer to the proposal",
+                f"This is nudge {self.wake.number} of {MOST_NUDGES}.",
+                key=self.wake.idempotency_key,
+            )
+        if not still_open or self.wake.number >= MOST_NUDGES:
+            await self.cancel_cron()

@@ -1,0 +1,71 @@
+"""Reading filters, cursors and bodies, within their limits."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+
+from elements_cron.admin.answers import Refusal
+from elements_cron.store.text import LONGEST_NAME, storable
+
+PAGE = 50
+LONGEST_PAGE = 200
+LARGEST_BODY = 16_384
+LARGEST_ID = 2**63 - 1
+
+
+def text(request: Request, parameter: str) -> str | None:
+    value = request.query_params.get(parameter) or None
+    if value and (len(value) > LONGEST_NAME or storable(value) != value):
+        raise Refusal(400, f"{parameter}= can't be part of any name. Give up to {LONGEST_NAME} characters, and no NUL.")
+    return value
+
+
+def choice(request: Request, parameter: str, choices: Sequence[str]) -> str | None:
+    value = request.query_params.get(parameter, "").strip().lower() or None
+    if value and value not in choices:
+        raise Refusal(400, f"{parameter}= is {value!r:.80}. Choose from {', '.join(choices)}.")
+    return value
+
+
+def number(request: Request, parameter: str, largest: int = LARGEST_ID) -> int | None:
+    value = request.query_params.get(parameter, "").strip()
+    if value and not (re.fullmatch(r"[0-9]{1,19}", value) and 1 <= int(value) <= largest):
+        raise Refusal(400, f"{parameter}= is {value!r:.80}. Give a whole number from 1 to {largest:,}.")
+    return int(value) if value else None
+
+
+def paging(request: Request) -> tuple[int | None, int]:
+    return number(request, "before"), number(request, "limit", LONGEST_PAGE) or PAGE
+
+
+async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
+    """Nothing, a form or a JSON object. An unknown field is refused: a misspelt tick would run the task now."""
+    content = b""
+    async for chunk in request.stream():
+        if len(content := content + chunk) > LARGEST_BODY:
+            raise Refusal(413, f"The body is too large. Send at most {LARGEST_BODY:,} bytes.")
+    try:
+        # `curl -d` calls JSON a form, so the content type is not believed.
+        if (words := content.decode().strip()).startswith(("{", "[")):
+            fields = json.loads(words).items()
+        else:
+            fields = parse_qsl(words, keep_blank_values=True, strict_parsing=True, errors="strict")
+    except (ValueError, AttributeError, RecursionError):
+        raise Refusal(400, "The body can't be read. Send none, a URL-encoded form, or a JSON object.") from None
+    for field, value in fields:
+        if field not in allowed:
+            raise Refusal(400, f"There is no field {field!r:.80} here. Send {' or '.join(allowed) or 'no body'}.")
+        if not isinstance(value, str | None):
+            raise Refusal(400, f"{field} is a {type(value).__name__}. Send it as a string.")
+    return {field: value for field, value in fields if value}
+
+
+def tick(value: str | None) -> datetime | None:
+    try:
+        return None if value is None else datetime.fromisoformat(value.strip())
+    except ValueError:
+        raise Refusal(400, f"scheduled_at is {value!r:.80}. Write it like 2026-03-01T02:00:00Z.") from None

@@ -1,0 +1,48 @@
+"""What is wrong, in one line and then in sentences. Pure."""
+
+from collections import Counter
+from itertools import groupby
+
+from elements_cron.admin.documents import Document
+from elements_cron.admin.overview import PROBLEMS
+from elements_cron.store.reports_tasks import Disagreement
+
+MOST_FAILED_JOBS = 10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdict(tasks: list[Document], failed_jobs: int, warnings: list[str]) -> Document:
+    states = Counter(task["state"] for task in tasks)
+    problems = [f"{states[state]:,} {state}" for state in PROBLEMS if states[state]]
+    if failed_jobs:
+        problems.append(("at least " if failed_jobs == MOST_FAILED_JOBS else "") + counted(failed_jobs, "failed job"))
+    if problems:
+        text = ", ".join(problems)
+        return {"level": "problem", "text": text[0].upper() + text[1:]}
+    on_time = states["ok"] + states["running"] + states["waiting"]
+    rest = [f"{states[state]:,} {state}" for state in ("paused", "inactive") if states[state]]
+    rest += [counted(len(warnings), "warning")] if warnings else []
+    if on_time:
+        first = f"{'All ' if on_time > 1 and not rest else ''}{counted(on_time, 'task')} on time"
+    else:
+        first = "No active tasks" if tasks else "No tasks yet"
+    return {"level": "warning" if warnings else "ok", "text": ", ".join([first, *rest])}
+
+
+def warnings(*, stopped: bool, unticked: bool, disagreements: list[Disagreement], unserved: list[str]) -> list[str]:
+    found = []
+    if stopped:
+        found.append("This replica's ticker has stopped. Its log says why. Restart the replica.")
+    if unticked:
+        found.append("No replica is ticking, so no task will run. Start one with the setting ticker on.")
+    for task, schedules in groupby(disagreements, lambda row: row.task):
+        sides = "; ".join(f"“{row.description}” on {', '.join(row.replicas)}" for row in schedules)
+        found.append(f"Releases disagree on “{task}”: {sides}. Each schedule fires until its last replica stops.")
+    found += [
+        f"“{name}” jobs are due, and no live worker knows them. Start one: elements worker index:app"
+        for name in unserved
+    ]
+    return found

@@ -1,0 +1,89 @@
+"""History, as the admin page and the command line read it."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import NamedTuple
+
+from elements_cron.store.runs import Run
+from elements_cron.store.session import Session
+
+STATUSES = ("running", "succeeded", "failed", "timed_out", "interrupted", "lost", "missed")
+
+# A list of many runs carries only the end of each traceback, which is where the exception is.
+BRIEF_RUN = """
+    id, name, scheduled_at, ran_at, duration_ms, status,
+    case when length(error) > 2000 then '…' || right(error, 2000) else error end as error,
+    replica, requested_by, missed_count, missed_until
+"""
+NEWEST_FIRST = "name desc, id desc"
+
+
+def of_task(name: str) -> str:
+    """A range: given an equality, the planner may walk all of history by id to find a rare task's last run."""
+    return f"name between {name} and {name}"
+
+
+class JobError(NamedTuple):
+    attempt: int
+    status: str
+    error: str
+    gave_up: bool
+    failed_at: datetime
+    worker: str | None
+
+
+class Action(NamedTuple):
+    action: str
+    scheduled_at: datetime | None
+    at: datetime
+    by: str
+    note: str | None
+
+
+async def task_runs(
+    session: Session, name: str | None, *, status: str | None = None, before: int | None = None, limit: int = 50
+) -> list[Run]:
+    """Newest first. Only the filters given go in the query, so that each combination gets its own plan."""
+    if status is not None and status not in STATUSES:
+        raise ValueError(f"No run is ever {status!r:.80}. The statuses are {', '.join(STATUSES)}.")
+    filters = {of_task("$::text"): name, "status = $::text": status, "id < $::bigint": before}
+    given = {condition: value for condition, value in filters.items() if value is not None}
+    where = " and ".join(condition.replace("$", f"${number}") for number, condition in enumerate(given, 2))
+    order = "id desc" if name is None else NEWEST_FIRST
+    query = f"select * from {{schema}}.cron_runs where {where or 'true'} order by {order} limit $1::integer"
+    return [Run.of(row) for row in await session.fetch(query, limit, *given.values())]
+
+
+async def latest_runs(session: Session, limit: int) -> list[Run]:
+    query = f"select {BRIEF_RUN} from {{schema}}.cron_runs order by id desc limit $1::integer"
+    return [Run(*row) for row in await session.fetch(query, limit)]
+
+
+async def recent_runs(session: Session, names: list[str], each: int) -> dict[str, list[Run]]:
+    """The last few runs of each task, newest first."""
+    query = f"""
+        select r.* from unnest($1::text[]) wanted(task), lateral (
+            select {BRIEF_RUN} from {{schema}}.cron_runs where {of_task("task")} order by {NEWEST_FIRST} limit {each:d}
+        ) r order by r.id desc
+    """
+    found = defaultdict(list)
+    for row in await session.fetch(query, names):
+        found[row["name"]].append(Run(*row))
+    return found
+
+
+async def task_actions(session: Session, name: str, limit: int) -> list[Action]:
+    query = """
+        select action, tick, asked_at, asked_by, note from {schema}.cron_actions
+        where name = $1 order by id desc limit $2::integer
+    """
+    return [Action._make(row) for row in await session.fetch(query, name, limit)]
+
+
+async def job_errors(session: Session, job_id: int, limit: int = 100) -> list[JobError]:
+    """A job's latest failed attempts, oldest first."""
+    query = """
+        select attempt, status, error, gave_up, failed_at, worker from {schema}.job_errors
+        where job_id = $1::bigint order by id desc limit $2::integer
+    """
+    return [JobError._make(row) for row in reversed(await session.fetch(query, job_id, limit))]

@@ -34,3 +34,21 @@ async def until_runs(db, name, status="succeeded", count=1, timeout=30):
 async def until_job(db, job_id, state, timeout=30):
     query = "select * from elements.jobs where id = $1 and state = $2"
     return await eventually(lambda: db.fetchrow(query, job_id, state), timeout, f"job {job_id} is not {state}")
+
+
+async def rewind(db, interval):
+    """As if every replica had been down for this long."""
+    await db.execute("update elements.cron_schedules set since = since - $1::interval", interval)
+    await db.execute("update elements.cron_tasks set last_tick = last_tick - $1::interval", interval)
+
+
+def seconds_accounted_for(rows):
+    """Each second that an every-second task's history covers, by a run or in a missed row, in order."""
+    spans = [(row["scheduled_at"], row["missed_until"] or row["scheduled_at"]) for row in rows]
+    return sorted(
+        second for first, last in spans for second in range(int(first.timestamp()), int(last.timestamp()) + 1)
+    )
+
+
+def unbroken(seconds):
+    return list(seconds) == list(range(int(seconds[0]), int(seconds[0]) + len(seconds)))

@@ -1,0 +1,25 @@
+"""The checker. Each check is a pure function from the evidence to its violations."""
+
+from faults.checks import accounts, jobs, processes, ticks, timers
+from faults.evidence import Evidence, Violation
+
+_CHECKS = (
+    ticks.starts,
+    ticks.outcomes,
+    ticks.commits,
+    ticks.overlaps,
+    accounts.every_tick,
+    jobs.accepted,
+    jobs.outcomes,
+    jobs.keys,
+    jobs.hand_offs,
+    timers.earliness,
+    timers.steps,
+    timers.wake_ups,
+    processes.recovery,
+    processes.breakdowns,
+)
+
+
+def violations(evidence: Evidence) -> list[Violation]:
+    return [violation for check in _CHECKS for violation in check(evidence)]

@@ -1,0 +1,53 @@
+"""A job that was accepted is done in the end, and no job comes from nowhere."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from faults.evidence import Evidence, Violation, grouped
+from faults.roster import ENQUEUER, TIMERS
+
+
+def accepted(evidence: Evidence) -> Iterator[Violation]:
+    stored = {job.id: job for job in evidence.jobs}
+    for event in evidence.of_kind("accepted"):
+        job = stored.get(event.job or 0)
+        if job is None or job.name != event.name or (job.ref != event.value and job.name != "Replaced"):
+            yield Violation("job lost", f"{event.name} {event.value!r} was accepted as {event.job}, which is {job}")
+
+
+def outcomes(evidence: Evidence) -> Iterator[Violation]:
+    finishes = [event for event in evidence.of_kind("finish") if event.job is not None]
+    finished = {(event.job, event.value, event.attempt, event.pid) for event in finishes}
+    for job in evidence.jobs:
+        if job.state == "running" and (job.started_at or 0) <= evidence.horizon:
+            yield Violation("left running", str(job))
+        elif job.state == "succeeded" and (job.id, job.ref, job.attempts, job.pid) not in finished:
+            yield Violation("false success", str(job))
+        elif job.state != "succeeded" and job.name not in TIMERS and job.created_at <= evidence.horizon:
+            yield Violation("job lost", str(job))
+    # Delivery is at least once, but each repeat is a new attempt, after a failure or a death.
+    for key, count in Counter((e.name, e.job, e.value, e.number, e.attempt) for e in finishes).items():
+        if count > 1:
+            yield Violation("attempt doubled", "{} {} {!r}, wake-up {}, attempt {}".format(*key))
+
+
+def keys(evidence: Evidence) -> Iterator[Violation]:
+    for (name, ref), jobs in grouped(evidence.jobs, lambda job: (job.name, job.ref)).items():
+        if len(jobs) > 1:
+            yield Violation("job doubled", f"{name} {ref!r} is stored as {[job.id for job in jobs]}")
+    done = grouped(
+        (event.value.split() for event in evidence.of_kind("finish") if event.name == "Replaced"), lambda ref: ref[0]
+    )
+    updates = (event for event in evidence.of_kind("accepted") if event.name == "Replaced")
+    for event in (event for event in updates if event.at <= evidence.horizon):
+        key, version = event.value.split()
+        if not any(int(ran) >= int(version) for _, ran in done[key]):
+            yield Violation("update lost", f"job {event.job} never ran as {event.value!r} or anything later")
+
+
+def hand_offs(evidence: Evidence) -> Iterator[Violation]:
+    committed = {str(commit.tick) for commit in evidence.commits if commit.name == ENQUEUER}
+    enqueued = {job.ref for job in evidence.jobs if job.name == "FollowUp"}
+    for tick in sorted(committed ^ enqueued):
+        problem = "committed without its job" if tick in committed else "left a job without committing"
+        yield Violation("hand-off torn", f"{ENQUEUER} at {tick} {problem}")

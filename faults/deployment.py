@@ -1,0 +1,58 @@
+"""Three replicas and two workers on a Postgres of their own, directly or through PgBouncer."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faults.ledger import Ledger
+from faults.roster import REPLICAS, WORKERS
+from faults.slot import Slot
+from tests.support.pgbouncer import PgBouncer
+from tests.support.postgres import Cluster
+from tests.support.processes import Processes
+from tests.support.proxy import Proxy
+
+ROUTES = ("direct", "pgbouncer")
+
+
+@dataclass
+class Deployment:
+    cluster: Cluster
+    ledger: Ledger
+    processes: Processes
+    slots: list[Slot]
+    release: int = 0
+    deploying: asyncio.Lock = field(default_factory=asyncio.Lock)
+    postgres_taken: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def execute(self, statement: str) -> str:
+        """Goes straight to Postgres, past every proxy."""
+        return await asyncio.to_thread(self.cluster.execute, statement)
+
+    def healed(self) -> None:
+        for slot in self.slots:
+            slot.healed()
+
+
+@asynccontextmanager
+async def deployed(route: str, folder: Path) -> AsyncIterator[Deployment]:
+    with ExitStack() as stack:
+        cluster = Cluster(fsync=True)
+        stack.callback(cluster.close)
+        await asyncio.to_thread(cluster.start)
+        # No unique index: a second commit must be seen, not prevented.
+        cluster.execute("create table commits (name text, tick bigint, pid integer)")
+        url = stack.enter_context(PgBouncer(cluster.url)).url if route == "pgbouncer" else cluster.url
+        ledger = stack.enter_context(closing(Ledger(folder / "ledger.jsonl", time.time() - time.monotonic())))
+        proxies = {name: stack.enter_context(Proxy(url)) for name in REPLICAS + WORKERS}
+        processes = stack.enter_context(Processes(folder))
+        slots = [Slot(name, processes, proxy, ledger) for name, proxy in proxies.items()]
+        await asyncio.gather(*(slot.start() for slot in slots))
+        await asyncio.gather(*(slot.recovery() for slot in slots))
+        try:
+            yield Deployment(cluster, ledger, processes, slots)
+        finally:
+            (folder / "postgres.log").write_text(cluster.log)

@@ -1,0 +1,94 @@
+"""What the checker is given: the ledger, the app's own table, and what the product says happened."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import asyncpg
+
+from faults.ledger import Event
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+class Run(NamedTuple):
+    id: int
+    name: str
+    tick: int
+    ran_at: float
+    status: str
+    pid: int
+    error: str | None = None
+    missed_count: int | None = None
+    missed_until: int | None = None
+
+
+class StoredJob(NamedTuple):
+    id: int
+    name: str
+    ref: str
+    state: str
+    attempts: int
+    pid: int | None
+    created_at: float
+    started_at: float | None
+
+
+class Commit(NamedTuple):
+    name: str
+    tick: int
+    pid: int
+
+
+class Violation(NamedTuple):
+    rule: str
+    detail: str
+
+
+@dataclass
+class Evidence:
+    """All that fell due between `began` and `horizon` has had its time. Later work may still be under way."""
+
+    began: float
+    horizon: float
+    events: list[Event]
+    runs: list[Run]
+    jobs: list[StoredJob]
+    commits: list[Commit]
+
+    def of_kind(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event.kind == kind]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> defaultdict[K, list[T]]:
+    groups = defaultdict[K, list[T]](list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+_RUNS = """
+    select id, name, extract(epoch from scheduled_at)::bigint, extract(epoch from ran_at)::float8, status,
+           substring(replica from '[0-9]+$')::integer, error, missed_count, extract(epoch from missed_until)::bigint
+    from elements.cron_runs order by id
+"""
+_JOBS = """
+    select id, name, fields ->> 'ref', state, attempts, substring(worker from '[0-9]+$')::integer,
+           extract(epoch from created_at)::float8, extract(epoch from started_at)::float8
+    from elements.jobs order by id
+"""
+
+
+async def read_tables(url: str) -> tuple[list[Run], list[StoredJob], list[Commit]]:
+    connection = await asyncpg.connect(url)
+    try:
+        async with connection.transaction(isolation="repeatable_read"):
+            return (
+                [Run(*row) for row in await connection.fetch(_RUNS)],
+                [StoredJob(*row) for row in await connection.fetch(_JOBS)],
+                [Commit(*row) for row in await connection.fetch("select name, tick, pid from commits")],
+            )
+    finally:
+        connection.terminate()

@@ -1,0 +1,37 @@
+"""What each replica serves and each worker runs."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+
+from elements_cron import App
+from faults.roster import LEASE, POOL_SIZE, REPLICAS
+from faults.subject import demand, tasks
+from faults.subject.recording import RELEASE, SLOT, ledger
+
+
+@asynccontextmanager
+async def lifespan(_: App) -> AsyncIterator[None]:
+    background: list[asyncio.Task[None]] = []
+
+    def begin(work: Callable[[], Coroutine[None, None, None]]) -> None:
+        background.append(asyncio.create_task(work()))
+        background[-1].add_done_callback(_report)
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, begin, demand.exhaust_pool)
+    begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
+    ledger.write("boot", name=SLOT, number=RELEASE)
+    yield
+    for task in background:
+        task.cancel()
+
+
+def _report(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        ledger.write("broke", value=repr(error))
+
+
+# The drain is shorter than the longest tasks, so that a deploy interrupts some.
+app = App(lifespan=lifespan, lease=LEASE, pool_size=POOL_SIZE, drain_timeout=0.3)
+tasks.declare(app.cron)

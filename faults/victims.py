@@ -1,0 +1,58 @@
+"""Choosing whom to hit, and when: an owner, just after it has begun."""
+
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from random import Random
+
+from faults.deployment import Deployment
+from faults.ledger import Event, Ledger
+from faults.slot import Slot
+from tests.support.waiting import eventually
+
+_FRESH = 0.12
+
+
+class NoVictim(Exception):
+    """Other faults have everyone busy or broken, so this one is tried again later."""
+
+
+async def happens(probe: Callable[[], object], seconds: float) -> bool:
+    with suppress(AssertionError):
+        return bool(await eventually(probe, seconds))
+    return False
+
+
+def is_unfinished(ledger: Ledger, start: Event) -> bool:
+    return not any(event.run == start.run and event.kind in ("finish", "unwound") for event in ledger.since(start.at))
+
+
+@asynccontextmanager
+async def owner_of(
+    deployment: Deployment, names: Collection[str], *, recovered: bool = False
+) -> AsyncIterator[tuple[Slot, Event]]:
+    """The next free process to start one of these tasks or jobs, and that start."""
+    ledger = deployment.ledger
+
+    def find() -> tuple[Slot, Event] | None:
+        free = {slot.process.pid: slot for slot in deployment.slots if not slot.taken.locked()}
+        for event in ledger.since(ledger.now() - _FRESH):
+            slot = free.get(event.pid) if event.kind == "start" and event.name in names else None
+            if slot and is_unfinished(ledger, event) and (not recovered or slot.has_recovered()):
+                return slot, event
+        return None
+
+    try:
+        slot, start = await eventually(find, 4)
+    except AssertionError:
+        raise NoVictim from None
+    async with slot.taken:
+        yield slot, start
+        slot.healed()
+
+
+@asynccontextmanager
+async def anyone(slots: list[Slot], random: Random) -> AsyncIterator[Slot]:
+    slot = random.choice([slot for slot in slots if not slot.taken.locked()] or slots)
+    async with slot.taken:
+        yield slot
+        slot.healed()

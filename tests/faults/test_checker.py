@@ -1,0 +1,186 @@
+"""The checker passes a sound story, and names what is wrong with each spoilt one."""
+
+import pytest
+
+from faults.checks import violations
+from faults.evidence import Commit, Evidence, Run, StoredJob
+from faults.ledger import Event
+from faults.roster import ENQUEUER, TASKS, TIMERS
+
+REPLICA, OTHER, WORKER, NEWER = 11, 12, 21, 13
+BEGAN, HORIZON = 100, 110
+
+
+class Story(Evidence):
+    """Ten quiet seconds, in which one replica runs every tick and one worker fires every timer."""
+
+    def __init__(self):
+        super().__init__(BEGAN, HORIZON, [], [], [], [])
+        self.events += [Event("boot", 0, REPLICA), Event("boot", 0, OTHER), Event("boot", 0, NEWER, number=1)]
+        for name, spec in TASKS.items():
+            for tick in range(BEGAN, HORIZON + 1, spec.period(0)):
+                self.tick(name, tick)
+        for name, period in TIMERS.items():
+            for number in range(1, 13):
+                self.call(name, BEGAN + number * period, WORKER, job=1, number=number, due=BEGAN + number * period)
+
+    def call(self, name, at, pid, *notes, took=0.1, **details):
+        start = Event("start", at, pid, name, f"run {len(self.events)}", **details)
+        self.events += [start, *(start._replace(kind=kind, value=value) for kind, value in notes)]
+        if took:
+            self.events.append(start._replace(kind="finish", at=at + took))
+
+    def row(self, name, tick, status, pid=REPLICA, **details):
+        self.runs.append(Run(len(self.runs) + 1000, name, tick, tick, status, pid, **details))
+
+    def tick(self, name, tick, pid=REPLICA, late=0.0, took=0.1):
+        self.call(name, tick + late, pid, due=tick, took=took)
+        self.row(name, tick, "succeeded", pid)
+        if TASKS[name].atomic:
+            self.commits.append(Commit(name, tick, pid))
+        if name == ENQUEUER:
+            self.job("FollowUp", str(tick))
+
+    def missed(self, name, first, last, count, pid=REPLICA):
+        self.row(name, first, "missed", pid, missed_count=count, missed_until=last)
+
+    def job(self, name, ref, state="succeeded", ran=True):
+        job_id = len(self.jobs) + 100
+        self.jobs.append(StoredJob(job_id, name, ref, state, 1, WORKER, BEGAN, BEGAN if state != "pending" else None))
+        if ran:
+            self.call(name, BEGAN, WORKER, job=job_id, attempt=1, value=ref)
+        return job_id
+
+    def note(self, kind, at=BEGAN, pid=REPLICA, **details):
+        self.events.append(Event(kind, at, pid, **details))
+
+    def sleeper(self, at, *notes, attempt=1):
+        self.call("Sleeper", at, WORKER, *notes, took=None, job=7, attempt=attempt)
+
+    def erase(self, name, *instants):
+        self.events = [event for event in self.events if event.name != name or event.due not in instants]
+        self.runs = [run for run in self.runs if run.name != name or run.tick not in instants]
+        self.commits = [commit for commit in self.commits if commit.name != name or commit.tick not in instants]
+
+    def rules(self):
+        return {violation.rule for violation in violations(self)}
+
+
+# Each is what happens to the story, in order, and the rules that this breaks.
+SPOILT = {
+    "a second claim": (lambda s: s.tick("apart", 105, OTHER, 0.5), {"tick started twice", "tick claimed twice"}),
+    "a second start on one claim": (
+        lambda s: s.call("apart", 105.5, REPLICA, due=105),
+        {"tick started twice", "start without history"},
+    ),
+    "an unrecorded atomic rerun": (
+        lambda s: s.call("atomic in line", 105.5, OTHER, due=105),
+        {"start without history"},
+    ),
+    "a tick with no trace": (lambda s: s.erase("apart", 105), {"tick vanished"}),
+    "the last tick with no trace": (lambda s: s.erase("apart", HORIZON), {"tick vanished"}),
+    "a hole in a changing schedule": (lambda s: s.erase("rescheduled", 104), {"tick vanished"}),
+    "a tick that no schedule has": (lambda s: s.tick("never late", 105), {"tick off schedule"}),
+    "a miscount": (lambda s: (s.erase("apart", 104, 105), s.missed("apart", 104, 105, 3)), {"wrong missed count"}),
+    "run, then missed": (lambda s: s.missed("apart", 105, 105, 1), {"wrong missed count"}),
+    "missed twice": (
+        lambda s: (s.erase("apart", 105), s.missed("apart", 105, 105, 1), s.missed("apart", 105, 105, 1)),
+        {"wrong missed count"},
+    ),
+    "missed, then run": (
+        lambda s: (s.erase("apart", 105), s.missed("apart", 105, 105, 1), s.tick("apart", 105)),
+        {"tick counted twice"},
+    ),
+    "missed despite catch_up": (
+        lambda s: (s.erase("every tick", 105), s.missed("every tick", 105, 105, 1)),
+        {"tick not caught up"},
+    ),
+    "a run that never ends": (lambda s: (s.erase("apart", 105), s.row("apart", 105, "running")), {"left running"}),
+    "success with no run": (lambda s: (s.erase("apart", 105), s.row("apart", 105, "succeeded")), {"false success"}),
+    "an outage taken for a failure": (
+        lambda s: (s.erase("atomic in line", 105), s.row("atomic in line", 105, "failed", error="connection lost")),
+        {"false failure"},
+    ),
+    "no rerun": (
+        lambda s: (s.erase("atomic in line", 105), s.row("atomic in line", 105, "interrupted")),
+        {"atomic tick not rerun"},
+    ),
+    "lost at the first death": (
+        lambda s: (s.erase("atomic in line", 105), s.row("atomic in line", 105, "lost")),
+        {"atomic tick not rerun"},
+    ),
+    "two commits": (lambda s: s.commits.append(Commit("atomic in line", 105, OTHER)), {"wrong commits"}),
+    "success with no commit": (lambda s: s.commits.remove(Commit("atomic in line", 105, REPLICA)), {"wrong commits"}),
+    "a commit with no success": (lambda s: s.commits.append(Commit("atomic in line", 111, OTHER)), {"wrong commits"}),
+    "an overlap": (lambda s: (s.erase("apart", 105), s.tick("apart", 105, took=1.5)), {"task overlapped itself"}),
+    "an early tick": (lambda s: (s.erase("apart", 105), s.tick("apart", 105, late=-0.001)), {"early"}),
+    "an accepted job with no row": (lambda s: s.note("accepted", name="Once", job=9, value="a"), {"job lost"}),
+    "an id given out twice": (
+        lambda s: s.note("accepted", name="Once", job=s.job("Once", "b"), value="a"),
+        {"job lost"},
+    ),
+    "a job left pending": (lambda s: s.job("Once", "a", "pending", ran=False), {"job lost"}),
+    "a job left running": (lambda s: s.job("Once", "a", "running", ran=False), {"left running"}),
+    "a job that only claims success": (lambda s: s.job("Once", "a", ran=False), {"false success"}),
+    "two jobs for one key": (lambda s: (s.job("Once", "a"), s.job("Once", "a")), {"job doubled"}),
+    "one attempt on two workers": (
+        lambda s: s.call("Once", BEGAN, OTHER, job=s.job("Once", "a"), attempt=1, value="a"),
+        {"attempt doubled"},
+    ),
+    "an update that never ran": (
+        lambda s: s.note("accepted", name="Replaced", job=s.job("Replaced", "11 1"), value="11 2"),
+        {"update lost"},
+    ),
+    "a commit without its job": (lambda s: s.jobs.pop(), {"hand-off torn"}),
+    "a job without its commit": (lambda s: s.job("FollowUp", "111"), {"hand-off torn"}),
+    "a short wait": (lambda s: (s.sleeper(101, ("result", "0 a")), s.sleeper(101.9, ("woke", "0"))), {"early"}),
+    "a changed result": (
+        lambda s: (s.sleeper(101, ("result", "0 a")), s.sleeper(103, ("result", "0 b"))),
+        {"step result changed"},
+    ),
+    "a saved step repeated": (
+        lambda s: (s.sleeper(101, ("step", "0"), ("result", "0 a")), s.sleeper(103, ("step", "0"))),
+        {"saved step ran again"},
+    ),
+    "one instant fired twice": (
+        lambda s: s.call("Pulse", 119, WORKER, job=1, number=13, due=118),
+        {"timer doubled"},
+    ),
+    "one number for two instants": (
+        lambda s: s.call("Pulse", 120, WORKER, job=1, number=12, attempt=2, due=119.5),
+        {"timer doubled"},
+    ),
+    "a timer out of phase": (lambda s: s.call("Pulse", 120, WORKER, job=1, number=13, due=120), {"timer drifted"}),
+    "a wake-up that never ran": (lambda s: s.erase("Pulse", 103), {"timer lost"}),
+    "a timer that stops": (lambda s: s.erase("own worker-1", 111, 112), {"timer lost"}),
+    "others doing all the work": (lambda s: s.note("healed", 105, OTHER, name="replica-2"), {"no recovery"}),
+    "work only before the fault": (lambda s: s.note("healed", 111, name="replica-1"), {"no recovery"}),
+    "a process that exits": (lambda s: s.note("broke", value="It exited by itself."), {"process broke"}),
+}
+
+
+@pytest.mark.parametrize(("spoil", "rules"), SPOILT.values(), ids=SPOILT)
+def test_a_spoilt_story_breaks_exactly_these_rules(spoil, rules):
+    story = Story()
+    spoil(story)
+    assert story.rules() == rules
+
+
+def test_what_faults_may_rightly_cause_is_no_violation():
+    story = Story()
+    story.erase("apart", 103, 104, 105)
+    story.call("apart", 103, OTHER, due=103, took=None)
+    story.row("apart", 103, "lost", OTHER)
+    story.missed("apart", 104, 105, 2)
+
+    story.erase("atomic in line", 105)
+    story.call("atomic in line", 105, OTHER, due=105)
+    story.row("atomic in line", 105, "interrupted", OTHER)
+    story.tick("atomic in line", 105, late=0.5)
+
+    story.tick("rescheduled", 105, NEWER)
+    story.sleeper(101, ("step", "0"))
+    story.sleeper(103, ("step", "0"), ("result", "0 a"), attempt=2)
+    story.sleeper(104, ("result", "0 a"), ("woke", "0"), attempt=2)
+    story.note("healed", 105, name="replica-1")
+    assert story.rules() == set()

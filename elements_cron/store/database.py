@@ -39,6 +39,7 @@ _MISTAKES_IN_WORDS = {
     "authentication failed": _MISTAKES[asyncpg.InvalidAuthorizationSpecificationError],
     "no such user": _MISTAKES[asyncpg.InvalidAuthorizationSpecificationError],
     "no such database": _MISTAKES[asyncpg.InvalidCatalogNameError],
+    "does not exist": _MISTAKES[asyncpg.InvalidCatalogNameError],
     "unsupported startup parameter": _MISTAKES[asyncpg.UndefinedObjectError],
     "rejected SSL upgrade": "Turn TLS on at the server, or take sslmode out of the URL.",
 }

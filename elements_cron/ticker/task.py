@@ -109,7 +109,10 @@ def _is_tick(parameter: inspect.Parameter) -> bool:
 def _checked_function(function: Any) -> Any:
     if inspect.iscoroutine(function):
         function.close()
-        raise TypeError(f"The task was called instead of passed. Write {function.__name__}, with no brackets.")
+        raise TypeError(
+            f"{function.__name__}() was called here, once, instead of being passed. "
+            "Pass the function with no brackets, or put `lambda:` before the call."
+        )
     if hasattr(function, "schedule_many"):
         job = getattr(function, "__name__", type(function).__name__)
         raise TypeError(f"{job} is a job, not a function. Write `lambda: {job}(...).schedule()`.")

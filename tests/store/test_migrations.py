@@ -1,0 +1,100 @@
+import asyncio
+import secrets
+
+import pytest
+
+from elements_cron import App, Cron, SetupError
+from elements_cron.store import migrations
+from tests.support.apps import serving, until_runs
+
+OBJECTS = """
+    select relname || attname || atttypid::regtype::text from pg_attribute join pg_class c on c.oid = attrelid
+    where relnamespace = $1::text::regnamespace and attnum > 0
+    union all select proname from pg_proc where pronamespace = $1::text::regnamespace order by 1
+"""
+
+
+async def connect(url, **settings):
+    async with Cron(database_url=url, **settings).connect():
+        pass
+
+
+@pytest.mark.parametrize("route", ["database_url", "pgbouncer_url"])
+async def test_many_may_migrate_at_once(db, route, request):
+    url = request.getfixturevalue(route)
+    await asyncio.gather(*(connect(url) for _ in range(8)))
+    versions = await db.fetchval("select array_agg(version order by version) from elements.migrations")
+    assert versions == list(range(1, migrations.LATEST + 1))
+
+
+async def test_step_by_step_gives_the_same_schema_as_all_at_once(db):
+    await db.execute(migrations.script("whole"))
+    for version in range(1, migrations.LATEST + 1):
+        await db.execute(migrations.script("steps", version))
+    await db.execute(migrations.script("steps"))
+    assert await db.fetch(OBJECTS, "steps") == await db.fetch(OBJECTS, "whole") != []
+
+
+async def test_an_older_release_keeps_running_on_a_newer_schema(database_url, db):
+    app = App(database_url=database_url)
+    app.cron("every second", "beat", lambda: None)
+    async with serving(app):
+        await until_runs(db, "beat")
+        await db.execute("insert into elements.migrations values (999, now())")
+        for table in ("cron_runs", "cron_tasks", "jobs"):
+            await db.execute(f"alter table elements.{table} add column added_later text")
+        await until_runs(db, "beat", count=3)
+    await connect(database_url, migrate=False)
+
+
+async def test_with_migrate_off_an_old_schema_fails_start_up(database_url, db):
+    with pytest.raises(SetupError, match="elements db migrate"):
+        await connect(database_url, migrate=False)
+    assert await migrations.version(db, "elements") == 0
+
+
+async def test_a_role_without_ddl_is_told_what_to_do_and_then_works(cluster, database_url, db):
+    role = f"app_{secrets.token_hex(4)}"
+    await db.execute(f"create role {role} login password '{cluster.password}'")
+    url = f"postgresql://{role}:{database_url.split(':', 2)[2]}"
+    app = App(database_url=url)
+    app.cron("every second", "beat", lambda: None, atomic=True)
+    with pytest.raises(SetupError, match="elements db migrate"):
+        await connect(url)
+    await db.execute(migrations.script("elements"))
+    with pytest.raises(SetupError, match="grant"):
+        await connect(url)
+    await db.execute(
+        f"""
+        grant usage on schema elements to {role};
+        grant select, insert, update, delete on all tables in schema elements to {role};
+        grant usage on all sequences in schema elements to {role};
+        """
+    )
+    async with serving(app):
+        await until_runs(db, "beat")
+
+
+async def test_a_stricter_default_isolation_changes_nothing(database_url, db):
+    name = await db.fetchval("select current_database()")
+    await db.execute(f"alter database {name} set default_transaction_isolation = serializable")
+    ticks, apps = [], [App(database_url=database_url) for _ in range(2)]
+    for app in apps:
+        app.cron("every second", "beat", lambda tick: ticks.append(tick.scheduled_at), atomic=True)
+    async with serving(apps[0]), serving(apps[1]):
+        await until_runs(db, "beat", count=3)
+    assert len(ticks) == len(set(ticks))
+
+
+@pytest.mark.parametrize("route", ["database_url", "pgbouncer_url"])
+async def test_a_missing_database_or_a_wrong_password_is_not_an_outage(cluster, route, request):
+    url = request.getfixturevalue(route)
+    with pytest.raises(SetupError, match="Create that database"):
+        await connect(f"{url}_missing")
+    with pytest.raises(SetupError, match="user and the password"):
+        await connect(url.replace(cluster.password, "wrong"))
+
+
+async def test_a_misspelt_parameter_is_not_an_outage(database_url):
+    with pytest.raises(SetupError, match="sslmod"):
+        await connect(f"{database_url}?sslmod=require")

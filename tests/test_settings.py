@@ -1,0 +1,75 @@
+from datetime import timedelta
+
+import pytest
+
+from elements_cron import App, SetupError
+from elements_cron.settings import Settings, misspelt_variables
+
+
+def test_the_keyword_wins_over_the_variable_which_wins_over_the_default(monkeypatch):
+    monkeypatch.setenv("ELEMENTS_LEASE", "90s")
+    monkeypatch.setenv("ELEMENTS_POOL_SIZE", "3")
+    monkeypatch.setenv("DATABASE_URL", "postgres://general")
+    settings = Settings.load({"pool_size": 5, "lease": None})
+    assert (settings.pool_size, settings.lease, settings.tz) == (5, timedelta(seconds=90), "UTC")
+    assert settings.database_url == "postgres://general"
+    monkeypatch.setenv("ELEMENTS_DATABASE_URL", "postgres://own")
+    assert Settings.load({}).database_url == "postgres://own"
+
+
+def test_dev_brings_a_database_and_a_worker_unless_told_otherwise(monkeypatch):
+    assert (Settings.load({"dev": True}).database_url, Settings.load({"dev": True}).worker) == ("embedded", True)
+    monkeypatch.setenv("ELEMENTS_WORKER", "off")
+    monkeypatch.setenv("DATABASE_URL", "postgres://real")
+    settings = Settings.load({"dev": True})
+    assert (settings.database_url, settings.worker) == ("postgres://real", False)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("dev", " True ", True),
+        ("ticker", "OFF", False),
+        ("serial", "0", False),
+        ("tz", "europe/berlin", "Europe/Berlin"),
+        ("only", "a*, b c", ("a*", "b c")),
+        ("retention", "7 Days", timedelta(days=7)),
+        ("poll_interval", "0.5", timedelta(seconds=0.5)),
+        ("database_url", "Embedded", "embedded"),
+        ("admin_token", "", None),
+        ("admin_auth", "builtins:bool", bool),
+    ],
+)
+def test_variables_are_read_as_people_type_them(monkeypatch, name, text, value):
+    monkeypatch.setenv(f"ELEMENTS_{name.upper()}", text)
+    assert getattr(Settings.load({}), name) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "repair"),
+    [
+        ("dev", "maybe", '"on" or "off"'),
+        ("tz", "EST", "America/New_York"),
+        ("schema", 'x"; drop', "letters, digits and underscores"),
+        ("pool_size", "0", "from 1"),
+        ("lease", "0", "too short"),
+        ("lease", "soon", "soon"),
+        ("admin_auth", "nowhere:nothing", "nowhere"),
+    ],
+)
+def test_a_bad_variable_is_named_with_its_repair(monkeypatch, name, text, repair):
+    monkeypatch.setenv(f"ELEMENTS_{name.upper()}", text)
+    with pytest.raises(SetupError, match=f"(?s)ELEMENTS_{name.upper()}.*{repair}"):
+        Settings.load({})
+
+
+def test_a_misspelt_keyword_fails_and_a_misspelt_variable_is_pointed_out(monkeypatch):
+    with pytest.raises(TypeError, match="Did you mean 'database_url'"):
+        App(databse_url="x")
+    monkeypatch.setenv("ELEMENTS_TICKR", "off")
+    monkeypatch.setenv("ELEMENTS_LEASE", "5")
+    assert misspelt_variables() == ["ELEMENTS_TICKR is not a setting. Did you mean 'ELEMENTS_TICKER'?"]
+
+
+def test_secrets_stay_out_of_the_repr():
+    assert "hunter2" not in repr(Settings.load({"database_url": "postgres://a:hunter2@b", "admin_token": "hunter2"}))

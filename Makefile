@@ -23,6 +23,7 @@ lint: .venv/dev.stamp
 	$(VENV_PYTHON) -m ruff format --check .
 	$(VENV_PYTHON) -m mypy --strict elements_cron
 	$(VENV_PYTHON) -m mypy --strict example_app
+	.venv/bin/lint-imports --no-cache
 
 constraints: | .venv/bin/pip
 	$(PIP_INSTALL) uv

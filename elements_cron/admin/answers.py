@@ -31,7 +31,7 @@ def wants_page(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "") and request.query_params.get("format") != "json"
 
 
-def answer(request: Request, template: str, document: Document, status: int = 200, **layout: object) -> Response:
+def answer(request: Request, template: str, document: Document, layout: Document, status: int = 200) -> Response:
     if not wants_page(request):
         return JSONResponse(document, status)
     from elements_cron.admin.pages import render  # An app whose page nobody opens is spared Jinja's memory.

@@ -24,8 +24,7 @@ Handler = Callable[..., Awaitable[Response]]
 
 def _showing(view: Callable[..., Coroutine[Any, Any, views.View]]) -> Handler:
     async def show(request: Request, site: Site, *arguments: str) -> Response:
-        template, document, layout = await promptly(view(request, site, *arguments))
-        return answer(request, template, document, **layout)
+        return answer(request, *await promptly(view(request, site, *arguments)))
 
     return show
 
@@ -65,7 +64,7 @@ class Admin:
             if refusal.status in (401, 403) and wants_page(request):  # The stylesheet is closed to them too.
                 response = PlainTextResponse(str(refusal), refusal.status)
             else:
-                response = answer(request, "refusal.html", refusal.document, refusal.status, code=refusal.status)
+                response = answer(request, "refusal.html", refusal.document, {"code": refusal.status}, refusal.status)
             response.headers.update(refusal.headers or {})
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
@@ -107,4 +106,4 @@ def _outage(request: Request, site: Site, error: Exception) -> Response:
         raise Refusal(503, f"{message.rstrip('.')}. The change may not have been made: look before you try again.")
     # Proxies replace a 503 with a page of their own, and this one is what the reader came for.
     status = 200 if wants_page(request) else 503
-    return answer(request, "outage.html", {"error": message}, status, declared=site.tasks.values())
+    return answer(request, "outage.html", {"error": message}, {"declared": site.tasks.values()}, status)

@@ -167,7 +167,7 @@ class Cron:
     ) -> AsyncIterator[Mapping[str, Any] | None]:
         async with lifecycle.users_lifespan(runtime, lifespan) as state:
             self._site = admin.Site(runtime, self._tasks, self.jobs, services())
-            async with lifecycle.running(runtime, self._site.services), admin.metrics(self._site):
+            async with admin.metrics(self._site), lifecycle.running(runtime, self._site.services):
                 yield state
 
     @asynccontextmanager

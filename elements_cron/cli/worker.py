@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,51 +16,85 @@ from elements_cron.errors import SetupError, did_you_mean, near_names
 from elements_cron.jobs.registry import JOB_CLASSES
 from elements_cron.runtime.service import Service
 
+if TYPE_CHECKING:
+    from elements_cron.jobs.worker import Worker
+
 log = logging.getLogger("elements_cron")
 
 
 @click.command()
-@click.argument("target", metavar="MODULE:APP")
+@click.argument("target", metavar="MODULE:APP", envvar="ELEMENTS_APP")
 @click.option("--concurrency", type=click.IntRange(1, 10_000), default=10, metavar="N", help="Jobs at once (10).")
 @click.option("--queue", "queues", multiple=True, metavar="NAME", help="Serve only this queue. May be repeated.")
 def worker(target: str, concurrency: int, queues: tuple[str, ...]) -> None:
     """Run the app's jobs until SIGTERM or Ctrl-C."""
-    asyncio.run(_work(load_cron(target), concurrency, queues))
+    asyncio.run(_Shift(load_cron(target), concurrency, queues).work())
 
 
-async def _work(cron: Cron, concurrency: int, queues: Collection[str]) -> None:
-    from elements_cron.jobs.worker import Worker
+class _Shift:
+    def __init__(self, cron: Cron, concurrency: int, queues: Collection[str]) -> None:
+        self._cron = cron
+        self._concurrency = concurrency
+        self._queues = queues
+        self._worker: Worker | None = None
+        self._over = asyncio.Event()
 
-    workers: list[Worker] = []
-
-    def services() -> list[Service]:
-        _check_queues(queues)
-        workers.append(Worker(runtime, concurrency, queues))
-        return [*workers]
-
-    async with (
-        cron._opened(lifecycle.connected(cron._settings(), cron._hooks)) as runtime,
-        cron._started(runtime, cron._lifespan, services),
-    ):
-        (worker,) = workers
-        stop = asyncio.Event()
+    async def work(self) -> None:
+        serving = asyncio.create_task(self._serve())
         for number in (signal.SIGTERM, signal.SIGINT):
-            runtime.loop.add_signal_handler(number, stop.set)
-        assert worker.loop
-        worker.loop.add_done_callback(lambda _: stop.set())
-        served = sorted({job.__job_options__.queue for job in worker.classes.values()})
-        log.info(
-            "Worker %s is ready (jobs: %s; queues: %s).", runtime.name, ", ".join(worker.classes), ", ".join(served)
-        )
-        await stop.wait()
-        died = not worker.alive
-    if died:
-        raise Failure("The worker's loop has stopped, for the reason logged above. Start it again.")
+            signal.signal(number, lambda heard, _: serving.get_loop().call_soon_threadsafe(self._end, heard, serving))
+        await asyncio.wait([serving])
+        if not serving.cancelled():
+            serving.result()
+
+    def _end(self, heard: int, serving: asyncio.Task[None]) -> None:
+        if heard == signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
+        if self._worker is None and not self._over.is_set():
+            serving.cancel()  # Nothing is claimed yet, and the app's start-up may never end.
+        self._over.set()
+
+    async def _serve(self) -> None:
+        cron = self._cron
+        async with (
+            cron._opened(lifecycle.connected(cron._settings(), cron._hooks)) as runtime,
+            cron._started(runtime, cron._lifespan, self._services),
+        ):
+            assert self._worker and self._worker.loop
+            self._worker.loop.add_done_callback(lambda _: self._over.set())
+            _announce(self._worker)
+            await self._over.wait()
+            if died := not self._worker.alive:
+                log.error("Worker %s can claim no more jobs.", runtime.name)
+            else:
+                log.info("Worker %s is stopping.", runtime.name)
+        if died:
+            raise Failure("The worker's loop has stopped, for the reason logged above. Start it again.")
+
+    def _services(self) -> list[Service]:
+        """Called after the app's lifespan has started, which may have imported more jobs."""
+        from elements_cron.jobs.worker import Worker  # Spares the other commands pydantic's import.
+
+        _check_queues(self._queues)
+        self._worker = Worker(self._cron._connected(), self._concurrency, self._queues)
+        return [self._worker]
+
+
+def _announce(worker: "Worker") -> None:
+    jobs = ", ".join(worker.classes) or "none"
+    queues = ", ".join(sorted({job.__job_options__.queue for job in worker.classes.values()})) or "none"
+    log.info("Worker %s is ready (jobs: %s; queues: %s).", worker.runtime.name, jobs, queues)
+    if not worker.classes:
+        repair = "Check the setting `only`." if JOB_CLASSES else "Import the Job classes from the app's module."
+        log.warning("This worker has no job that it may run. %s", repair)
 
 
 def _check_queues(queues: Collection[str]) -> None:
     known = sorted({job.__job_options__.queue for job in JOB_CLASSES.values()})
     for queue in queues:
-        if queue not in known:
-            advice = did_you_mean(near_names(queue, known)) or f" The queues are: {', '.join(known) or 'none'}."
-            raise SetupError(f"No job uses the queue {queue!r}.{advice}")
+        if queue in known:
+            continue
+        advice = did_you_mean(near_names(queue, known)) or f" The queues are: {', '.join(known) or 'none'}."
+        if "," in queue:
+            advice = " For several queues, repeat the option: --queue one --queue other."
+        raise SetupError(f"No job uses the queue {queue!r}.{advice}")

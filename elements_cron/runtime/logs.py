@@ -4,20 +4,24 @@ import logging
 import re
 import sys
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Control characters, those that reverse the direction of text, and lone surrogates, which can't be written.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 log = logging.getLogger("elements_cron")
 
 
 def printable(text: str) -> str:
     """Escapes what a terminal would obey."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class _UnlessConfigured(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not logging.root.handlers and len(log.handlers) == 1:
-            sys.stderr.write(f"{record.levelname + ':':<9} {printable(self.format(record))}\n")
+            try:
+                sys.stderr.write(f"{record.levelname + ':':<9} {printable(self.format(record))}\n")
+            except Exception:
+                self.handleError(record)  # A closed pipe must not end the ticker.
 
 
 def show_unless_configured() -> None:

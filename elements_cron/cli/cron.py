@@ -1,0 +1,155 @@
+"""`elements cron`: seeing and steering tasks."""
+
+import getpass
+import os
+import socket
+from datetime import datetime
+from typing import Literal
+
+import click
+
+from elements_cron.admin.documents import Document, document
+from elements_cron.admin.overview import task_overview
+from elements_cron.cli.explain import explain
+from elements_cron.cli.location import Location, located
+from elements_cron.cli.options import before_option, json_option, limit_option
+from elements_cron.cli.output import remark, say, show_json, show_table
+from elements_cron.cli.values import as_text, error_line, to_second
+from elements_cron.errors import NotFound, near_names
+from elements_cron.runtime.runtime import Runtime
+from elements_cron.store import console, reports, tasks
+from elements_cron.store.runs import Run
+from elements_cron.ticker.controls import control
+
+note_option = click.option("--note", help="Why. It is kept with who asked.")
+
+
+@click.group(commands=[explain])
+def cron() -> None:
+    """See and steer the app's tasks."""
+
+
+@cron.command("list")
+@json_option
+@located
+def list_tasks(location: Location, as_json: bool) -> None:
+    """Show each task's state, last run and next run."""
+    found = location.run(lambda runtime: task_overview(runtime.reports))
+    if as_json:
+        show_json(found)
+    elif found:
+        show_table(["name", "state", "schedule", "last run", "status", "next run"], map(_task_row, found))
+    else:
+        remark("There are no tasks. They appear once the app has started.")
+
+
+@cron.command()
+@click.argument("name", required=False)
+@click.option("--status", type=click.Choice(reports.STATUSES, case_sensitive=False))
+@limit_option
+@before_option
+@json_option
+@located
+def runs(
+    location: Location, name: str | None, status: str | None, limit: int, before: int | None, as_json: bool
+) -> None:
+    """Show the latest runs, of all tasks or of one."""
+
+    async def read(runtime: Runtime) -> list[Run]:
+        if name is not None and name not in (known := await tasks.names(runtime.reports)):
+            raise NotFound(f"There is no task called {name[:200]!r}.", near_names(name, known))
+        return await reports.task_runs(runtime.reports, name, status=status, before=before, limit=limit)
+
+    found = location.run(read)
+    if as_json:
+        show_json([document(run) for run in found])
+    elif found:
+        show_table(["id", "name", "scheduled", "status", "ms", "error"], map(_run_row, found))
+    else:
+        remark("There are no such runs.")
+
+
+def _read_instant(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        instant = datetime.fromisoformat(" ".join(text.upper().split()).replace(" UTC", "Z"))
+    except ValueError:
+        instant = None
+    if instant is None or instant.tzinfo is None:
+        raise click.BadParameter(
+            f'{text!r} is not a date and time with an offset. Write it like "2030-01-31 02:00Z" or '
+            '"2030-01-31T03:00+01:00", or copy it from `elements cron runs`.'
+        )
+    return instant
+
+
+@cron.command()
+@click.argument("name")
+@click.option("--at", "tick", metavar="TICK", callback=_read_instant, help='Repeat a past tick: "2030-01-31 02:00Z".')
+@note_option
+@json_option
+@located
+def run(location: Location, name: str, tick: datetime | None, note: str | None, as_json: bool) -> None:
+    """Ask for one replica to run a task now, paused or not."""
+
+    async def ask(runtime: Runtime) -> tuple[bool, bool]:
+        asked = await control(runtime.reports, "run", name, by=_who(), note=note, scheduled_at=tick)
+        return asked, await console.has_replica(runtime.reports, name)
+
+    asked, served = location.run(ask)
+    what = f"run of {name!r}" + (f" for {as_text(tick)}" if tick else "")
+    if as_json:
+        show_json({"name": name, "changed": asked, "served": served})
+    else:
+        say(f"Asked for a {what}." if asked else f"A {what} has just been asked for already.")
+    if not served:
+        remark(f"No live replica has the task {name!r}, so the run waits until one starts.")
+
+
+@cron.command()
+@click.argument("name")
+@note_option
+@json_option
+@located
+def pause(location: Location, name: str, note: str | None, as_json: bool) -> None:
+    """Stop a task's ticks on every replica."""
+    _switch(location, "pause", name, note, as_json)
+
+
+@cron.command()
+@click.argument("name")
+@note_option
+@json_option
+@located
+def resume(location: Location, name: str, note: str | None, as_json: bool) -> None:
+    """Let a paused task tick again, counting from now."""
+    _switch(location, "resume", name, note, as_json)
+
+
+def _switch(location: Location, action: Literal["pause", "resume"], name: str, note: str | None, as_json: bool) -> None:
+    changed = location.run(lambda runtime: control(runtime.reports, action, name, by=_who(), note=note))
+    if as_json:
+        show_json({"name": name, "changed": changed})
+    elif changed:
+        say(f"{action.capitalize()}d {name!r}.")
+    else:
+        say(f"{name!r} was {'paused already' if action == 'pause' else 'not paused'}.")
+
+
+def _who() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        user = str(os.getuid())
+    return f"{user}@{socket.gethostname()}"
+
+
+def _task_row(task: Document) -> list[object]:
+    last = task["last_run"] or {}
+    ran_at, next_at = (at and to_second(datetime.fromisoformat(at)) for at in (last.get("ran_at"), task["next_run_at"]))
+    return [task["name"], task["state"], task["understood"], ran_at, last.get("status"), next_at]
+
+
+def _run_row(run: Run) -> list[object]:
+    return [run.id, run.name, run.scheduled_at, run.status, run.duration_ms, error_line(run.error)]

@@ -1,0 +1,94 @@
+"""Tables for people, whole lines for pipes, and JSON. Whatever came from the database stays text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from elements_cron.cli.values import as_text, jsonable
+from elements_cron.runtime.logs import printable
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+_GAP = 2
+_WIDEST_PADDING = 60
+_WIDEST_WORD = 30
+_COLOURS = {
+    "succeeded": "green",
+    "running": "cyan",
+    **dict.fromkeys(("failed", "failing", "timed_out", "lost", "overdue"), "red"),
+    **dict.fromkeys(("interrupted", "missed", "paused"), "yellow"),
+}
+
+
+def show_json(value: object) -> None:
+    click.echo(json.dumps(jsonable(value), indent=2))
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def remark(text: str) -> None:
+    """For people only, so it stays out of a pipe."""
+    click.echo(printable(text), err=True)
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [[printable(as_text(value)).replace("\t", "\\t") for value in row] for row in (columns, *rows)]
+    if sys.stdout.isatty():
+        _fit_to_terminal(cells)
+    else:
+        _one_line_each(cells)
+
+
+def show_fields(fields: dict[str, object]) -> None:
+    given = {label: text for label, value in fields.items() if (text := as_text(value))}
+    width = max(map(len, given), default=0) + _GAP
+    for label, text in given.items():
+        say(label.ljust(width) + text.replace("\n", "\n" + " " * width))
+
+
+def _one_line_each(cells: list[list[str]]) -> None:
+    from rich.cells import cell_len
+
+    cells = [[cell.replace("\n", "\\n") for cell in row] for row in cells]
+    widths = [min(max(map(cell_len, column)), _WIDEST_PADDING) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        click.echo((" " * _GAP).join(padded).rstrip(" "))
+
+
+def _fit_to_terminal(cells: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console, (header, *rows) = Console(), cells
+    columns = list(zip(*cells, strict=True))
+    widths = [max(Text(line).cell_len for cell in column for line in cell.split("\n")) for column in columns]
+    least = [min(width, _WIDEST_WORD) for width in widths]
+    spare = console.width - sum(least) - _GAP * len(least)
+    if spare < 0 and rows:
+        # Squeezed into slivers, columns can't be read. One block a row can.
+        for row in rows:
+            show_fields(dict(zip(header, row, strict=True)))
+            say("")
+        return
+    table = Table(box=None, pad_edge=False)
+    for title, width, narrowest in zip(header, widths, least, strict=True):
+        extra = max(0, min(width - narrowest, spare))
+        spare -= extra
+        table.add_column(Text(title), width=narrowest + extra, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_coloured, row))
+    console.print(table)
+
+
+def _coloured(cell: str) -> "Text":
+    from rich.text import Text
+
+    return Text(cell, _COLOURS.get(cell, ""))

@@ -1,0 +1,58 @@
+"""What Postgres and the store return, as JSON and as text."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import asyncpg
+
+
+def jsonable(value: Any) -> Any:
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float() | Decimal() if not math.isfinite(value):
+            return str(Decimal(value))  # JSON has no NaN or Infinity.
+        case float():
+            return value
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return f"\\x{value.hex()}"
+        case Mapping() | asyncpg.Record():
+            return {str(key): jsonable(item) for key, item in value.items()}
+        case list() | tuple():
+            return [jsonable(item) for item in value]
+        case asyncpg.Range():
+            ends = ",".join(as_text(end) for end in (value.lower, value.upper))
+            return "empty" if value.isempty else f"{'(['[value.lower_inc]}{ends}{')]'[value.upper_inc]}"
+        case asyncpg.BitString():
+            return value.as_string().replace(" ", "")
+    return str(value)
+
+
+def as_text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ").replace("+00:00", "Z")
+    plain = jsonable(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def to_second(instant: datetime | None) -> datetime | None:
+    return instant and instant.astimezone(UTC).replace(microsecond=0)
+
+
+def error_line(error: str | None) -> str:
+    """The line of a traceback that names the exception."""
+    lines = (error or "").strip().splitlines()
+    frames = [number for number, line in enumerate(lines) if line.startswith('  File "')]
+    return next((line for line in lines[frames[-1] if frames else 0 :] if not line.startswith(" ")), "".join(lines[:1]))

@@ -1,0 +1,140 @@
+"""What the command line runs: the user's own SQL, and migrations on request."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
+
+import asyncpg
+
+from elements_cron.errors import SetupError
+from elements_cron.store import migrations
+from elements_cron.store.database import CONNECT_TIMEOUT, OUTAGES, Database
+from elements_cron.store.session import Session
+
+# Just enough of Postgres's lexer to tell the semicolons that end statements from the rest.
+_TOKEN = re.compile(
+    r"""(?P<comment> --[^\n]* | /\* )
+      | e'(?:\\.|''|[^'\\])*'? | '[^']*'? | "[^"]*"? | (?P<tag> \$(?:[^\W\d]\w*)?\$ ) .*? (?:(?P=tag)|\Z)
+      | (?P<open> \( | (?:begin\s+atomic|case)(?![\w$]) ) | (?P<close> \) | end(?![\w$]) )
+      | \.?\w[\w$]* | \S""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+_BEGINS = re.compile(r"(begin|start)\b", re.IGNORECASE)
+_STREAMS = re.compile(r"copy\b.*\b(from\s+stdin|to\s+stdout)\b", re.IGNORECASE | re.DOTALL)
+
+
+class Result(NamedTuple):
+    """`status` is Postgres's own, like "UPDATE 3". A statement that can return no rows has no columns."""
+
+    status: str
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+def split(script: str) -> list[str]:
+    """asyncpg returns rows only for a statement that is sent alone."""
+    statements: list[str] = []
+    start, depth, position = None, 0, 0
+    while token := _TOKEN.search(script, position):
+        position = _end_of_comment(script, token.start()) if token[0] == "/*" else token.end()
+        if token[0] == ";" and not depth:
+            statements += [] if start is None else [script[start : token.start()]]
+            start = None
+        elif not token["comment"]:
+            start = token.start() if start is None else start
+            depth = max(0, depth + bool(token["open"]) - bool(token["close"]))
+    return statements if start is None else [*statements, script[start:]]
+
+
+def _end_of_comment(script: str, start: int) -> int:
+    depth = 0
+    for mark in re.compile(r"/\*|\*/").finditer(script, start):
+        if not (depth := depth + (1 if mark[0] == "/*" else -1)):
+            return mark.end()
+    raise SetupError("The SQL has a comment that never ends. Close it with */.")
+
+
+async def execute(database: Database, statements: list[str]) -> list[Result]:
+    """Several statements are one transaction, unless they begin their own. One alone may be a VACUUM."""
+    if any(map(_STREAMS.match, statements)):
+        raise SetupError("COPY can't use standard input or output here. Use psql, or a select with --json.")
+    ours = len(statements) > 1 and not any(map(_BEGINS.match, statements))
+    async with _connection(database) as connection:
+        # A timedelta has no months.
+        await connection.set_type_codec("interval", schema="pg_catalog", encoder=str, decoder=str, format="text")
+        if ours:
+            await connection.execute("begin")
+        results = [await _execute_one(connection, statement) for statement in statements]
+        if ours:
+            await connection.execute("commit")
+        if connection.is_in_transaction():
+            raise SetupError("The SQL left a transaction open, so it was rolled back. End it with commit.")
+        return results
+
+
+async def _execute_one(connection: asyncpg.Connection, statement: str) -> Result:
+    try:
+        prepared = await connection.prepare(statement, name="")  # Unnamed, for PgBouncer.
+        if prepared.get_parameters():
+            raise SetupError("The SQL has a parameter like $1, which nothing fills. Write the value in its place.")
+        records = await prepared.fetch()
+    except asyncpg.PostgresError as error:
+        error.query = statement  # type: ignore[attr-defined]
+        raise
+    except (UnicodeError, OverflowError, ValueError, asyncpg.UnsupportedClientFeatureError) as error:
+        raise SetupError(f"A value can't pass between Postgres and Python: {error}. Cast it with ::text.") from None
+    columns: list[str] = []
+    for attribute in prepared.get_attributes():
+        columns.append(f"{attribute.name}_{len(columns) + 1}" if attribute.name in columns else attribute.name)
+    is_json = [attribute.type.name in ("json", "jsonb") for attribute in prepared.get_attributes()]
+    rows = [
+        [json.loads(value) if parse and value else value for value, parse in zip(record, is_json, strict=True)]
+        for record in records
+    ]
+    return Result(prepared.get_statusmsg() or "", columns, rows)
+
+
+async def version(database: Database) -> int:
+    async with _connection(database) as connection:
+        return await migrations.version(connection, database.schema)
+
+
+async def migrate(database: Database) -> int:
+    """Returns the version that it found."""
+    found = await version(database)
+    async with _connection(Database(database.url, database.schema, migrate=True)):
+        return found
+
+
+async def has_replica(session: Session, task: str) -> bool:
+    """Whether a live replica would run this task."""
+    query = """
+        select from {schema}.cron_tasks t
+        join {schema}.cron_schedules s on s.task_id = t.id
+        join {schema}.processes p on s.id = any(p.schedule_ids) and p.alive_until > {schema}.clock()
+        where t.name = $1 limit 1
+    """
+    return bool(await session.fetch(query, task))
+
+
+async def served_jobs(session: Session) -> set[str]:
+    """The names that live workers know."""
+    query = "select unnest(job_names) from {schema}.processes where alive_until > {schema}.clock()"
+    return {row[0] for row in await session.fetch(query)}
+
+
+@asynccontextmanager
+async def _connection(database: Database) -> AsyncIterator[asyncpg.Connection]:
+    connection = await database.connect(statement_cache_size=0)
+    try:
+        yield connection
+    except OUTAGES as error:
+        if isinstance(error, asyncpg.PostgresError) and not connection.is_closed():
+            raise  # A statement timeout or a full disk: Postgres is there, and has said why.
+        raise database.unavailable(error) from None
+    finally:
+        # Closing waits for the cancellation that Ctrl-C sent, so that the statement does not run on.
+        with suppress(*OUTAGES):
+            await connection.close(timeout=CONNECT_TIMEOUT)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
@@ -61,11 +62,12 @@ def services_of_app(runtime: Runtime, tasks: list[Task]) -> list[Service]:
 
 @asynccontextmanager
 async def running(runtime: Runtime, services: list[Service]) -> AsyncIterator[None]:
-    """They drain side by side, within one `drain_timeout`, and then the hooks get a moment."""
+    """They drain side by side, and then the hooks do, all within one `drain_timeout`."""
     try:
         for service in services:
             await service.start()
         yield
     finally:
+        deadline = time.monotonic() + runtime.settings.drain_timeout.total_seconds()
         await asyncio.gather(*(service.stop() for service in services))
-        await runtime.announcer.workload.drain(0)
+        await runtime.announcer.workload.drain(deadline)

@@ -1,5 +1,6 @@
 """Running a task inside the transaction that records its success."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 import asyncpg
@@ -13,24 +14,34 @@ from elements_cron.ticker.turn import Turn
 
 CONNECTION_LOST = Ending("interrupted", "Its connection to Postgres was lost.", died=True)
 
+_CONNECT_PAUSE = 0.25
+
 
 async def run_atomically(
     execution: Execution, turn: Turn, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
 ) -> None:
     """Returns only if the commit went through."""
+    # Until the task has begun, a stale connection or a full server must not use up the tick's three deaths.
+    while not await _try(execution, turn, run_id, call_task):
+        await asyncio.sleep(_CONNECT_PAUSE)
+
+
+async def _try(
+    execution: Execution, turn: Turn, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
+) -> bool:
+    """False if Postgres could not be reached, and the task has not begun."""
     task_id, token = turn.entry.task_id, turn.hold.lease.token
-    transaction, in_task = None, False
+    begun = returned = False
     try:
         async with execution.runtime.pool.connection() as connection:
-            transaction = Transaction(connection)
-            session = UserSession(execution.runtime.database, connection)
+            transaction, session = Transaction(connection), UserSession(execution.runtime.database, connection)
             # Renewals change the claim row meanwhile, which a stricter isolation would take for a conflict.
             async with transaction.begun("read_committed"):
                 if not await claims.enter_atomic(session, task_id, token, run_id):
                     execution.abort(LEASE_LOST)
-                in_task = True
+                begun = True
                 await call_task(connection)
-                in_task = False
+                returned = True
                 await transaction.close()
                 if not connection.is_in_transaction():
                     raise RuntimeError("The task ended its own transaction. Leave COMMIT and ROLLBACK out of it.")
@@ -38,6 +49,9 @@ async def run_atomically(
                 if execution.stopped or not await claims.succeed_atomic(session, task_id, token, took):
                     execution.abort(LEASE_LOST)
     except Exception as error:
-        if (transaction and transaction.lost_connection) or (not in_task and isinstance(error, OUTAGES)):
+        if not begun and isinstance(error, OUTAGES):
+            return False
+        if begun and (transaction.lost_connection or (returned and isinstance(error, OUTAGES))):
             execution.abort(CONNECTION_LOST)
         raise
+    return True

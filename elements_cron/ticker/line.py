@@ -53,12 +53,14 @@ class Line:
         now = self._clock.now()
         overdue = [turn for turn in self._waiting if self._limit(turn) <= now]
         self._waiting = deque(turn for turn in self._waiting if self._limit(turn) > now)
-        for turn in overdue:
+        if overdue:
             log.warning(
-                "Task %r waited too long in line behind %r, and starts alongside it. "
-                "Give the slow task serial=False, or move its work to a job.",
-                turn.entry.task.name,
+                "Task %r%s waited too long in line behind %r, and now runs alongside. "
+                "Give slow tasks serial=False, or move their work to jobs.",
+                overdue[0].entry.task.name,
+                f" (and {len(overdue) - 1:,} more)" if overdue[1:] else "",
                 self._ahead.entry.task.name,
             )
+        for turn in overdue:
             self._start(turn, None)
         self._watch()

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from elements_cron import App, Job, Tick, sql, sql_sync, transaction
-from tests.support.apps import runs, until_runs
+from tests.support.apps import runs, serving, until_runs
 from tests.support.waiting import eventually
 
 YEARLY = "every year"
@@ -153,3 +153,14 @@ async def test_the_claim_is_checked_last(app, db, overdue):
     async with overdue(app):
         await taken.wait()
     assert await committed(db) == 0
+
+
+async def test_connections_that_fail_before_the_task_begins_are_no_deaths(proxy, db):
+    app = App(database_url=proxy.url)
+    app.cron("every february 29", "bill", lambda: sql("insert into bills values (1)"), atomic=True)
+    async with serving(app):
+        proxy.lose_reply_to(b"cron_enter($1")
+        await app.cron.run_now("bill")
+        await until_runs(db, "bill")
+    assert proxy.lost_replies == 1
+    assert [row["status"] for row in await runs(db)] == ["succeeded"]

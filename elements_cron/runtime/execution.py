@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import time
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -75,9 +75,13 @@ class Execution:
     async def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> None:
         """Calls the task's function or the job's `run`, and checks that it awaited what it called."""
         await call(function, *args, **keywords)
-        if self._calls and self._unawaited():
+        if self._calls:
+            await self.refuse_unawaited()
+
+    async def refuse_unawaited(self, besides: Collection[object] = ()) -> None:
+        if suspects := [each for each in self.unawaited() if each not in besides]:
             await asyncio.sleep(0)  # One handed to create_task starts now.
-            for name in self._close_unawaited():
+            for name in (each.__name__ for each in self.unawaited() if each in suspects):
                 sync = f", or {name}_sync(...) in a plain function" if name in ("sql", "schedule") else ""
                 raise RuntimeError(
                     f"{name}(...) was never awaited, so it did nothing. Write `await {name}(...)`{sync}."
@@ -103,18 +107,16 @@ class Execution:
         if self.task:
             self._calls.append(coroutine)
             if len(self._calls) > self._sweep_at:
-                self._calls = self._unawaited()
+                self._calls = self.unawaited()
                 self._sweep_at = 2 * len(self._calls) + 64
 
-    def _unawaited(self) -> list[Coroutine[Any, Any, Any]]:
+    def unawaited(self) -> list[Any]:
         return [call for call in self._calls if inspect.getcoroutinestate(call) == inspect.CORO_CREATED]
 
-    def _close_unawaited(self) -> list[str]:
-        unawaited: list[Any] = self._unawaited()
-        self._calls = []
-        for coroutine in unawaited:
+    def _close_unawaited(self) -> None:
+        for coroutine in self.unawaited():
             coroutine.close()
-        return [coroutine.__name__ for coroutine in unawaited]
+        self._calls = []
 
     def _time_out(self, timeout: timedelta) -> None:
         message = f"It ran for longer than its timeout of {describe_duration(timeout)}."

@@ -3,7 +3,8 @@
 import getpass
 import os
 import socket
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Literal
 
 import click
@@ -72,21 +73,19 @@ def runs(
 def _read_instant(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
     if text is None:
         return None
-    try:
+    with suppress(ValueError, OverflowError):
         instant = datetime.fromisoformat(" ".join(text.upper().split()).replace(" UTC", "Z"))
-    except ValueError:
-        instant = None
-    if instant is None or instant.tzinfo is None:
-        raise click.BadParameter(
-            f'{text!r} is not a date and time with an offset. Write it like "2030-01-31 02:00Z" or '
-            '"2030-01-31T03:00+01:00", or copy it from `elements cron runs`.'
-        )
-    return instant
+        if instant.tzinfo:
+            return instant.astimezone(UTC)
+    raise click.BadParameter(
+        f'{text!r} is not a date and time with an offset. Write it like "2025-01-31 02:00Z" or '
+        '"2025-01-31T03:00+01:00", or copy it from `elements cron runs`.'
+    )
 
 
 @cron.command()
 @click.argument("name")
-@click.option("--at", "tick", metavar="TICK", callback=_read_instant, help='Repeat a past tick: "2030-01-31 02:00Z".')
+@click.option("--at", "tick", metavar="TICK", callback=_read_instant, help='Repeat a past tick: "2025-01-31 02:00Z".')
 @note_option
 @json_option
 @located

@@ -1,0 +1,104 @@
+import asyncio
+import getpass
+import socket
+from datetime import datetime
+
+import pytest
+
+from elements_cron import App
+from tests.support.apps import QUICK, serving, until_runs
+
+ODD = "[bold]a/b[/nope] \x1b[2J 日本"
+TICK = "2020-01-01 00:00:00Z"
+
+
+def failing():
+    raise ValueError("[red]no \x1b[31mluck\nmore")
+
+
+@pytest.fixture
+def app(empty_database):
+    app = App(**QUICK)
+    app.cron("every year", "archive", lambda: None)
+    app.cron("every year", ODD, failing)
+    return app
+
+
+@pytest.fixture
+def stopped_app(app):
+    async def start_once():
+        async with serving(app):
+            pass
+
+    asyncio.run(start_once())
+
+
+async def test_runs_are_asked_for_and_shown(elements, app, db):
+    async with serving(app):
+        asked = await asyncio.to_thread(elements.json, "cron", "run", "archive", "--at", TICK)
+        assert asked == {"name": "archive", "changed": True, "served": True}
+        assert (await asyncio.to_thread(elements, "cron", "run", ODD)).stderr == ""
+        await until_runs(db, "archive")
+        await until_runs(db, ODD, "failed")
+    await asyncio.to_thread(check_history, elements)
+
+
+def check_history(elements):
+    assert {task["name"]: task["state"] for task in elements.json("cron", "list")} == {"archive": "ok", ODD: "failing"}
+    assert r"[bold]a/b[/nope] \x1b[2J 日本  failing" in elements("cron", "list").stdout
+    table = elements("cron", "runs").stdout
+    assert TICK in table
+    assert r"ValueError: [red]no \x1b[31mluck" in table
+    (failed,) = elements.json("cron", "runs", "--status", "FAILED")
+    assert "Traceback" in failed["error"]
+    assert [run["name"] for run in elements.json("cron", "runs", "archive")] == ["archive"]
+    newest, oldest = elements.json("cron", "runs")
+    assert elements.json("cron", "runs", "--limit", 1) == [newest]
+    assert elements.json("cron", "runs", "--before", newest["id"]) == [oldest]
+
+
+def test_pausing_records_who_and_why(elements, stopped_app):
+    assert elements("cron", "pause", "archive", "--note", "disk full").stdout == "Paused 'archive'.\n"
+    assert elements.json("cron", "pause", "archive") == {"name": "archive", "changed": False}
+    pause = elements.json("cron", "list")[0]["pause"]
+    assert (pause["by"], pause["note"]) == (f"{getpass.getuser()}@{socket.gethostname()}", "disk full")
+    assert elements("cron", "resume", "archive").stdout == "Resumed 'archive'.\n"
+    assert "was not paused" in elements("cron", "resume", "archive").stdout
+
+
+def test_a_run_that_no_replica_will_take_says_so(elements, stopped_app):
+    assert "No live replica" in elements("cron", "run", "archive").stderr
+    assert elements.json("cron", "run", "archive") == {"name": "archive", "changed": False, "served": False}
+
+
+def test_a_tick_may_be_written_in_several_ways(elements, stopped_app):
+    for text in (TICK, "2020-01-01T01:00+01:00", " 2020-01-01  00:00 utc ", "2020-01-01 00:00:00+00"):
+        elements("cron", "run", "archive", "--at", text)
+    assert elements.rows("select tick from elements.cron_requests") == [{"tick": "2020-01-01T00:00:00+00:00"}]
+
+
+def test_mistakes_are_explained(elements, stopped_app):
+    for command in ("runs", "run", "pause", "resume"):
+        assert "Did you mean 'archive'?" in elements.refusal("cron", command, "archve", exit_code=3)
+    for text in ("2020-01-01 00:00", "01/02/2020", "yesterday"):
+        assert "with an offset" in elements.refusal("cron", "run", "archive", "--at", text, exit_code=2)
+    assert "still to come" in elements.refusal("cron", "run", "archive", "--at", "2999-01-01 00:00Z")
+    assert "is not a tick" in elements.refusal("cron", "run", "archive", "--at", "2020-01-02 00:00Z")
+    elements.refusal("cron", "run", "archive", "--at", "0001-01-01 00:00+01:00", exit_code=2)
+    assert "1,000" in elements.refusal("cron", "pause", "archive", "--note", "x" * 2000)
+
+
+def test_explain_needs_neither_app_nor_database(elements):
+    elements.write("import elements_cron; raise AssertionError")
+    args = ("cron", "explain", "every day at 2:30am", "--tz", "Europe/Berlin")
+    explained = elements.json(*args)
+    assert explained["tz"] == "Europe/Berlin"
+    assert [datetime.fromisoformat(run).hour in (2, 3) for run in explained["next_runs"]] == [True] * 5
+    assert "will happen once, at 03:00" in elements(*args).stdout
+    assert "Celery" in elements("cron", "explain", "0 0 1 * 1").stdout
+    assert elements.json("cron", "explain", "every", "5m")["phrase"] == "every 5m"
+
+
+def test_explain_points_at_a_mistake(elements):
+    assert "^" in elements.refusal("cron", "explain", "every day at 5")
+    assert "Europe/Berlin" in elements.refusal("cron", "explain", "daily", "--tz", "Berlin")

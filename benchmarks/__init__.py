@@ -1,0 +1,1 @@
+"""Speed, measured beside PgQueuer and Oban. docs/performance.md gives the method."""

@@ -1,0 +1,1 @@
+"""The apps that uvicorn serves. They differ only in what they import and declare."""

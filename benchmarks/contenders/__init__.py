@@ -1,0 +1,1 @@
+"""Each module has the same roles, and is imported only by a child process that plays one."""

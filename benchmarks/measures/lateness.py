@@ -1,0 +1,40 @@
+"""From a tick's instant to its task's first line, with three replicas."""
+
+import math
+
+from benchmarks.figure import Figure, Samples, Target, times
+from benchmarks.plan import Plan
+from benchmarks.roster import BASELINE, FLOOR, OBAN, OURS, PGQUEUER, Contender
+from benchmarks.stage import Stage
+from benchmarks.ticking import Fleet, window
+
+REPLICAS = 3
+TICKS_A_RUN = 12
+
+
+async def lateness(stage: Stage) -> list[Figure]:
+    # PgQueuer sleeps until a second past each tick, so it can't tick every second.
+    samples = await _watch(stage, {OURS: 0, OBAN: 0.25, FLOOR: 0.5}, 1, TICKS_A_RUN * stage.runs, grace=0)
+    target = Target("1.5 times the floor", "at most", times(1.5, samples, BASELINE))
+    return [Figure.of("lateness", "Lateness, a tick each second", "ms", samples, target)]
+
+
+async def minute(stage: Stage) -> list[Figure]:
+    """Oban's scheduler as it is shipped, and everyone's caches a minute cold."""
+    samples = await _watch(stage, {OBAN: 0, OURS: 20, PGQUEUER: 40}, 60, minutes(stage), grace=1)
+    return [Figure.of("minute", "Lateness, a tick each minute", "ms", samples)]
+
+
+def minutes(stage: Stage) -> int:
+    return math.ceil(stage.runs / 2)
+
+
+async def _watch(stage: Stage, phases: dict[Contender, float], period: int, ticks: int, grace: float) -> Samples:
+    async with stage.scene() as scene:
+        fleets = []
+        for contender, phase in phases.items():
+            if contender in (*stage.contenders, FLOOR):
+                plan = Plan(await scene.database(contender), tasks=1, period=period, phase=phase)
+                fleets.append(await Fleet.start(scene, contender, plan, 1 if contender == FLOOR else REPLICAS))
+        start, end = await window(period * ticks, grace)
+        return {fleet.contender.name: await fleet.lateness(start, end) for fleet in fleets}

@@ -1,0 +1,92 @@
+"""One tick and one claim among 10,000 tasks, a million runs and a million timers, against a tenth of that."""
+
+import asyncio
+import json
+from datetime import timedelta
+
+from benchmarks.figure import Figure, Samples, Target, times
+from benchmarks.measures.enqueue import time_to_start
+from benchmarks.plan import Plan
+from benchmarks.roster import BASELINE, OURS
+from benchmarks.stage import Scene, Stage, query, verify
+from benchmarks.ticking import Fleet, window
+from elements_cron.jobs.timer import spec_of
+from tests.support.waiting import eventually
+
+_TASKS = {BASELINE: 1000, OURS.name: 10_000}
+_ROWS_A_TASK = 100
+_TICKS_A_RUN = 4
+
+_RUNS = """
+    insert into elements.cron_runs (name, scheduled_at, ran_at, duration_ms, status, replica)
+    select 'daily ' || n % $2, instant, instant, 1, 'succeeded', 'earlier'
+    from generate_series(1, $1) n, lateral (select now() - interval '20 days' + n * interval '1 second') t(instant)
+"""
+# They have the name of the jobs that are claimed, which puts them in the same part of the index.
+_TIMERS = """
+    insert into elements.jobs (name, fields, state, run_at, queue, key, created_at, timer, armed_at)
+    select 'Empty', '{}', 'waiting', now() + interval '1 day' + n * interval '1 second', 'default', n::text,
+           now(), $2::jsonb, now()
+    from generate_series(1, $1) n
+"""
+_MEAN_CALL = "select total_time / calls from pg_stat_user_functions where funcname = $1"
+_OTHERS = "select count(*) - 1 from pg_stat_activity where datname = current_database() and usename is not null"
+
+
+async def scale(stage: Stage) -> list[Figure]:
+    async with stage.scene() as scene:
+        urls = {size: await _seeded(scene, tasks) for size, tasks in _TASKS.items()}
+        await query(stage.cluster.url, "checkpoint")
+        ticks = await _ticks(stage, urls)
+        claims = await _claims(stage, urls)
+        tick_calls = {size: [await _mean_call(url, "cron_claim")] for size, url in urls.items()}
+        claim_calls = {size: [await _mean_call(url, "jobs_exchange")] for size, url in urls.items()}
+    return [
+        Figure.of(key, label, "ms", samples, Target("1.5 times a tenth's", "at most", times(1.5, samples, BASELINE)))
+        for key, label, samples in (
+            ("scale", "Ten times the size: a tick's lateness", ticks),
+            ("scale.tick", "... its claim, inside Postgres", tick_calls),
+            ("scale.pickup", "Ten times the size: enqueue to start", claims),
+            ("scale.claim", "... its claim or completion, inside Postgres", claim_calls),
+        )
+    ]
+
+
+async def _seeded(scene: Scene, tasks: int) -> str:
+    url, rows = await scene.database(OURS), tasks * _ROWS_A_TASK
+    timer = json.dumps(spec_of(timedelta(days=30)))
+    await asyncio.gather(query(url, _RUNS, rows, tasks), query(url, _TIMERS, rows, timer))
+    await asyncio.gather(*(query(url, f"vacuum analyze elements.{table}") for table in ("cron_runs", "jobs")))
+    await query(url, f"alter database {url.rpartition('/')[2]} set track_functions = 'pl'")
+    return url
+
+
+async def _ticks(stage: Stage, urls: dict[str, str]) -> Samples:
+    async with stage.scene() as scene:
+        fleets = {}
+        for phase, (size, url) in enumerate(urls.items()):
+            plan = Plan(url, tasks=1, period=2, phase=phase, daily=_TASKS[size] - 1)
+            fleets[size] = await Fleet.start(scene, OURS, plan)
+            verify("Tasks declared", await query(url, "select count(*) from elements.cron_tasks"), _TASKS[size])
+        start, end = await window(2 * _TICKS_A_RUN * stage.runs, grace=0)
+        return {size: await fleet.lateness(start, end) for size, fleet in fleets.items()}
+
+
+async def _claims(stage: Stage, urls: dict[str, str]) -> Samples:
+    samples: Samples = {size: [] for size in urls}
+    async with stage.scene() as scene:
+        workers = {size: await scene.start(OURS, "worker", Plan(url)) for size, url in urls.items()}
+        for _ in range(stage.runs):
+            for size, url in urls.items():
+                samples[size].append(await time_to_start(scene, OURS, url, workers[size]))
+    return samples
+
+
+async def _mean_call(url: str, function: str) -> float:
+    async def alone() -> bool:
+        return not await query(url, _OTHERS)
+
+    await eventually(alone)  # A backend hands in its last statistics as it ends.
+    if (milliseconds := await query(url, _MEAN_CALL, function)) is None:
+        raise AssertionError(f"Postgres saw no call of {function}")
+    return milliseconds

@@ -1,0 +1,59 @@
+"""The table, on the terminal and in the docs. results.json keeps the rows that a partial run leaves alone."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.figure import Figure, Summary
+from benchmarks.roster import BASELINE, OBAN, OURS, PGQUEUER
+
+_HERE = Path(__file__).parent
+RESULTS = _HERE / "results.json"
+PAGE = _HERE.parent / "docs" / "performance.md"
+PLOT = _HERE.parent / "docs" / "images" / "performance.svg"
+_START, _END = "<!-- figures: start -->", "<!-- figures: end -->"
+
+
+def table(figures: list[Figure], *, padded: bool = False) -> str:
+    names = [OURS.name, PGQUEUER.name, OBAN.name, BASELINE]
+    names = [name for name in names if any(name in figure.columns for figure in figures)]
+    rows = [["Measure", "Unit", *names, "Target", "Result"], ["---"] * (len(names) + 4)]
+    for figure in figures:
+        cells = [str(figure.columns.get(name, "")) for name in names]
+        rows.append([figure.label, figure.unit, *cells, figure.target, figure.verdict])
+    widths = [max(map(len, column)) if padded else 0 for column in zip(*rows, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def write(figures: list[Figure], machine: str, order: list[str]) -> None:
+    """A figure's key is its measure's name, up to any dot. New figures replace all of that measure's old ones."""
+    from benchmarks.plot import draw  # Only `make bench` installs matplotlib.
+
+    saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for name in order:
+        if fresh := [asdict(figure) for figure in figures if figure.key.partition(".")[0] == name]:
+            saved[name] = {"machine": machine, "figures": fresh}
+    saved = {name: saved[name] for name in order if name in saved}
+    lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in saved.items())
+    RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+    merged = [_restored(figure) for result in saved.values() for figure in result["figures"]]
+    parts = [table(merged), _machines({name: result["machine"] for name, result in saved.items()})]
+    if draw(merged, PLOT):
+        parts.insert(0, "![The main figures of the table below, as bars](images/performance.svg)")
+    page = PAGE.read_text()
+    before, after = page[: page.index(_START)], page[page.index(_END) :]
+    PAGE.write_text("\n\n".join([before + _START, *parts, after]))
+
+
+def _restored(saved: dict) -> Figure:
+    return Figure(**saved | {"columns": {name: Summary(*values) for name, values in saved["columns"].items()}})
+
+
+def _machines(by_measure: dict[str, str]) -> str:
+    measures: dict[str, list[str]] = {}
+    for name, machine in by_measure.items():
+        measures.setdefault(machine, []).append(f"`{name}`")
+    if len(measures) == 1:
+        return f"Measured on {next(iter(measures))}"
+    return "\n".join(f"- {', '.join(names)}: {machine}" for machine, names in measures.items())

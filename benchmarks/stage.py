@@ -1,0 +1,132 @@
+"""One Postgres with fsync on, and the databases and processes that a measure puts on it."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import asyncpg
+
+from benchmarks.plan import Plan
+from benchmarks.roster import OURS, Contender
+from tests.support.postgres import Cluster
+from tests.support.processes import Process, Processes
+from tests.support.waiting import eventually
+
+# Commit times tell when a drain ended, with no polling to disturb it.
+SERVER_SETTINGS = {"track_commit_timestamp": True}
+PATIENCE = 120
+
+
+def verify(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise AssertionError(f"{what}: expected {expected}, found {found}")
+
+
+async def query(url: str, statement: str, *args: object) -> Any:
+    """The first value of the first row."""
+    connection = await asyncpg.connect(url)
+    try:
+        return await connection.fetchval(statement, *args)
+    finally:
+        await connection.close()
+
+
+@dataclass
+class Stage:
+    cluster: Cluster
+    contenders: list[Contender]
+    runs: int
+    loop: str
+    _templates: dict[tuple[Contender, int], str] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def turns(self) -> Iterator[Contender]:
+        """Every contender once a run, and another of them first each time."""
+        for run in range(self.runs):
+            first = run % len(self.contenders)
+            yield from self.contenders[first:] + self.contenders[:first]
+
+    @asynccontextmanager
+    async def scene(self) -> AsyncIterator["Scene"]:
+        """Its processes and databases end with it."""
+        with tempfile.TemporaryDirectory(prefix="elements-bench-") as folder, Processes(folder) as processes:
+            scene = Scene(self, processes)
+            yield scene
+        for name in scene.databases:
+            await query(self.cluster.url, f"drop database {name} with (force)")
+
+    async def copy(self, template: str) -> str:
+        name = f"bench_{next(self._numbers)}"
+        await query(self.cluster.url, f"create database {name} template {template}")
+        return name
+
+    async def template(self, contender: Contender, backlog: int) -> str:
+        if (contender, backlog) not in self._templates:
+            name = await self.copy("template1")
+            plan = Plan(self.cluster.url_of(name), jobs=backlog)
+            async with self.scene() as scene:
+                await scene.play(contender, "install", plan)
+                if backlog:
+                    await scene.play(contender, "fill", plan)
+                    await query(plan.url, "vacuum analyze")
+            self._templates[contender, backlog] = name
+        return self._templates[contender, backlog]
+
+
+@dataclass
+class Scene:
+    stage: Stage
+    processes: Processes
+    databases: list[str] = field(default_factory=list)
+
+    async def database(self, contender: Contender, backlog: int = 0) -> str:
+        """The URL of a new database with the contender's tables, and `backlog` jobs in them."""
+        self.databases.append(name := await self.stage.copy(await self.stage.template(contender, backlog)))
+        return self.stage.cluster.url_of(name)
+
+    async def serve(self, app: str, plan: Plan) -> Process:
+        options = ["--loop", self.stage.loop, "--no-access-log"]
+        server = self.processes.uvicorn(f"benchmarks.apps.{app}:app", *options, env=plan.environment())
+        return await server.ready(PATIENCE)
+
+    async def start(self, contender: Contender, role: str, plan: Plan) -> Process:
+        if (contender, role) == (OURS, "replica"):
+            return await self.serve("replica", plan)
+        child = self._child(contender, role, plan)
+        await child.logged("is ready", PATIENCE)
+        return child
+
+    async def play(self, contender: Contender, role: str, plan: Plan) -> Process:
+        """Runs a role to its end."""
+        child = self._child(contender, role, plan)
+        if await child.exited(PATIENCE):
+            raise AssertionError(f"failed: {child}")
+        return child
+
+    async def stamps(self, child: Process) -> list[float]:
+        path = self.processes.folder / f"{child.pid}.stamps"
+        if child.returncode is None:
+            path.unlink(missing_ok=True)
+            os.kill(child.pid, signal.SIGUSR1)
+        await eventually(path.exists, message=lambda: f"gave no stamps: {child}")
+        return json.loads(path.read_text())
+
+    async def finished(self, contender: Contender, url: str, jobs: int) -> float:
+        """Waits until exactly so many jobs have succeeded, and returns when the last of them committed."""
+        async with asyncio.timeout(PATIENCE):
+            while (found := await query(url, f"select count(*) from {contender.succeeded}")) < jobs:
+                await asyncio.sleep(0.3)
+        verify(f"Jobs of {contender.name} that succeeded", found, jobs)
+        return (await query(url, f"select max(pg_xact_commit_timestamp(xmin)) from {contender.succeeded}")).timestamp()
+
+    def _child(self, contender: Contender, role: str, plan: Plan) -> Process:
+        argv = [sys.executable, "-m", "benchmarks.child", contender.module, role, self.stage.loop]
+        return self.processes.start(argv, plan.environment())

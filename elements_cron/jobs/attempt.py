@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+import asyncpg
+
 from elements_cron.errors import Unavailable
 from elements_cron.jobs.errors import JobFailed, Suspension
 from elements_cron.jobs.journal import SWALLOWED, Journal
@@ -90,7 +92,7 @@ class Attempt:
             try:
                 result = await statement(self.execution.runtime.pool)
                 break
-            except Unavailable:
+            except (Unavailable, asyncpg.TransactionRollbackError):
                 await asyncio.sleep(_RETRY_PAUSE)
         if result is None:
             self.execution.abort(LEASE_LOST)
@@ -112,6 +114,9 @@ class Attempt:
             # A step's failure outranks what it led to. An error in a `finally` block outranks the wait.
             if (verdict := self._verdict()) and verdict is not error and not isinstance(verdict, Suspension):
                 raise verdict from verdict.__cause__
+            # A task group that the wait passed through has wrapped it.
+            if verdict and isinstance(error, BaseExceptionGroup) and error.split(Suspension)[1] is None:
+                raise verdict from None
             raise
         if verdict := self._verdict():
             raise JobFailed(SWALLOWED) if isinstance(verdict, Suspension) else verdict

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
 
 _LONGEST_KEY = 400
+# Near the ends of Python's calendar, changing zone overflows, and that would happen in the worker's loop.
+_YEARS = range(1900, 9000)
 
 
 class ScheduleOptions(TypedDict, total=False):
@@ -39,6 +41,8 @@ def aware(what: str, instant: object) -> datetime:
             f"{what} takes a datetime with a time zone, and got {instant!r}, which is naive or not a datetime. "
             "Add a zone, like tzinfo=UTC."
         )
+    if instant.year not in _YEARS:
+        raise ValueError(f"{what} is in the year {instant.year}. Give an instant from {_YEARS[0]} to {_YEARS[-1]}.")
     return instant
 
 
@@ -64,7 +68,7 @@ async def enqueue(job: "Job", options: ScheduleOptions) -> int:
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
     new, session = _stored(job), session_for(here, options.get("connection"))
-    timer = dumps(spec_of(schedule)) if schedule else None
+    timer = dumps(spec_of(schedule), ensure_ascii=False) if schedule else None
     while True:
         if schedule:
             at = schedule.next_after(await read_clock(session))

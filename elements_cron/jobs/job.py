@@ -104,11 +104,7 @@ class Job(BaseModel):
         preserve_worker_affinity: bool = False,
     ) -> None:
         """Sleeps without holding a worker. On waking, `run` starts again from the top."""
-        with _bad_input("wait"):
-            if (duration is None) == (until is None):
-                raise ValueError('Pass either a duration, like wait("3 days"), or until= a datetime.')
-            end = aware("until=", until) if duration is None else parse_duration(duration)
-        await _attempt_of(self).journal.wait(end, _reason(reason), preserve_worker_affinity)
+        await _attempt_of(self).journal.wait(lambda: _end(duration, until), _reason(reason), preserve_worker_affinity)
 
     @must_be_awaited
     async def cron(self, interval_seconds: Duration, reason: str | None = None) -> None:
@@ -153,6 +149,13 @@ def _attempt_of(job: Job) -> Attempt:
             "Schedule it instead of calling run(). In tests, use elements_cron.testing.harness."
         )
     return attempt
+
+
+def _end(duration: Duration | None, until: datetime | None) -> timedelta | datetime:
+    with _bad_input("wait"):
+        if (duration is None) == (until is None):
+            raise ValueError('Pass either a duration, like wait("3 days"), or until= a datetime.')
+        return aware("until=", until) if duration is None else parse_duration(duration)
 
 
 def _reason(reason: object) -> str | None:

@@ -24,6 +24,7 @@ SWALLOWED = (
     "wait() was caught and not raised again, so the job went on without waiting. "
     "Catch `Exception`, not `BaseException`, and use neither a bare `except:` nor a `return` in `finally:`."
 )
+_TIMEOUT_INSIDE = "To carry on after a timeout, put the timeout inside the step and return a result."
 _CHANGED = "The job's code changed while it was waiting. Put the old steps back and retry it, or schedule it anew."
 
 
@@ -47,9 +48,12 @@ class Journal:
                 return codec.load(saved.result or "null")
         except ValueError as error:
             self._fail(f"The result of step {name} can't be restored: {error}")
-        self._in_step = True
+        execution = self._attempt.execution
+        self._in_step, for_later = True, set(execution.unawaited())
         try:
             result = await call(function, *args, **keywords)
+            # Once the step is saved, no retry would come back to a call that it dropped.
+            await execution.refuse_unawaited(besides=for_later)
             try:
                 text = codec.dump(result)
                 restored = codec.load(text)
@@ -57,17 +61,21 @@ class Journal:
                 self._fail(f"The result of step {name} can't be saved as JSON: {error}")
             await self._save(Entry("step", name, text, None), None)
         except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and not execution.stopped and not self.verdict:
+                self.verdict = RuntimeError(f"Step {name} was cancelled before it finished. {_TIMEOUT_INSIDE}")
+                self.verdict.__cause__ = error
             self.verdict = self.verdict or error
             raise
         finally:
             self._in_step = False
         return restored
 
-    async def wait(self, end: timedelta | datetime, reason: str | None, affinity: bool) -> None:
+    async def wait(self, read_end: Callable[[], timedelta | datetime], reason: str | None, affinity: bool) -> None:
+        """Only a new wait's end is read: on a replay, `deadline - now` has turned negative."""
         if saved := await self._next("wait", ""):
             if saved.until and saved.until <= self._attempt.claimed_at:
                 return
-        elif isinstance(end, datetime):
+        elif isinstance(end := read_end(), datetime):
             saved = await self._save(Entry("wait", "", None, end), None)
         else:
             saved = await self._save(Entry("wait", "", None, None), end.total_seconds())
@@ -78,7 +86,8 @@ class Journal:
     async def _next(self, kind: str, name: str) -> Entry | None:
         self._check_place(kind)
         if self._saved is None:
-            self._saved = await self._attempt.fenced(lambda session: attempts.journal(session, self._attempt.job.id))
+            job = self._attempt.job
+            self._saved = await self._attempt.fenced(lambda session: attempts.journal(session, job))
         self._position += 1
         if self._position > MOST_ENTRIES:
             self._fail(
@@ -134,5 +143,7 @@ def _name_of(function: Callable[..., Any]) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     name: str = getattr(function, "__name__", type(function).__name__)
+    if name != "<lambda>":
+        return name
     # Lambdas share one name, so they are told apart by what they refer to.
-    return f"lambda: {' '.join(function.__code__.co_names)}" if name == "<lambda>" else name
+    return f"lambda: {' '.join(function.__code__.co_freevars + function.__code__.co_names)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
 
 JOB_CLASSES: dict[str, type[Job]] = {}
+_ORIGINS: dict[str, tuple[object, ...]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +59,19 @@ def _read(what: str, option: str, value: Any) -> Any:
 
 
 def register(job_class: type[Job]) -> None:
-    name = job_class.__job_options__.name
-    if (other := JOB_CLASSES.get(name)) and _origin(other) != _origin(job_class):
+    name, origin = job_class.__job_options__.name, _origin(job_class)
+    if (other := JOB_CLASSES.get(name)) and _ORIGINS[name] != origin:
         raise TypeError(
             f"Two jobs are called {name!r}: {other.__module__}.{other.__qualname__} and "
             f"{job_class.__module__}.{job_class.__qualname__}. Stored jobs go by that name, so give one another: "
             f'class {job_class.__name__}(Job, name="...").'
         )
-    JOB_CLASSES[name] = job_class
+    JOB_CLASSES[name], _ORIGINS[name] = job_class, origin
 
 
 def _origin(job_class: type[Job]) -> tuple[object, ...]:
-    """The same for one definition that is executed again, as under reload or in a test run twice."""
-    code = getattr(job_class.run, "__code__", None)
-    return job_class.__qualname__, code and code.co_filename, code and code.co_firstlineno
+    """Where its `class` statement is. The same for one that is executed again, as in a test run twice."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") != job_class.__module__:
+        frame = frame.f_back
+    return job_class.__qualname__, *((frame.f_code.co_filename, frame.f_lineno) if frame else (job_class.__module__,))

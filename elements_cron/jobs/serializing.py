@@ -1,10 +1,12 @@
 """Fields and step results on their way through JSON."""
 
+import dataclasses
 import functools
 import inspect
 import json
 import typing
 from collections.abc import Awaitable, Callable, Coroutine
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -13,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter
 M = TypeVar("M", bound=BaseModel)
 
 LARGEST = 1_000_000
+_MASK = b'"**********"'
 _ELSEWHERE = "Store the data elsewhere, and pass its id."
 
 
@@ -30,12 +33,29 @@ def dump_fields(job: BaseModel) -> str:
     if "\\u0000" in text.replace("\\\\", ""):
         raise ValueError(f"A field of {name} holds a NUL character, which Postgres can't store. Take it out.")
     for field in type(job).model_fields:
-        if getattr(restored, field) != getattr(job, field):
+        if not _same(getattr(restored, field), getattr(job, field)):
             raise ValueError(
                 f"The field {field!r} of {name} would not come back from JSON as it is. Give it an exact type "
                 "that JSON can carry. For a secret, pass its id and look it up in run()."
             )
     return text
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equality, except that Python finds a time in a clock change's hour unequal to itself in any other zone."""
+    if one == other:
+        return True
+    if isinstance(one, datetime) and isinstance(other, datetime):
+        return bool(one.tzinfo and other.tzinfo) and one.astimezone(UTC) == other.astimezone(UTC)
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, BaseModel):
+        return _same(dict(one), dict(other))
+    if dataclasses.is_dataclass(one):
+        return all(_same(getattr(one, part.name), getattr(other, part.name)) for part in dataclasses.fields(one))
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
+    return isinstance(one, list | tuple) and len(one) == len(other) and all(map(_same, one, other))
 
 
 def load_fields(job_class: type[M], text: str) -> M:
@@ -54,14 +74,16 @@ class ResultCodec:
             raise ValueError(f"its return annotation can't be read from JSON: {error}") from None
 
     def dump(self, result: object) -> str:
-        text = self._adapter.dump_json((result,), round_trip=True, by_alias=True, warnings=False)[1:-1]
+        text = self._adapter.dump_json((result,), round_trip=True, by_alias=False, warnings=False)[1:-1]
         if len(text) > LARGEST:
             raise ValueError(f"it takes {len(text):,} bytes, and the limit is 1 MB. {_ELSEWHERE}")
         json.loads(text, parse_constant=_refuse_constant)
+        if _MASK in text and not _same(self.load(text.decode()), result):
+            raise ValueError("it holds a secret, which JSON would turn into asterisks. Read secrets outside steps.")
         return text.decode()
 
     def load(self, text: str) -> Any:
-        return self._adapter.validate_json(f"[{text}]")[0]
+        return self._adapter.validate_json(f"[{text}]", by_alias=False, by_name=True)[0]
 
 
 def _refuse_constant(name: str) -> None:

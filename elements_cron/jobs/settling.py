@@ -11,6 +11,7 @@ from elements_cron.store.attempts import HeldJob, Outcome
 from elements_cron.store.pruning import FAILURES_STAY_LONGER
 
 _LONGEST_BACKOFF = 3600.0
+_UNREADABLE = "This worker can't work out the timer's next wake-up. Update its elements_cron and tzdata, then retry."
 
 
 def backoff_seconds(first: timedelta, attempt: int) -> float:
@@ -46,7 +47,11 @@ def settle(
     # A recurring job finishes its turn before an update applies. A one-off job starts afresh at once.
     turn_is_over = outcome["state"] in ("succeeded", "failed")
     if (job.timer and turn_is_over) or (job.replacement and not job.timer):
-        _begin_next_turn(job, outcome)
+        try:
+            _begin_next_turn(job, outcome)
+        except (ValueError, OverflowError) as error:  # A zone that this machine lacks must not stop the worker.
+            outcome.update({"state": "failed", "failure": "failed", "gave_up": True, "ends_turn": False})
+            outcome.update({"error": f"{_UNREADABLE}\n{error}", "keep": keep * FAILURES_STAY_LONGER})
     return outcome
 
 
@@ -58,8 +63,8 @@ def _begin_next_turn(job: HeldJob, outcome: Outcome) -> None:
         if update["timer"] and update["timer"] != job.timer:
             outcome["rearms"] = True
             # A wake-up that fell due before the update is owed.
-            if run_at is None or run_at > instant(update["at"]):
-                run_at = Timer.of(update["timer"], update["at"]).next_after(last)
+            if run_at is None or run_at > instant(update["since"] or update["at"]):
+                run_at = instant(update["run_at"])
         elif run_at is None:
             outcome["rearms"] = True
             state, run_at = "pending", instant(update["run_at"])

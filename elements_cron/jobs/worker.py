@@ -86,7 +86,7 @@ class Worker(Service):
         """For the harness: runs the next due job to the end of its attempt. False if none is due."""
         await self._exchange()
         busy = self._running > 0
-        while self.workload.tasks:
+        while self.workload.tasks or self._ended:
             await self.workload.idle()
             await self._exchange(claim=False)
         return busy
@@ -177,9 +177,11 @@ class Worker(Service):
             standing = standings.get(attempt.job.id)
             ours = standing is not None and standing.token == attempt.hold.lease.token
             if standing and ours and standing.running:
-                # The job was updated meanwhile, or the transaction that updates it is still open.
-                attempt.job = standing.job
-                self.workload.spawn(self._end_later(attempt, ending))
+                updated, attempt.job = standing.job.revision != attempt.job.revision, standing.job
+                if updated:  # At once, or a steady stream of updates would keep it from ever ending.
+                    self._end(attempt, ending)
+                else:  # Somebody's open transaction has locked it.
+                    self.workload.spawn(self._end_later(attempt, ending))
                 continue
             attempt.hold.release()
             if attempt.job.id in written or ours:
@@ -210,7 +212,7 @@ class Worker(Service):
                     scheduled_at=instant(attempt.job.run_at),
                     ran_at=attempt.claimed_at,
                     duration_ms=attempt.duration_ms,
-                    error=ending.error,
+                    error=outcome.get("error", ending.error),
                     exception=ending.exception,
                     will_retry=status != "succeeded" and not outcome.get("gave_up"),
                 )

@@ -8,6 +8,9 @@ from uuid import UUID
 from elements_cron.store.claims import Claimant
 from elements_cron.store.session import Session
 
+# A database encoded in SQL_ASCII refuses JSON's escapes for anything beyond ASCII.
+_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 class HeldJob(NamedTuple):
     """A claimed job, as `jobs_held` lists it. Instants stay text, because most jobs never look at them."""
@@ -94,7 +97,7 @@ async def exchange(
         select written, claimed, next_due, passed_over, next_expiry, {schema}.clock()
         from {schema}.jobs_exchange($1, $2, $5, $3, $4, $6, $7, $8, $10, $9)
     """
-    rows = await session.fetch(query, json.dumps(outcomes) if outcomes else None, *claimant, *order, repeated)
+    rows = await session.fetch(query, _json(outcomes) if outcomes else None, *claimant, *order, repeated)
     written, claimed, *rest = rows[0]
     return Exchange(set(written or ()), [_held(job) for job in json.loads(claimed or "[]")], *rest)
 
@@ -109,21 +112,16 @@ async def standings(session: Session, ids: list[int]) -> dict[int, Standing]:
 
 async def take_abandoned(session: Session, claimant: Claimant, names: list[str]) -> list[HeldJob]:
     """Takes over jobs whose lease has run out, in order to settle them."""
-    query = """
-        update {schema}.jobs j set token = $1, lease_until = {schema}.clock() + $2::interval
-        where id = any(array(
-            select id from {schema}.jobs
-            where state = 'running' and lease_until < (select {schema}.clock()) and name = any($3::text[])
-              and pg_postmaster_start_time() < clock_timestamp() - $2::interval
-            order by lease_until limit 1000 for no key update skip locked))
-        returning {schema}.jobs_held(j)
-    """
+    query = "select {schema}.jobs_held(j) from {schema}.jobs_take_abandoned($1, $2, $3) j"
     return [_held(json.loads(row[0])) for row in await session.fetch(query, claimant.token, claimant.lease, names)]
 
 
-async def journal(session: Session, job_id: int) -> list[Entry]:
-    query = "select kind, name, result, until from {schema}.job_journal where job_id = $1 order by position"
-    return list(map(Entry._make, await session.fetch(query, job_id)))
+async def journal(session: Session, job: HeldJob) -> list[Entry]:
+    """An entry that committed just as an earlier turn ended may lie beyond the length, until `append` overwrites it."""
+    query = """
+        select kind, name, result, until from {schema}.job_journal where job_id = $1 and position < $2 order by position
+    """
+    return list(map(Entry._make, await session.fetch(query, job.id, job.journal_length)))
 
 
 async def append(
@@ -135,9 +133,9 @@ async def append(
             update {schema}.jobs set journal_length = greatest(journal_length, $3 + 1)
             where id = $1 and token = $2 and lease_until is not null returning id
         )
-        insert into {schema}.job_journal as e (job_id, position, kind, name, result, until)
+        insert into {schema}.job_journal (job_id, position, kind, name, result, until)
         select id, $3, $4, $5, $6, coalesce($7, {schema}.clock() + make_interval(secs => $8)) from held
-        on conflict (job_id, position) do update set kind = e.kind
+        on conflict (job_id, position) do update set kind = $4, name = $5, result = $6, until = excluded.until
         returning kind, name, result, until
     """
     rows = await session.fetch(query, job_id, token, position, *entry, seconds)
@@ -154,5 +152,5 @@ async def arm(session: Session, job_id: int, token: UUID, timer: dict[str, Any] 
         where id = $1 and token = $2 and lease_until is not null
         returning {schema}.jobs_held(j)
     """
-    rows = await session.fetch(query, job_id, token, timer and json.dumps(timer))
+    rows = await session.fetch(query, job_id, token, timer and _json(timer))
     return _held(json.loads(rows[0][0])) if rows else None

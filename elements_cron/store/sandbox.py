@@ -13,7 +13,7 @@ async def stop_clock(connection: asyncpg.Connection, database: Database, now: da
     script = """
         create sequence {schema}.microseconds minvalue -9223372036854775807;
         create or replace function {schema}.clock() returns timestamptz language sql volatile as $$
-            select timestamptz 'epoch' + (pg_sequence_last_value('{schema}.microseconds') || ' microseconds')::interval
+            select timestamptz 'epoch' + pg_sequence_last_value('{schema}.microseconds') * interval '1 microsecond'
         $$;
     """
     await connection.execute(database.query(script))

@@ -19,6 +19,7 @@ create table {schema}.jobs (
     token uuid,
     lease_until timestamptz,
     worker text,
+    spared_until timestamptz,  -- Equal to lease_until while the claim is on its one reprieve.
     -- The present wait.
     reason text,
     affinity uuid,

@@ -3,6 +3,8 @@ returns void language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
     same_timer boolean := new_timer is null or new_timer is not distinct from job.timer;
+    queued jsonb := job.replacement;
+    queued_timer jsonb := nullif(queued -> 'timer', 'null');
 begin
     if job.timer is not null and same_timer and job.fields = new_fields and job.replacement is null then
         return;
@@ -15,10 +17,18 @@ begin
             armed_at = case when same_timer then armed_at else moment end,
             fires = case when same_timer then fires else 0 end
         where id = job.id;
+    elsif queued_timer = coalesce(new_timer, queued_timer) then
+        -- The schedule that waits for this turn to end is unchanged, so it keeps counting from when it came.
+        update {schema}.jobs set revision = revision + 1, replacement = queued || jsonb_build_object('fields', new_fields)
+        where id = job.id;
     elsif job.state = 'running' or job.timer is not null then
+        -- Mid-turn. "since" is when the present timer stopped counting. A wake-up that has fallen due is owed.
         update {schema}.jobs
         set revision = revision + 1, replacement = jsonb_build_object(
-            'fields', new_fields, 'run_at', due, 'at', moment, 'timer', coalesce(new_timer, replacement -> 'timer'))
+            'fields', new_fields, 'timer', new_timer, 'at', moment,
+            'since', coalesce((queued ->> 'since')::timestamptz, case when not same_timer then moment end),
+            'run_at', case when queued_timer is not null and (queued ->> 'run_at')::timestamptz <= moment
+                           then (queued ->> 'run_at')::timestamptz else due end)
         where id = job.id;
     else
         delete from {schema}.job_journal where job_id = job.id;
@@ -85,8 +95,15 @@ begin
     set state = case when timer is not null and started_at is null then 'waiting' else 'pending' end,
         attempts = 0, error = null, finished_at = null, keep_until = null,
         run_at = case when timer is not null and started_at is null then run_at
-                      else greatest(run_at, {schema}.clock()) end
+                      else greatest(run_at, {schema}.clock()) end,
+        replacement = case when timer is not null then replacement end
     where id = job_id;
+    if job.timer is null and job.replacement is not null then  -- Its old fields must not run again.
+        perform {schema}.jobs_replace(
+            j, job.replacement -> 'fields', (job.replacement ->> 'run_at')::timestamptz,
+            nullif(job.replacement -> 'timer', 'null'))
+        from {schema}.jobs j where id = job_id;
+    end if;
     perform pg_notify('{channel}_jobs', job.name);
     return job_id;
 exception when unique_violation then

@@ -9,10 +9,10 @@ declare
 begin
     for lane in
         select n.name from unnest(names, priorities) n(name, priority), lateral (
-            select run_at from {schema}.jobs
-            where name = n.name and state in ('pending', 'waiting') and run_at <= moment order by run_at limit 1
+            select run_at, id from {schema}.jobs
+            where name = n.name and state in ('pending', 'waiting') and run_at <= moment order by run_at, id limit 1
         ) oldest
-        where wanted > 0 order by n.priority desc, oldest.run_at
+        where wanted > 0 order by n.priority desc, oldest.run_at, oldest.id
     loop
         return query
         update {schema}.jobs j
@@ -26,7 +26,9 @@ begin
             select id from {schema}.jobs due
             where name = lane and state in ('pending', 'waiting') and run_at <= moment
               and (affinity is null or affinity = worker_id
-                   or (select alive_until < moment from {schema}.processes where id = due.affinity) is not false)
+                   -- After a restart of Postgres, the worker gets one lease in which to come back.
+                   or (select alive_until < moment and pg_postmaster_start_time() < clock_timestamp() - lease
+                       from {schema}.processes where id = due.affinity) is not false)
             order by run_at, id limit wanted for no key update skip locked))
         returning j.*;
         get diagnostics taken = row_count;
@@ -81,6 +83,34 @@ begin
     into written, unfinished from settled;
     perform pg_notify('{channel}_jobs', name) from unnest(unfinished) name;
     return written;
+end $$;
+
+-- Takes over the jobs whose lease has run out. A renewal skips a row that somebody's open transaction has locked,
+-- so a worker that has been seen since it should have renewed gets one more lease in which to do so.
+create function {schema}.jobs_take_abandoned(claim uuid, lease interval, names text[])
+returns setof {schema}.jobs language plpgsql {by_index} as $$
+declare
+    moment timestamptz := {schema}.clock();
+    job {schema}.jobs;
+begin
+    if pg_postmaster_start_time() > clock_timestamp() - lease then
+        return;  -- After a restart of Postgres, owners get one lease in which to come back.
+    end if;
+    for job in
+        select * from {schema}.jobs where state = 'running' and lease_until < moment and name = any(names)
+        order by lease_until limit 1000 for no key update skip locked
+    loop
+        if job.spared_until is distinct from job.lease_until and exists (
+            select from {schema}.processes
+            where kind = 'worker' and name = job.worker and started_at <= job.started_at and alive_until > moment
+              and seen_at > job.lease_until - lease / 2
+        ) then
+            update {schema}.jobs set lease_until = moment + lease, spared_until = moment + lease where id = job.id;
+        else
+            return query
+            update {schema}.jobs j set token = claim, lease_until = moment + lease where id = job.id returning j.*;
+        end if;
+    end loop;
 end $$;
 
 -- What a claim tells the worker of one job.

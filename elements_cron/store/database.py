@@ -9,6 +9,7 @@ import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
 from elements_cron.store import migrations
+from elements_cron.store.arrays import introduce_arrays
 from elements_cron.store.url import DatabaseUrl
 
 CONNECT_TIMEOUT = 5.0
@@ -69,6 +70,7 @@ class Database:
             connection: asyncpg.Connection = await asyncpg.connect(self.url.dsn, timeout=CONNECT_TIMEOUT, **options)
         except (*OUTAGES, asyncpg.PostgresError) as error:
             raise self._explained(error) from None
+        introduce_arrays(connection)
         if self._checked:
             return connection
         try:

@@ -20,7 +20,7 @@ from faults.trial import trial
 from tests.support.processes import find_program
 
 # The harm of a missing fence depends on a race, which a busy machine can spoil.
-_SABOTAGE_TRIES = 3
+_SABOTAGE_TRIES = 5
 
 
 def read_arguments() -> argparse.Namespace:
@@ -51,12 +51,16 @@ async def survives(route: str, folder: Path, seed: int, count: int | None, sabot
 
 async def is_caught(name: str, route: str, folder: Path, seed: int) -> bool:
     sabotage, random = SABOTAGES[name], Random(seed)
+    unseen = set(sabotage.rules)
     for attempt in range(_SABOTAGE_TRIES):
         verdict = await trial(route, folder / f"{name}-{attempt}", sabotage.faults, random, sabotage)
-        if found := [violation for violation in verdict.violations if violation.rule == sabotage.rule]:
-            print(f"without the {name} ({route}): caught, {sabotage.rule}: {found[0].detail}", flush=True)
+        for rule, detail in verdict.violations:
+            if rule in unseen:
+                unseen.remove(rule)
+                print(f"without the {name} ({route}): caught, {rule}: {detail}", flush=True)
+        if not unseen:
             return True
-    print(f"without the {name} ({route}): NOT CAUGHT", flush=True)
+    print(f"without the {name} ({route}): NOT CAUGHT, {', '.join(unseen)}", flush=True)
     return False
 
 

@@ -30,7 +30,7 @@ class Deployment:
 
     async def execute(self, statement: str) -> str:
         """Goes straight to Postgres, past every proxy."""
-        return await asyncio.to_thread(self.cluster.execute, statement)
+        return str(await asyncio.to_thread(self.cluster.execute, statement))
 
     def healed(self) -> None:
         for slot in self.slots:

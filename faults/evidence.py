@@ -36,6 +36,15 @@ class StoredJob(NamedTuple):
     started_at: float | None
 
 
+class Ending(NamedTuple):
+    """A success or a failure that an attempt's own worker is said to have reported."""
+
+    job: int
+    attempt: int
+    pid: int
+    at: float
+
+
 class Commit(NamedTuple):
     name: str
     tick: int
@@ -56,6 +65,7 @@ class Evidence:
     events: list[Event]
     runs: list[Run]
     jobs: list[StoredJob]
+    endings: list[Ending]
     commits: list[Commit]
 
     def of_kind(self, kind: str) -> list[Event]:
@@ -79,15 +89,23 @@ _JOBS = """
            extract(epoch from created_at)::float8, extract(epoch from started_at)::float8
     from elements.jobs order by id
 """
+_ENDINGS = """
+    select id, attempts, substring(worker from '[0-9]+$')::integer, extract(epoch from finished_at)::float8 from (
+        select id, attempts, worker, finished_at from elements.jobs where state = 'succeeded'
+        union all
+        select job_id, attempt, worker, failed_at from elements.job_errors where error not like '%stopped renewing%'
+    ) endings
+"""
 
 
-async def read_tables(url: str) -> tuple[list[Run], list[StoredJob], list[Commit]]:
+async def read_tables(url: str) -> tuple[list[Run], list[StoredJob], list[Ending], list[Commit]]:
     connection = await asyncpg.connect(url)
     try:
         async with connection.transaction(isolation="repeatable_read"):
             return (
                 [Run(*row) for row in await connection.fetch(_RUNS)],
                 [StoredJob(*row) for row in await connection.fetch(_JOBS)],
+                [Ending(*row) for row in await connection.fetch(_ENDINGS)],
                 [Commit(*row) for row in await connection.fetch("select name, tick, pid from commits")],
             )
     finally:

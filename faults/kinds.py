@@ -9,18 +9,19 @@ from random import Random
 from typing import NamedTuple
 
 from faults.deployment import Deployment
-from faults.roster import LEASE, TASKS
+from faults.roster import LEASE, TASKS, WAITS
 from faults.slot import Slot
 from faults.victims import anyone, happens, is_unfinished, owner_of
 
 ORDINARY = [name for name, spec in TASKS.items() if spec.seconds >= 0.2 and not spec.atomic]
 ATOMIC = [name for name, spec in TASKS.items() if spec.seconds >= 0.2 and spec.atomic]
-JOBS = ["Retrying", "Once", "Replaced", "Sleeper", "Pulse"]
+JOBS = ["Retrying", "Once"]
+STEPS = list(WAITS)
 _ANY = ORDINARY + ATOMIC + JOBS
 
 
-async def kill(names: Collection[str], deployment: Deployment, random: Random) -> bool:
-    async with owner_of(deployment, [random.choice(list(names))], recovered=True) as (slot, start):
+async def kill(names: Collection[str], deployment: Deployment, _: Random) -> bool:
+    async with owner_of(deployment, names, recovered=True) as (slot, start):
         slot.kill()
         await slot.start()
     return is_unfinished(deployment.ledger, start)
@@ -84,7 +85,7 @@ async def lose_reply(markers: list[bytes], names: Collection[str], deployment: D
 
 async def black_hole(deployment: Deployment, random: Random) -> bool:
     """The connections that it swallows stay dead, and neither end is ever told."""
-    async with owner_of(deployment, random.choice([ORDINARY, ATOMIC, JOBS])) as (slot, _):
+    async with owner_of(deployment, random.choice([ORDINARY, ATOMIC, JOBS, STEPS])) as (slot, _):
         landed = slot.proxy.connections > 0
         slot.proxy.black_hole()
         await asyncio.sleep(LEASE * random.uniform(0.2, 1.5))
@@ -126,10 +127,12 @@ class Kind(NamedTuple):
 KINDS = {
     "kill -9 in a task": Kind(4, partial(kill, ORDINARY)),
     "kill -9 in an atomic task": Kind(4, partial(kill, ATOMIC)),
-    "kill -9 in a job": Kind(5, partial(kill, JOBS)),
+    "kill -9 in a job": Kind(3, partial(kill, JOBS)),
+    "kill -9 in a step": Kind(3, partial(kill, STEPS)),
     "SIGSTOP in a task": Kind(5, partial(freeze, ORDINARY)),
     "SIGSTOP in an atomic task": Kind(6, partial(freeze, ATOMIC)),
-    "SIGSTOP in a job": Kind(6, partial(freeze, JOBS)),
+    "SIGSTOP in a job": Kind(4, partial(freeze, JOBS)),
+    "SIGSTOP in a step": Kind(4, partial(freeze, STEPS)),
     "rolling deploy": Kind(2, deploy),
     "Postgres crashed": Kind(4, crash_postgres),
     "backends terminated": Kind(8, terminate_backends),
@@ -138,7 +141,7 @@ KINDS = {
     "reply lost: atomic commit": Kind(7, partial(lose_reply, [b"COMMIT"], ATOMIC)),
     "reply lost: enqueue": Kind(4, partial(lose_reply, [b"jobs_enqueue("], ORDINARY)),
     "reply lost: job claim or outcome": Kind(7, partial(lose_reply, [b"jobs_exchange("], JOBS)),
-    "reply lost: step or wait": Kind(5, partial(lose_reply, [b"set journal_length"], ["Sleeper", "Pulse"])),
+    "reply lost: step or wait": Kind(5, partial(lose_reply, [b"set journal_length"], STEPS)),
     "black hole": Kind(7, black_hole),
     "clock wrong from boot": Kind(2, partial(set_clock, at_boot=True)),
     "clock jump": Kind(6, partial(set_clock, at_boot=False)),

@@ -7,19 +7,23 @@ from faults.deployment import Deployment
 
 
 class Sabotage(NamedTuple):
-    """`edits` are (function, pattern, replacement). `faults` bring the harm out, and `rule` must name it."""
+    """`edits` are (function, pattern, replacement). `faults` bring the harm out, and `rules` must all name it."""
 
     edits: list[tuple[str, str, str]]
     faults: list[str]
-    rule: str
+    rules: set[str]
 
 
 SABOTAGES = {
     # An owner that has been taken over keeps its backend, and may still write an outcome.
     "fence": Sabotage(
-        [("cron_end", r"and token = claim", ""), ("cron_evict", r"pg_terminate_backend\(pid\)", "pid")],
-        ["SIGSTOP in an atomic task"] * 3,
-        "wrong commits",
+        [
+            ("cron_end", r"and token = claim", ""),
+            ("cron_evict", r"pg_terminate_backend\(pid\)", "pid"),
+            ("jobs_settle", r"j\.token = o\.token and", ""),
+        ],
+        ["SIGSTOP in an atomic task", "SIGSTOP in a job"] * 3,
+        {"wrong commits", "stale write"},
     ),
     # The claim takes its lock, but then believes the replica instead of looking at the row again.
     "recheck": Sabotage(
@@ -28,7 +32,7 @@ SABOTAGES = {
             ("cron_claim", r"and greatest\(t\.last_tick, s\.since\) < o\.tick", ""),
         ],
         ["backends terminated"] * 2,
-        "tick started twice",
+        {"tick started twice"},
     ),
 }
 

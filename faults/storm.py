@@ -9,7 +9,6 @@ from faults.deployment import Deployment
 from faults.kinds import KINDS
 from faults.victims import NoVictim
 
-_AT_ONCE = 3
 _TRIES = 10
 # Without a breath between faults little would be running, and so little could go wrong.
 _LONGEST_PAUSE = 3.0
@@ -29,7 +28,7 @@ def plan(random: Random, count: int) -> list[str]:
     return every_kind + random.choices(list(KINDS), weights, k=count - len(every_kind))
 
 
-async def rage(deployment: Deployment, kinds: list[str], random: Random, at_once: int = _AT_ONCE) -> Tally:
+async def rage(deployment: Deployment, kinds: list[str], random: Random, at_once: int) -> Tally:
     """A fault that does not land goes to the back of the queue."""
     tally, queue = Tally(), deque((kind, Random(random.random()), 1) for kind in kinds)
 

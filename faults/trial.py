@@ -10,6 +10,7 @@ from random import Random
 from faults import checks
 from faults.deployment import Deployment, deployed
 from faults.evidence import Evidence, Violation, read_tables
+from faults.roster import LEASE
 from faults.sabotage import Sabotage, commit_sabotage
 from faults.slot import PATIENCE
 from faults.storm import Tally, rage
@@ -36,7 +37,7 @@ async def trial(route: str, folder: Path, kinds: list[str], random: Random, sabo
         (folder / "closing").touch()
         deployment.healed()
         horizon = deployment.ledger.now()
-        await _calm(deployment, began, horizon, sabotage)
+        await _calm(deployment, began, horizon, 3 * LEASE if sabotage else PATIENCE)
         await asyncio.gather(*(slot.stop() for slot in deployment.slots))
         for process in deployment.processes.started:
             if _OWN_FAULT in (output := process.output):
@@ -46,13 +47,10 @@ async def trial(route: str, folder: Path, kinds: list[str], random: Random, sabo
     return Verdict(route, folder, tally, evidence, checks.violations(evidence))
 
 
-async def _calm(deployment: Deployment, began: float, horizon: float, sabotage: Sabotage | None) -> None:
+async def _calm(deployment: Deployment, began: float, horizon: float, seconds: float) -> None:
     """Gives what is owed the time to get done. Nothing is restarted or repaired meanwhile."""
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        rules = {violation.rule for violation in checks.violations(await _evidence(deployment, began, horizon))}
-        if not rules or (sabotage and sabotage.rule in rules):
-            return
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and checks.violations(await _evidence(deployment, began, horizon)):
         await asyncio.sleep(1)
 
 

@@ -6,6 +6,7 @@ from random import Random
 
 from faults.deployment import Deployment
 from faults.ledger import Event, Ledger
+from faults.roster import WAITS
 from faults.slot import Slot
 from tests.support.waiting import eventually
 
@@ -36,7 +37,9 @@ async def owner_of(
     def find() -> tuple[Slot, Event] | None:
         free = {slot.process.pid: slot for slot in deployment.slots if not slot.taken.locked()}
         for event in ledger.since(ledger.now() - _FRESH):
-            slot = free.get(event.pid) if event.kind == "start" and event.name in names else None
+            # A job that waits starts again for each replay, but takes time only in a step.
+            begins = event.name in names and event.kind == ("step" if event.name in WAITS else "start")
+            slot = free.get(event.pid) if begins else None
             if slot and is_unfinished(ledger, event) and (not recovered or slot.has_recovered()):
                 return slot, event
         return None

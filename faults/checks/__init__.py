@@ -11,6 +11,7 @@ _CHECKS = (
     accounts.every_tick,
     jobs.accepted,
     jobs.outcomes,
+    jobs.fence,
     jobs.keys,
     jobs.hand_offs,
     timers.earliness,

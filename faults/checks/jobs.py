@@ -1,5 +1,6 @@
 """A job that was accepted is done in the end, and no job comes from nowhere."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -29,6 +30,17 @@ def outcomes(evidence: Evidence) -> Iterator[Violation]:
     for key, count in Counter((e.name, e.job, e.value, e.number, e.attempt) for e in finishes).items():
         if count > 1:
             yield Violation("attempt doubled", "{} {} {!r}, wake-up {}, attempt {}".format(*key))
+
+
+def fence(evidence: Evidence) -> Iterator[Violation]:
+    """A worker reports an attempt once that has ended, so a report from before then is a stale worker's."""
+    ended = {event.run: event.at for event in evidence.events if event.kind in ("finish", "unwound")}
+    calls = grouped(evidence.of_kind("start"), lambda event: (event.job, event.attempt, event.pid))
+    for ending in evidence.endings:
+        for call in calls[ending.job, ending.attempt, ending.pid]:
+            if call.at < ending.at < ended.get(call.run, math.inf):
+                story = f"{call.name} {call.job}: attempt {call.attempt} was ended while {call.pid} still ran it"
+                yield Violation("stale write", story)
 
 
 def keys(evidence: Evidence) -> Iterator[Violation]:

@@ -20,7 +20,7 @@ Note = Callable[..., None]
 @contextmanager
 def recorded(name: str, **details: Any) -> Iterator[Note]:
     """Brackets one call of a task or a job. A start with no end means that the process is still in it."""
-    note = partial(ledger.write, name=name, run=secrets.token_hex(6), **details)
+    note: Note = partial(ledger.write, name=name, run=secrets.token_hex(6), **details)
     note("start")
     try:
         yield note

@@ -3,7 +3,7 @@
 import pytest
 
 from faults.checks import violations
-from faults.evidence import Commit, Evidence, Run, StoredJob
+from faults.evidence import Commit, Ending, Evidence, Run, StoredJob
 from faults.ledger import Event
 from faults.roster import ENQUEUER, TASKS, TIMERS
 
@@ -15,7 +15,7 @@ class Story(Evidence):
     """Ten quiet seconds, in which one replica runs every tick and one worker fires every timer."""
 
     def __init__(self):
-        super().__init__(BEGAN, HORIZON, [], [], [], [])
+        super().__init__(BEGAN, HORIZON, [], [], [], [], [])
         self.events += [Event("boot", 0, REPLICA), Event("boot", 0, OTHER), Event("boot", 0, NEWER, number=1)]
         for name, spec in TASKS.items():
             for tick in range(BEGAN, HORIZON + 1, spec.period(0)):
@@ -127,6 +127,10 @@ SPOILT = {
         lambda s: s.call("Once", BEGAN, OTHER, job=s.job("Once", "a"), attempt=1, value="a"),
         {"attempt doubled"},
     ),
+    "an attempt ended by another worker": (
+        lambda s: s.endings.append(Ending(s.job("Once", "a"), 1, WORKER, BEGAN + 0.05)),
+        {"stale write"},
+    ),
     "an update that never ran": (
         lambda s: s.note("accepted", name="Replaced", job=s.job("Replaced", "11 1"), value="11 2"),
         {"update lost"},
@@ -182,5 +186,6 @@ def test_what_faults_may_rightly_cause_is_no_violation():
     story.sleeper(101, ("step", "0"))
     story.sleeper(103, ("step", "0"), ("result", "0 a"), attempt=2)
     story.sleeper(104, ("result", "0 a"), ("woke", "0"), attempt=2)
+    story.endings.append(Ending(story.job("Once", "a"), 1, WORKER, BEGAN + 0.2))
     story.note("healed", 105, name="replica-1")
     assert story.rules() == set()

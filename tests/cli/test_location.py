@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.processes import reserved_port
@@ -33,11 +35,13 @@ def test_a_strangers_index_is_not_run(elements):
     assert "DATABASE_URL" in elements.refusal("cron", "list")
 
 
-def test_the_embedded_database_is_found_but_made_only_by_migrate(elements):
+def test_the_embedded_database_is_found_but_made_only_by_migrate(elements, request):
     elements.write("from elements_cron import App; app = App(dev=True)")
     assert "no embedded database" in elements.refusal("db", "-sql", "select 1")
     assert not (elements.folder / ".elements").exists()
     elements("db", "migrate")
+    # As root, the data is kept outside the test's folder.
+    request.addfinalizer(lambda: shutil.rmtree((elements.folder / ".elements/postgres").resolve()))
     (elements.folder / "index.py").unlink()
     assert elements.json("jobs", "list") == []
 

@@ -11,6 +11,11 @@ from benchmarks.roster import OURS, Contender
 from benchmarks.stage import Scene, query, verify
 from tests.support.processes import Process
 
+_SUCCEEDED = """
+    select count(*) from elements.cron_runs
+    where status = 'succeeded' and scheduled_at >= to_timestamp($1) and scheduled_at < to_timestamp($2)
+"""
+
 
 @dataclass
 class Fleet:
@@ -28,21 +33,26 @@ class Fleet:
 
     async def lateness(self, start: int, end: int) -> list[float]:
         """For each tick of the window, the milliseconds until its last task started."""
-        plan, name = self.plan, self.contender.name
+        expected = [self.plan.tasks] * ((end - start) // self.plan.period)
+        # A slow tick is a figure, not a failure, as long as it ends before the next.
+        while await self._counts(start, end) != (expected, sum(expected)) and time.time() < end + self.plan.period:
+            await asyncio.sleep(0.5)
+        what = f"Tasks of {self.contender.name} that started at each tick, and succeeded in all"
+        verify(what, await self._counts(start, end), (expected, sum(expected)))
+        return [(max(stamps) - tick) * 1000 for tick, stamps in (await self._starts(start, end)).items()]
+
+    async def _starts(self, start: int, end: int) -> dict[float, list[float]]:
         ticks: dict[float, list[float]] = {}
         for replica in self.replicas:
             for stamp in await self.scene.stamps(replica):
-                if start <= (tick := plan.tick_before(stamp)) < end:
+                if start <= (tick := self.plan.tick_before(stamp)) < end:
                     ticks.setdefault(tick, []).append(stamp)
-        expected = [plan.tasks] * ((end - start) // plan.period)
-        verify(f"Tasks of {name} that started at each tick", [len(stamps) for stamps in ticks.values()], expected)
-        if self.contender == OURS:
-            history = """
-                select count(*) from elements.cron_runs
-                where status = 'succeeded' and scheduled_at >= to_timestamp($1) and scheduled_at < to_timestamp($2)
-            """
-            verify("Runs in the history", await query(plan.url, history, start, end), sum(expected))
-        return [(max(stamps) - tick) * 1000 for tick, stamps in ticks.items()]
+        return ticks
+
+    async def _counts(self, start: int, end: int) -> tuple[list[int], int]:
+        """Only ours is held to its history too. A peer's task has succeeded if it started."""
+        started = [len(stamps) for stamps in (await self._starts(start, end)).values()]
+        return started, await query(self.plan.url, _SUCCEEDED, start, end) if self.contender == OURS else sum(started)
 
 
 async def window(seconds: int, grace: float) -> tuple[int, int]:

@@ -16,7 +16,12 @@ def counted(count: int, noun: str) -> str:
 
 def verdict(tasks: list[Document], failed_jobs: int, warnings: list[str]) -> Document:
     states = Counter(task["state"] for task in tasks)
-    problems = [f"{states[state]:,} {state}" for state in PROBLEMS if states[state]]
+    # Beside a count of jobs, a bare number would not say what it counts.
+    problems = [
+        f"{counted(states[state], 'task') if failed_jobs else format(states[state], ',')} {state}"
+        for state in PROBLEMS
+        if states[state]
+    ]
     if failed_jobs:
         problems.append(("at least " if failed_jobs == MOST_FAILED_JOBS else "") + counted(failed_jobs, "failed job"))
     if problems:

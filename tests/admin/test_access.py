@@ -1,0 +1,96 @@
+import re
+
+from starlette.responses import RedirectResponse
+
+from elements_cron import App
+from elements_cron.admin.routes import ROUTES
+from tests.support.apps import serving
+
+TOKEN = "s3cret-tøken"
+BEARER = {"authorization": f"Bearer {TOKEN}".encode()}
+SAMPLES = ["", "/tasks/t", "/tasks/t/run", "/runs/1", "/jobs", "/jobs/1", "/jobs/1/retry", "/static/admin.css"]
+
+
+async def test_every_route_but_health_is_closed(database_url, db, visit):
+    app = App(database_url=database_url, admin_token=TOKEN)
+    app.cron("every day", "t", lambda: None)
+    async with serving(app):
+        client = await visit(app)
+        for method, pattern, _ in ROUTES:
+            path = [sample for sample in SAMPLES if re.fullmatch(pattern, sample)][-1]
+            for accept in ("text/html", "*/*"):
+                response = await client.request(method, f"cron{path}", headers={"accept": accept})
+                assert response.status_code == 401, path
+                assert "admin_token" in response.text
+                assert TOKEN not in response.text
+        assert (await client.get("cron/nowhere")).status_code == 401
+        assert (await client.get("cron/health")).text == "ok"
+    assert not await db.fetch("select from elements.cron_actions")
+
+
+async def test_the_token_opens_it_as_bearer_or_basic(database_url, db, visit):
+    app = App(database_url=database_url, admin_token=TOKEN)
+    app.cron("every day", "t", lambda: None)
+    async with serving(app):
+        client = await visit(app, "10.0.0.8")
+        assert (await client.get("cron", headers=BEARER)).status_code == 200
+        await client.post("cron/tasks/t/pause", auth=("ops", TOKEN))
+        await client.post("cron/tasks/t/resume", auth=(TOKEN, TOKEN))
+        for wrong in ("Bearer", "Bearer x", "Basic", "Basic !!", "Basic eA", "Basic eDp5", "Digest x", b"Basic \xff"):
+            response = await client.get("cron", headers={"authorization": wrong})
+            assert response.status_code == 401
+            assert response.headers["www-authenticate"].startswith("Basic")
+    askers = await db.fetch("select asked_by from elements.cron_actions order by id")
+    assert [row[0] for row in askers] == ["ops at 10.0.0.8", "admin at 10.0.0.8"]
+
+
+async def test_it_is_closed_with_no_settings(database_url, visit):
+    async with serving(app := App(database_url=database_url)):
+        client = await visit(app)
+        for headers in ({}, {"authorization": "Bearer "}, {"authorization": "Basic Og=="}):
+            assert (await client.get("cron", headers=headers)).status_code == 401
+
+
+async def test_admin_auth_decides(database_url, visit):
+    def plain(request):
+        return {"yes": True, "redirect": RedirectResponse("/login")}.get(request.query_params["say"])
+
+    async def awaited(request):
+        return plain(request)
+
+    for check in (plain, awaited, lambda request: awaited(request)):
+        async with serving(app := App(database_url=database_url, admin_auth=check, ticker=False)):
+            client = await visit(app)
+            statuses = [(await client.get(f"cron?say={say}")).status_code for say in ("yes", "no", "redirect")]
+            assert statuses == [200, 401, 401]
+
+
+async def test_dev_opens_it_only_straight_from_loopback(app, visit):
+    async with serving(app):
+        client = await visit(app)
+        for host in ("localhost", "localhost:8000", "127.0.0.1:8000", "[::1]:8000", "shop.localhost"):
+            assert (await client.get("cron", headers={"host": host})).status_code == 200, host
+        for host in ("example.com", "localhost.example.com", "127.0.0.1.example.com", "notlocalhost", ""):
+            assert (await client.get("cron", headers={"host": host})).status_code == 401, host
+        for header in ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip", "cf-connecting-ip", "via"):
+            assert (await client.get("cron", headers={header: "127.0.0.1"})).status_code == 401, header
+        for address, status in (("::1", 200), ("::ffff:127.0.0.1", 200), ("10.0.0.8", 401)):
+            assert (await (await visit(app, address)).get("cron")).status_code == status
+
+
+async def test_a_cross_site_post_is_forbidden(app, visit):
+    app.cron("every day", "t", lambda: None)
+    cases = [
+        ({}, 200),
+        ({"origin": "http://localhost"}, 200),
+        ({"origin": "https://public.example", "sec-fetch-site": "same-origin"}, 200),
+        ({"origin": "https://other.example"}, 403),
+        ({"origin": "http://localhost:9"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+        ({"sec-fetch-site": "same-site"}, 403),
+    ]
+    async with serving(app):
+        client = await visit(app)
+        for headers, status in cases:
+            assert (await client.post("cron/tasks/t/pause", headers=headers)).status_code == status, headers

@@ -1,0 +1,65 @@
+import importlib
+import shutil
+import sys
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+
+from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.store.embedded.account import Account
+from elements_cron.testing import harness
+from tests.support.postgres import server_folder
+from tests.support.processes import REPOSITORY
+
+EXAMPLE = REPOSITORY / "example_app"
+
+
+@pytest.fixture(autouse=True)
+def no_mail_server(monkeypatch):
+    """A developer's own settings must never make a test send real mail."""
+    monkeypatch.delenv("SMTP_URL", raising=False)
+    monkeypatch.delenv("MAIL_FROM", raising=False)
+
+
+@pytest.fixture
+def app(database_url, monkeypatch):
+    """Imported afresh and then forgotten, because the names of jobs and modules are global to a process."""
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    monkeypatch.syspath_prepend(EXAMPLE)
+    other_jobs, other_modules = JOB_CLASSES.copy(), _take_modules()
+    JOB_CLASSES.clear()
+    try:
+        yield importlib.import_module("index").app
+    finally:
+        _take_modules()
+        sys.modules.update(other_modules)
+        JOB_CLASSES.clear()
+        JOB_CLASSES.update(other_jobs)
+
+
+@pytest.fixture
+def running(app, monkeypatch):
+    """The harness and a browser. Name what may run: days of five-second ticks would take minutes."""
+
+    @asynccontextmanager
+    async def running(only, now=None):
+        monkeypatch.setenv("ELEMENTS_ONLY", only)
+        browser = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://crm.test")
+        async with harness(app, now=now) as clock, browser:
+            yield clock, browser
+
+    return running
+
+
+@pytest.fixture
+def folder():
+    """A copy of the example, where the user that runs Postgres can reach it."""
+    parent = server_folder(Account.for_server())
+    ignored = shutil.ignore_patterns(".elements", "__pycache__", ".*_cache")
+    yield shutil.copytree(EXAMPLE, parent / "my projects" / "example app", ignore=ignored)
+    shutil.rmtree(parent, ignore_errors=True)
+
+
+def _take_modules():
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in ("index", "crm")}

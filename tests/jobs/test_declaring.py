@@ -45,7 +45,7 @@ def test_two_jobs_of_one_name_are_refused_even_if_they_share_their_run():
 
     with pytest.raises(TypeError, match="Two jobs are called 'Twin'"):
 
-        class Twin(Runnable):  # noqa: F811
+        class Twin(Runnable):
             deal_id: int
 
 

@@ -194,6 +194,19 @@ async def test_a_job_cancelled_asleep_and_retried_does_not_wake_early(cron, cloc
     assert seen == ["second"]
 
 
+@pytest.mark.parametrize("write", [lambda job: job.step(int), lambda job: job.wait(1), lambda job: job.cron(1)])
+async def test_an_attempt_that_has_lost_its_claim_writes_nothing_and_stops(clock, rows, start, write):
+    async def script(job):
+        await rows("update {schema}.jobs set token = gen_random_uuid(), lease_until = '2100-01-01'")
+        await write(job)
+        seen.append("went on")
+
+    await start(script)
+    await clock.advance("1m")
+    assert seen == await rows("select from {schema}.job_journal") == []
+    assert tuple((await rows("select state, timer from {schema}.jobs"))[0]) == ("running", None)
+
+
 async def test_misuse_and_bad_input_fail_at_once_with_the_cause(cron, clock, start, monkeypatch):
     async def swallows(job):
         with suppress(BaseException):

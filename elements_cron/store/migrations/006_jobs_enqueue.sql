@@ -19,7 +19,8 @@ begin
         where id = job.id;
     elsif queued_timer = coalesce(new_timer, queued_timer) then
         -- The schedule that waits for this turn to end is unchanged, so it keeps counting from when it came.
-        update {schema}.jobs set revision = revision + 1, replacement = queued || jsonb_build_object('fields', new_fields)
+        update {schema}.jobs
+        set revision = revision + 1, replacement = queued || jsonb_build_object('fields', new_fields)
         where id = job.id;
     elsif job.state = 'running' or job.timer is not null then
         -- Mid-turn. "since" is when the present timer stopped counting. A wake-up that has fallen due is owed.

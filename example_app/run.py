@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,15 +47,27 @@ class Fleet:
         options = ["--host", HOST, "--port", str(port), "--workers", "1", "--log-level", "warning"]
         self._start(f"replica http://{HOST}:{port}", "uvicorn", "index:app", *options)
 
-    def start_worker(self) -> None:
-        self._start("worker", "elements_cron.cli", "worker", "index:app")
+    def start_worker(self) -> threading.Event:
+        """The event is set once it takes jobs. A worker has no port to probe, so this reads its log."""
+        worker = self._start("worker", "elements_cron.cli", "worker", "index:app", stderr=subprocess.PIPE)
+        ready = threading.Event()
 
-    def wait_for(self, ports: range) -> bool:
+        def relay() -> None:
+            for line in worker.stderr or ():
+                with suppress(OSError):  # The terminal may be gone, and the worker must still drain.
+                    os.write(sys.stderr.fileno(), line)
+                if b" is ready" in line:
+                    ready.set()
+
+        threading.Thread(target=relay).start()
+        return ready
+
+    def wait_until(self, ready: Callable[[], bool]) -> bool:
         """False if told to stop meanwhile."""
         while not self.stopping:
             for name in self._ended():
-                sys.exit(f"The {name} did not start. The lines above say why.")
-            if all(is_listening(port) for port in ports):
+                sys.exit(f"The {name} did not start. Its own message says why.")
+            if ready():
                 return True
             time.sleep(0.05)
         return False
@@ -77,13 +91,15 @@ class Fleet:
             child.kill()
             child.wait()
 
-    def _start(self, name: str, *module: str) -> None:
+    def _start(self, name: str, *module: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
         # `dev` opens the admin page to loopback, with a DATABASE_URL too. Jobs are left to the worker.
         environment = os.environ | {"ELEMENTS_DEV": "on", "ELEMENTS_WORKER": "off"}
         # Children inherit this mask, so they get one signal, from stop(). A second would cut their drain short.
         signal.pthread_sigmask(signal.SIG_BLOCK, FROM_TERMINAL)
         try:
-            self.children[name] = subprocess.Popen([sys.executable, "-m", *module], cwd=HERE, env=environment)
+            command = [sys.executable, "-m", *module]
+            self.children[name] = subprocess.Popen(command, cwd=HERE, env=environment, stderr=stderr)
+            return self.children[name]
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, FROM_TERMINAL)
 
@@ -120,14 +136,12 @@ def main() -> None:
     ports, fleet = free_ports(), Fleet()
     print("Starting the example CRM...", flush=True)
     try:
-        # One goes first, so that a wrong setting is reported once and not four times.
-        fleet.start_replica(ports[0])
-        if not fleet.wait_for(ports[:1]):
+        # The worker goes first, so that a wrong setting is reported once, and no replica warns that it is missing.
+        if not fleet.wait_until(fleet.start_worker().is_set):
             return
-        fleet.start_worker()
-        for port in ports[1:]:
+        for port in ports:
             fleet.start_replica(port)
-        if fleet.wait_for(ports):
+        if fleet.wait_until(lambda: all(map(is_listening, ports))):
             processes = "\n".join(f"  pid {child.pid:<11} {name}" for name, child in sorted(fleet.children.items()))
             paths = {"folder": shlex.quote(str(HERE)), "python": shlex.quote(sys.executable)}
             print(BANNER.format(url=f"http://{HOST}:{ports[0]}", processes=processes, **paths), flush=True)

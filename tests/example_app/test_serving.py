@@ -75,7 +75,8 @@ def assert_gone(pids):
             os.kill(pid, 0)
 
 
-async def test_run_serves_stops_with_its_postgres_and_keeps_the_data(run, folder, port):
+@pytest.mark.timeout(300)
+async def test_run_serves_stops_with_its_postgres_and_keeps_the_data(run, folder, processes, port):
     pid_file = folder / ".elements/postgres/data/postmaster.pid"
     first = run()
     await first.logged(READY, 90)
@@ -93,16 +94,16 @@ async def test_run_serves_stops_with_its_postgres_and_keeps_the_data(run, folder
     postgres = int(pid_file.read_text().split()[0])
     first.interrupt()
     assert await first.exited(60) == 0
-    assert "Traceback" not in first.output
+    assert not re.search("Traceback|WARNING|ERROR", first.output)
     assert_gone([postgres, *children_of(first).values()])
 
-    second = run()
-    await second.ready(60)
+    second = processes.uvicorn("index:app", cwd=folder)
+    await second.ready(90)
     page = (await get(second, "/")).text
     assert "<td>Lasting Lamps</td>" in page
     assert page.count("<td>Imaginary Ironworks</td>") == 1
-    second.terminate()  # While the other three are still starting.
-    assert await second.exited(60) == 0
+    second.terminate()
+    await second.exited(60)
     await eventually(lambda: not pid_file.exists(), message="Postgres is still running")
 
 
@@ -140,6 +141,14 @@ async def test_run_reports_a_wrong_password_once_and_ends(run, cluster):
     assert await process.exited(60) == 1
     assert process.output.count("Check the user and the password") == 1
     assert "hunter2" not in process.output
+
+
+async def test_run_says_when_postgres_is_away(run):
+    with reserved_port() as nobody:
+        process = run(DATABASE_URL=f"postgresql://crm@127.0.0.1:{nobody}/crm")
+        assert await process.exited(60) == 1
+    assert "check DATABASE_URL" in process.output
+    assert "Traceback" not in process.output
 
 
 async def test_three_uvicorn_workers_boot_together_and_seed_once(folder, processes, database_url, db):

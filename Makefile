@@ -59,7 +59,7 @@ embedded-extra: | .venv/bin/pip
 		|| { echo "This Python has no pip. On Debian or Ubuntu: apt install python3-venv" >&2; exit 1; }
 
 # Oban needs Python 3.12, so the benchmarks have an environment of their own.
-BENCH_INSTALL := .venv-bench/bin/python -m pip install --quiet --disable-pip-version-check
+BENCH_INSTALL := .venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-compile
 BENCH_CANDIDATES = $(if $(filter file,$(origin PYTHON)),python3 python3.12 python3.13 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.*/bin/python,"$(PYTHON)")
 BENCH_PYTHON = $(shell for name in $(BENCH_CANDIDATES); do \

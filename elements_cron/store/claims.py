@@ -40,7 +40,7 @@ class State(NamedTuple):
     schedule_id: int
     task_id: int
     settled: datetime
-    overtaken: bool
+    rivalled: bool
     paused: bool
     requested: bool
     lease_until: datetime | None
@@ -71,7 +71,7 @@ class Change(TypedDict):
 
 
 _STATE = (
-    "select schedule_id, task_id, settled, overtaken, paused, requested, lease_until, "
+    "select schedule_id, task_id, settled, rivalled, paused, requested, lease_until, "
     "token = $1::uuid, run_id, {schema}.clock() from "
 )
 _CLAIM = _STATE + "{schema}.cron_claim($1, $2, $3, $4, $5, $6, $7, $8, $9)"

@@ -72,11 +72,13 @@ class Outlook:
         overtaken = []
         for state in states:
             entry = self.by_schedule[state.schedule_id]
+            # Even a claim that was won may have followed on another schedule's tick instead of ours.
+            unseen_since = entry.confirmed if state.rivalled and not state.paused else None
+            if unseen_since and (ticks := entry.ticks_before(unseen_since, state.settled)):
+                overtaken.append((entry.task.name, ticks))
             if state.won or entry.held_here:
                 continue
             entry.task_id, self.by_task[state.task_id] = state.task_id, entry
-            if state.overtaken and entry.confirmed and (ticks := entry.ticks_before(entry.confirmed, state.settled)):
-                overtaken.append((entry.task.name, ticks))
             entry.confirmed = state.settled
             self._agenda.expect(entry, self._settled_for_us(entry, state))
         for name, ticks in overtaken:

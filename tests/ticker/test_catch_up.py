@@ -106,7 +106,7 @@ async def test_ticks_that_another_schedule_overtook_are_recorded(release, db):
             lambda: db.fetchval(
                 """
                 update elements.cron_tasks
-                set last_tick = last_tick + interval '3.5s', last_schedule_id = 1 where token is null returning true
+                set last_tick = last_tick + interval '3.5s' where token is null returning true
                 """
             )
         )

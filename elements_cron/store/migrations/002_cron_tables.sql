@@ -3,7 +3,6 @@ create table {schema}.cron_tasks (
     id integer generated always as identity primary key,
     name text not null unique,
     last_tick timestamptz,
-    last_schedule_id integer,
     last_success_at timestamptz,
     paused_at timestamptz,
     -- The rest describes the present claim, and means nothing while token is null.
@@ -26,6 +25,7 @@ create table {schema}.cron_schedules (
     description text not null,
     since timestamptz not null,
     superseded boolean not null default false,
+    rivalled boolean not null default false,  -- Its task has, or has had, another.
     phrase text not null,
     position integer not null,
     options jsonb not null,
@@ -75,7 +75,7 @@ create index on {schema}.cron_runs (ran_at, id);
 create view {schema}.cron_states as
 select s.id as schedule_id, t.id as task_id,
        greatest(t.last_tick, s.since) as settled,
-       coalesce(t.last_schedule_id <> s.id and t.last_tick > s.since, false) as overtaken,
+       s.rivalled,
        t.paused_at is not null as paused,
        (select true from {schema}.cron_requests r where r.task_id = t.id limit 1) is not null as requested,
        t.token, t.lease_until, t.run_id

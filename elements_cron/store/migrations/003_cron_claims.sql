@@ -37,8 +37,7 @@ begin
     set token = claim, lease_until = moment + lease, replica = claimant, schedule_id = won.schedule_id,
         tick = won.tick, waiting = won.run_id is null, run_id = won.run_id, atomic = won.atomic,
         deaths = 0, requested_by = null,
-        last_tick = case when won.run_id is null then t.last_tick else won.tick end,
-        last_schedule_id = case when won.run_id is null then t.last_schedule_id else won.schedule_id end
+        last_tick = case when won.run_id is null then t.last_tick else won.tick end
     from won where t.id = won.id;
     return query select * from {schema}.cron_states where schedule_id = any(schedule_ids);
 end $$;
@@ -78,7 +77,7 @@ create function {schema}.cron_miss(
 begin
     perform {schema}.cron_lock();
     return query with missed as (
-        update {schema}.cron_tasks t set last_tick = g.last, last_schedule_id = s.id
+        update {schema}.cron_tasks t set last_tick = g.last
         from unnest(schedule_ids, previous, firsts, lasts, counts, messages)
              g(schedule_id, previous, first, last, count, message)
         join {schema}.cron_schedules s on s.id = g.schedule_id
@@ -92,7 +91,7 @@ begin
 end $$;
 
 -- When another release's schedule takes a later tick, this one's earlier ticks can no longer be claimed.
--- Those that history does not know are recorded, so that none vanishes.
+-- Those that history does not know are recorded, so that none vanishes, unless a pause let them pass.
 create function {schema}.cron_miss_overtaken(claimant text, task_name text, ticks timestamptz[], message text)
 returns setof {schema}.cron_runs language plpgsql as $$
 begin
@@ -101,7 +100,9 @@ begin
     insert into {schema}.cron_runs (name, scheduled_at, ran_at, status, error, replica, missed_count, missed_until)
     select task_name, min(tick), {schema}.clock(), 'missed', message, claimant, count(*), max(tick)
     from unnest(ticks) tick
-    where not exists (
+    where tick > all(select asked_at from {schema}.cron_actions where name = task_name and action = 'resume')
+      and tick <> all(select t.tick from {schema}.cron_tasks t where t.name = task_name and t.waiting)
+      and not exists (
         select from {schema}.cron_runs r
         where r.name = task_name and r.ran_at >= ticks[1]
           and tick between r.scheduled_at and coalesce(r.missed_until, r.scheduled_at))

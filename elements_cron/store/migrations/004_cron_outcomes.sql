@@ -4,8 +4,7 @@ declare
     held record;
 begin
     update {schema}.cron_tasks
-    set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = greatest(last_tick, tick),
-        last_schedule_id = schedule_id
+    set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = greatest(last_tick, tick)
     where id = task and token = claim and waiting and paused_at is null
     returning run_id, name, tick, replica into held;
     if not found then  -- or this is a repeat, after a lost reply

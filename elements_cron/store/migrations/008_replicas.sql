@@ -22,6 +22,8 @@ begin
         returning id, position
     )
     select coalesce(array_agg(id order by position), '{}') into declared from saved;
+    update {schema}.cron_schedules set rivalled = true
+    where not rivalled and task_id in (select task_id from {schema}.cron_schedules group by task_id having count(*) > 1);
     -- Replicas that still run one of these take the mark off again when they hear of this.
     update {schema}.cron_schedules set superseded = true
     where id in (
@@ -84,7 +86,7 @@ begin
     if verb = 'pause' and task.paused_at is null then
         update {schema}.cron_tasks set paused_at = moment where id = task.id;
     elsif verb = 'resume' and task.paused_at is not null then
-        update {schema}.cron_tasks set paused_at = null, last_tick = greatest(last_tick, moment), last_schedule_id = null
+        update {schema}.cron_tasks set paused_at = null, last_tick = greatest(last_tick, moment)
         where id = task.id;
     elsif verb = 'run'
         and not exists (select from {schema}.cron_requests

@@ -10,6 +10,7 @@ import asyncpg
 from elements_cron.errors import SetupError, Unavailable
 from elements_cron.store import migrations
 from elements_cron.store.arrays import introduce_arrays
+from elements_cron.store.connection import Connection
 from elements_cron.store.url import DatabaseUrl
 
 CONNECT_TIMEOUT = 5.0
@@ -64,12 +65,14 @@ class Database:
     async def connect(self, **options: Any) -> asyncpg.Connection:
         """Raises `SetupError` for what waiting will not cure, and `Unavailable` for the rest."""
         options.setdefault("server_settings", {"application_name": "elements_cron"})
+        options.setdefault("connection_class", Connection)
         if self.pooled:
             options["statement_cache_size"] = 0
         try:
-            connection: asyncpg.Connection = await asyncpg.connect(self.url.dsn, timeout=CONNECT_TIMEOUT, **options)
+            connection: Connection = await asyncpg.connect(self.url.dsn, timeout=CONNECT_TIMEOUT, **options)
         except (*OUTAGES, asyncpg.PostgresError) as error:
             raise self._explained(error) from None
+        connection.pooled = self.pooled
         introduce_arrays(connection)
         if self._checked:
             return connection

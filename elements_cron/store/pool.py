@@ -10,6 +10,7 @@ from typing import Any, cast
 import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
+from elements_cron.store.connection import Connection
 from elements_cron.store.database import CONNECT_TIMEOUT, OUTAGES, Database
 
 _IDLE_LIFETIME = 30.0
@@ -41,7 +42,7 @@ def _watched(method: Callable[..., Awaitable[Any]]) -> Any:
     return call
 
 
-class WatchedConnection(asyncpg.Connection):
+class WatchedConnection(Connection):
     """A slow statement may take as long as it likes, but one whose reply will never come must not."""
 
     database: Database

@@ -45,8 +45,13 @@ async def deployed(route: str, folder: Path) -> AsyncIterator[Deployment]:
         await asyncio.to_thread(cluster.start)
         # No unique index: a second commit must be seen, not prevented.
         cluster.execute("create table commits (name text, tick bigint, pid integer)")
-        url = stack.enter_context(PgBouncer(cluster.url)).url if route == "pgbouncer" else cluster.url
         ledger = stack.enter_context(closing(Ledger(folder / "ledger.jsonl", time.time() - time.monotonic())))
+        url = cluster.url
+        if route == "pgbouncer":
+            pgbouncer = stack.enter_context(PgBouncer(url))
+            stack.callback(lambda: (folder / "pgbouncer.log").write_text(pgbouncer.log))
+            stack.callback(asyncio.create_task(_supervise(pgbouncer, ledger)).cancel)
+            url = pgbouncer.url
         proxies = {name: stack.enter_context(Proxy(url)) for name in REPLICAS + WORKERS}
         processes = stack.enter_context(Processes(folder))
         slots = [Slot(name, processes, proxy, ledger) for name, proxy in proxies.items()]
@@ -56,3 +61,12 @@ async def deployed(route: str, folder: Path) -> AsyncIterator[Deployment]:
             yield Deployment(cluster, ledger, processes, slots)
         finally:
             (folder / "postgres.log").write_text(cluster.log)
+
+
+async def _supervise(pgbouncer: PgBouncer, ledger: Ledger) -> None:
+    """Version 1.18 can exit when a client is killed in the middle of a cancel request. The report says so."""
+    while True:
+        await asyncio.sleep(0.5)
+        if pgbouncer.has_exited:
+            ledger.write("pgbouncer exited")
+            pgbouncer.start()

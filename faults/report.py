@@ -27,6 +27,7 @@ def describe(verdict: Verdict) -> str:
         f"  {len(evidence.commits)} atomic commits, {len(evidence.jobs)} jobs, {len(waits)} waits, "
         f"{len(wake_ups)} wake-ups, {len(evidence.of_kind('boot'))} processes",
         f"  back at work after a fault: median {statistics.median(recoveries):.1f} s, longest {max(recoveries):.1f} s",
+        *("  PgBouncer exited by itself, and was started again" for _ in evidence.of_kind("pgbouncer exited")),
         *(f"  NEVER LANDED: {kind}" for kind in tally.abandoned),
     ]
     for rule, violations in grouped(verdict.violations, lambda violation: violation.rule).items():

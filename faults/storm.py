@@ -11,7 +11,7 @@ from faults.victims import NoVictim
 
 _TRIES = 10
 # Without a breath between faults little would be running, and so little could go wrong.
-_LONGEST_PAUSE = 3.0
+_LONGEST_PAUSE = 2.0
 
 
 @dataclass

@@ -33,7 +33,7 @@ async def trial(route: str, folder: Path, kinds: list[str], random: Random, sabo
         began = deployment.ledger.now()
         if sabotage:
             await commit_sabotage(deployment, sabotage)
-        tally = await rage(deployment, kinds, random, at_once=1 if sabotage else 3)
+        tally = await rage(deployment, kinds, random, at_once=1 if sabotage else 4)
         (folder / "closing").touch()
         deployment.healed()
         horizon = deployment.ledger.now()

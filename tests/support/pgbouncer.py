@@ -54,17 +54,25 @@ class PgBouncer:
             for name, text in files.items():
                 (self.folder / name).write_text(text)
                 account.own(self.folder / name)
-            with (self.folder / "server.log").open("wb") as log:
-                command = [program, self.folder / "pgbouncer.ini"]
-                process = subprocess.Popen(command, stdout=log, stderr=log, **account.process_options)
-            cleanup.callback(process.wait)
-            cleanup.callback(process.kill)
-            until(lambda: is_listening(self.port), message=lambda: f"PgBouncer did not start:\n{self.log}")
+            self._command, self._account, self._cleanup = [program, self.folder / "pgbouncer.ini"], account, cleanup
+            self.start()
             self._cleanup = cleanup.pop_all()
 
     @property
     def log(self):
         return (self.folder / "server.log").read_text(errors="replace")
+
+    @property
+    def has_exited(self):
+        return self._process.poll() is not None
+
+    def start(self):
+        """Also brings it back, on the same port, after it has exited."""
+        with (self.folder / "server.log").open("ab") as log:
+            self._process = subprocess.Popen(self._command, stdout=log, stderr=log, **self._account.process_options)
+        self._cleanup.callback(self._process.wait)
+        self._cleanup.callback(self._process.kill)
+        until(lambda: is_listening(self.port), message=lambda: f"PgBouncer did not start:\n{self.log}")
 
     def close(self):
         self._cleanup.close()

@@ -101,14 +101,16 @@ def has_stopped(project):
     return is_free(folder.keeper_lock) and not (folder.data / "postmaster.pid").exists()
 
 
+def ps(column, pid):
+    return subprocess.check_output(["ps", "-ww", "-o", f"{column}=", "-p", str(pid)], text=True)
+
+
 async def kill_keeper(project):
-    pid = server_of(project).pid
-    status = Path(f"/proc/{pid}/stat")
-    if status.exists():
-        keeper = status.read_text().split()[3]
-    else:
-        keeper = subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)])
-    os.kill(int(keeper), signal.SIGKILL)
+    server = server_of(project)
+    parent = int(ps("ppid", server.pid))
+    # An orphan's parent is some other program's process.
+    assert str(server.sockets) in ps("args", parent), "the server has no keeper"
+    os.kill(parent, signal.SIGKILL)
     await eventually(lambda: is_free(Folder(project).keeper_lock))
 
 

@@ -1,12 +1,20 @@
 """The geometry of the plots. They are SVG, because the content security policy allows no inline style."""
 
+from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from elements_cron.admin import wording
 from elements_cron.admin.documents import Document
+from elements_cron.admin.views import STRIP
+from elements_cron.store.reports import STATUSES
+from elements_cron.store.runs import Run
 
 _SHORTEST = 4
+_STRIP_WIDTH = 8 * STRIP
+_NOT_FAILURES = ("succeeded", "running", "missed")
 
 
 class Bar(NamedTuple):
@@ -29,13 +37,34 @@ def plot(runs: list[Document], measure: str, height: int, slots: int) -> Plot:
     known = [value for value in values if value is not None]
     most, slots = max(known, default=0), max(slots, len(runs))
     bars = [
-        Bar(run, slots - 1 - age, _height(run, value, most, height), value)
+        Bar(run, slots - 1 - age, _height(run["status"], value, most, height), value)
         for age, (run, value) in enumerate(zip(runs, values, strict=True))
     ]
     return Plot(bars, slots, median(known) if known else None, most)
 
 
-def _height(run: Document, value: float | None, most: float, height: int) -> int:
+def strip(runs: list[Run], home: str, now: str) -> Markup:
+    """A task's recent runs, newest first. Not a template, in which these bars were half of the overview's cost."""
+    most, moment, bars = max((run.duration_ms or 0 for run in runs), default=0), datetime.fromisoformat(now), []
+    for age, run in enumerate(runs):
+        status = run.status if run.status in STATUSES else "unknown"  # The only text that goes in unescaped.
+        x, height = _STRIP_WIDTH - 8 * (age + 1), _height(status, run.duration_ms, most, 22)
+        took = "" if run.duration_ms is None else f" in {wording.span(run.duration_ms / 1000)}"
+        ago = wording.span(abs((moment - run.ran_at).total_seconds()))
+        cross = "" if status in _NOT_FAILURES else f'<path d="M{x}.5 {24 - height}l5 5m0-5l-5 5"/>'
+        bars.append(
+            f'<a class="{status}" href="{home}/runs/{run.id}" tabindex="-1">'
+            f"<title>{status.replace('_', ' ')}{took}, {ago} ago</title>"
+            f'<rect x="{x}" y="{32 - height}" width="6" height="{height}" rx="1.5"/>{cross}</a>'
+        )
+    label = f"{sum(run.status == 'succeeded' for run in runs)} of the last {len(runs)} runs succeeded"
+    return Markup(
+        f'<svg class="strip" width="{_STRIP_WIDTH}" height="32" role="img" aria-label="{label}">'
+        f'<path class="slots" d="M0 31.5h{_STRIP_WIDTH}"/>{"".join(bars)}</svg>'
+    )
+
+
+def _height(status: str, value: float | None, most: float, height: int) -> int:
     if value is None:  # Nothing to measure, but a gap or a death should not be the least visible thing.
-        return _SHORTEST if run["status"] == "succeeded" else height * 2 // 3
+        return _SHORTEST if status == "succeeded" else height * 2 // 3
     return max(_SHORTEST, round(height * value / most) if most else 0)

@@ -49,6 +49,12 @@ def schedule_of(description: str | None) -> Schedule | None:
         return None
 
 
+@lru_cache(maxsize=4096)
+def _next_after(schedule: Schedule, settled: datetime) -> datetime:
+    """Most tasks have not moved between one poll and the next."""
+    return schedule.next_after(settled)
+
+
 def _last_release(standings: dict[str, Standing]) -> set[str]:
     """With every replica down, the tasks of the last one to start are late, not retired."""
     if any(standing.live for standing in standings.values()):
@@ -72,7 +78,7 @@ def _task(row: Standing, dormant: str | None, now: datetime, grace: timedelta) -
     schedule = schedule_of(row.description)
     next_run = overdue_since = None
     if schedule and row.settled and not dormant and not row.paused_at:
-        next_run = due = schedule.next_after(row.settled)
+        next_run = due = _next_after(schedule, row.settled)
         if due <= now:
             next_run = schedule.next_after(now)
             overdue_since = due if max(due, _busy_until(row)) + grace < now else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from starlette.requests import Request
@@ -68,9 +69,12 @@ async def overview(request: Request, site: Site) -> View:
     strips = await reports.recent_runs(session, [task["name"] for task in shown], STRIP)
     timers = await jobs.find(session, name=None, state="waiting", key=None, before=None, limit=5)
     layout = {
-        "every_task": every_task,
+        "total": sum(task["state"] != "retired" for task in every_task),
+        "troubled": [task for task in every_task if task["state"] in PROBLEMS],
+        "held": [task for task in every_task if task["claim"]],
+        "next": min((task for task in every_task if task["next_run_at"]), key=itemgetter("next_run_at"), default=None),
         "shown": shown,
-        "strips": {name: [document(run) for run in strip] for name, strip in strips.items()},
+        "strips": strips,
         "timers": [document(job) for job in timers],
         "search": search,
         "page": page,

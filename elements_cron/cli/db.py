@@ -44,7 +44,7 @@ def db(location: Location, script: str | None, as_json: bool) -> None:
 @json_option
 @located
 def migrate(location: Location, only_print: bool, as_json: bool) -> None:
-    """Bring the app's schema up to date, whatever the migrate setting says."""
+    """Bring the app's schema up to date. It works even when the migrate setting is off."""
     settings = location.settings()
     report: dict[str, object] = {"schema": settings.schema}
     if only_print:

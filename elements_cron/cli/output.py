@@ -3,15 +3,12 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
+from rich.cells import cell_len
 
 from elements_cron.cli.values import as_text, jsonable
 from elements_cron.runtime.logs import printable
-
-if TYPE_CHECKING:
-    from rich.text import Text
 
 _GAP = 2
 _WIDEST_PADDING = 60
@@ -53,8 +50,6 @@ def show_fields(fields: dict[str, object]) -> None:
 
 
 def _one_line_each(cells: list[list[str]]) -> None:
-    from rich.cells import cell_len
-
     cells = [[cell.replace("\n", "\\n") for cell in row] for row in cells]
     widths = [min(max(map(cell_len, column)), _WIDEST_PADDING) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -68,27 +63,30 @@ def _fit_to_terminal(cells: list[list[str]]) -> None:
     from rich.text import Text
 
     console, (header, *rows) = Console(), cells
-    columns = list(zip(*cells, strict=True))
-    widths = [max(Text(line).cell_len for cell in column for line in cell.split("\n")) for column in columns]
-    least = [min(width, _WIDEST_WORD) for width in widths]
-    spare = console.width - sum(least) - _GAP * len(least)
-    if spare < 0 and rows:
+    widths = _share_out(console.width, ["\n".join(column) for column in zip(*cells, strict=True)])
+    if widths is None:
         # Squeezed into slivers, columns can't be read. One block a row can.
         for row in rows:
             show_fields(dict(zip(header, row, strict=True)))
             say("")
         return
     table = Table(box=None, pad_edge=False)
-    for title, width, narrowest in zip(header, widths, least, strict=True):
-        extra = max(0, min(width - narrowest, spare))
-        spare -= extra
-        table.add_column(Text(title), width=narrowest + extra, overflow="fold")
+    for title, width in zip(header, widths, strict=True):
+        table.add_column(Text(title), width=width, overflow="fold")
     for row in rows:
-        table.add_row(*map(_coloured, row))
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console.print(table)
 
 
-def _coloured(cell: str) -> "Text":
-    from rich.text import Text
-
-    return Text(cell, _COLOURS.get(cell, ""))
+def _share_out(room: int, columns: list[str]) -> list[int] | None:
+    """Each column gets enough to keep its words whole, and then the nearly whole are made whole. None if too wide."""
+    wanted = [max(map(cell_len, column.split("\n"))) for column in columns]
+    words = [max(map(cell_len, column.split()), default=1) for column in columns]
+    widths = [min(max(word, whole // 4), _WIDEST_WORD) for word, whole in zip(words, wanted, strict=True)]
+    if (spare := room - sum(widths) - _GAP * (len(widths) - 1)) < 0:
+        return None
+    for index in sorted(range(len(widths)), key=lambda index: wanted[index] - widths[index]):
+        extra = min(wanted[index] - widths[index], spare)
+        widths[index] += extra
+        spare -= extra
+    return widths

@@ -12,13 +12,14 @@ class Connection(asyncpg.Connection):
 
     pooled = False
 
-    async def _cancel(self, waiter: asyncio.Future[None]) -> None:
-        request = super()._cancel(waiter)  # type: ignore[misc]
+    async def _cancel(self, waiter: asyncio.Future[None], *rest: object) -> None:
+        request = super()._cancel(waiter, *rest)  # type: ignore[misc]  # The rest differs between releases.
         if not self.pooled:
             await request
             return
         try:
             await asyncio.shield(asyncio.wait_for(request, _CANCEL_PATIENCE))
         finally:
-            waiter.cancel()
+            if not waiter.done():
+                waiter.set_result(None)
             self._cancellations.discard(asyncio.current_task())  # type: ignore[attr-defined]

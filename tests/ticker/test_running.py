@@ -183,6 +183,7 @@ async def test_shutdown_drains_running_work_and_hands_the_line_to_another_replic
     await leave.__aenter__()
     await until_runs(db, "first", "running")
     async with serving(staying):
+        await eventually(lambda: db.fetchval("select count(*) = 2 from elements.processes where seen_at > started_at"))
         shutdown = asyncio.create_task(leave.__aexit__(None, None, None))
         await until_runs(db, "second")
         gate.set()

@@ -22,12 +22,14 @@ create function {schema}.cron_end(
 declare
     held record;
 begin
-    select run_id, tick, atomic, deaths + died::integer as deaths, requested_by into held
+    select run_id, waiting, tick, atomic, deaths + died::integer as deaths, requested_by into held
     from {schema}.cron_tasks where id = task and token = claim for no key update;
     if not found then
         return null;
     end if;
-    if held.run_id is not null and held.atomic and outcome in ('interrupted', 'lost') then
+    if held.waiting then  -- Handed back. The other replicas believe that this tick is taken care of.
+        perform pg_notify('{channel}_cron', '');
+    elsif held.run_id is not null and held.atomic and outcome in ('interrupted', 'lost') then
         outcome := case when held.deaths < 3 then 'interrupted' else 'lost' end;
         if outcome = 'interrupted' then
             message := message || ' Its transaction was rolled back, and the tick runs again.';

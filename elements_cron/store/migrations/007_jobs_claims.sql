@@ -131,6 +131,8 @@ declare
     moment timestamptz := {schema}.clock();
     taken integer;
 begin
+    -- A try that timed out may still be running, and its repeat must see what it took.
+    perform pg_advisory_xact_lock(hashtextextended(claim::text, 0));
     if outcomes is not null then
         written := {schema}.jobs_settle(outcomes);
     end if;

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from json import dumps
 from typing import TYPE_CHECKING, TypedDict
 
 from elements_cron.errors import did_you_mean, near_names
@@ -14,7 +13,7 @@ from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration
 from elements_cron.store import jobs
 from elements_cron.store.session import read_clock
-from elements_cron.store.text import checked
+from elements_cron.store.text import as_json, checked
 
 if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
@@ -68,7 +67,7 @@ async def enqueue(job: "Job", options: ScheduleOptions) -> int:
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
     new, session = _stored(job), session_for(here, options.get("connection"))
-    timer = dumps(spec_of(schedule), ensure_ascii=False) if schedule else None
+    timer = as_json(spec_of(schedule)) if schedule else None
     while True:
         if schedule:
             at = schedule.next_after(await read_clock(session))

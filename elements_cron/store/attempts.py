@@ -7,9 +7,7 @@ from uuid import UUID
 
 from elements_cron.store.claims import Claimant
 from elements_cron.store.session import Session
-
-# A database encoded in SQL_ASCII refuses JSON's escapes for anything beyond ASCII.
-_json = json.JSONEncoder(ensure_ascii=False).encode
+from elements_cron.store.text import as_json
 
 
 class HeldJob(NamedTuple):
@@ -97,7 +95,7 @@ async def exchange(
         select written, claimed, next_due, passed_over, next_expiry, {schema}.clock()
         from {schema}.jobs_exchange($1, $2, $5, $3, $4, $6, $7, $8, $10, $9)
     """
-    rows = await session.fetch(query, _json(outcomes) if outcomes else None, *claimant, *order, repeated)
+    rows = await session.fetch(query, as_json(outcomes) if outcomes else None, *claimant, *order, repeated)
     written, claimed, *rest = rows[0]
     return Exchange(set(written or ()), [_held(job) for job in json.loads(claimed or "[]")], *rest)
 
@@ -152,5 +150,5 @@ async def arm(session: Session, job_id: int, token: UUID, timer: dict[str, Any] 
         where id = $1 and token = $2 and lease_until is not null
         returning {schema}.jobs_held(j)
     """
-    rows = await session.fetch(query, job_id, token, timer and _json(timer))
+    rows = await session.fetch(query, job_id, token, timer and as_json(timer))
     return _held(json.loads(rows[0][0])) if rows else None

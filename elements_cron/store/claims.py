@@ -7,6 +7,7 @@ from uuid import UUID
 
 from elements_cron.store.runs import Run
 from elements_cron.store.session import Session
+from elements_cron.store.text import as_json
 
 
 class Claimant(NamedTuple):
@@ -107,7 +108,7 @@ async def miss_overtaken(session: Session, replica: str, name: str, ticks: list[
 
 async def record(session: Session, changes: list[Change]) -> list[str | None]:
     """For each change, the run's id if it is a start and else its status. None where the claim is gone."""
-    rows = await session.fetch("select {schema}.cron_record($1)", json.dumps(changes))
+    rows = await session.fetch("select {schema}.cron_record($1)", as_json(changes))
     answers: list[str | None] = json.loads(rows[0][0])
     return answers
 

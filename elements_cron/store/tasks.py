@@ -1,11 +1,11 @@
 """Registering tasks, a replica's survey between ticks, and the run-time controls."""
 
-import json
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypedDict
 from uuid import UUID
 
 from elements_cron.store.session import Session
+from elements_cron.store.text import as_json
 
 
 class Declaration(TypedDict):
@@ -28,7 +28,7 @@ async def register(
     session: Session, process_id: UUID, name: str, lifetime: timedelta, tasks: list[Declaration]
 ) -> list[int]:
     query = "select {schema}.cron_register($1, $2, $3, $4)"
-    schedule_ids: list[int] = (await session.fetch(query, process_id, name, lifetime, json.dumps(tasks)))[0][0]
+    schedule_ids: list[int] = (await session.fetch(query, process_id, name, lifetime, as_json(tasks)))[0][0]
     return schedule_ids
 
 

@@ -1,7 +1,12 @@
 """What Postgres can hold as text."""
 
+import json
+
 LONGEST_NAME = 200
 _LONGEST_ERROR = 64_000
+
+# A database encoded in SQL_ASCII refuses JSON's escapes for anything beyond ASCII.
+as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def storable(text: str) -> str:

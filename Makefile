@@ -9,7 +9,7 @@ INSTALL := $(PIP_INSTALL) --constraint constraints.txt
 FIND_POSTGRES := from elements_cron.store.embedded import account, binaries; \
 	binaries.find_binaries(account.Account.for_server())
 
-.PHONY: run test bench lint constraints postgres embedded-extra
+.PHONY: run test faults install-check bench lint constraints postgres embedded-extra
 .NOTPARALLEL:
 
 run: .venv/run.stamp postgres
@@ -17,6 +17,12 @@ run: .venv/run.stamp postgres
 
 test: .venv/dev.stamp postgres
 	$(VENV_PYTHON) -m pytest -n 4 $(ARGS)
+
+faults: .venv/dev.stamp postgres
+	$(VENV_PYTHON) -m faults $(ARGS)
+
+install-check: .venv/dev.stamp postgres
+	$(VENV_PYTHON) -m tests.install.check $(ARGS)
 
 bench: .venv-bench/bench.stamp
 	@.venv-bench/bin/python -c '$(FIND_POSTGRES)' 2>/dev/null \

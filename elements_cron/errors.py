@@ -1,6 +1,6 @@
 """The errors that more than one layer raises."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -18,6 +18,17 @@ class NotFound(LookupError):
     def __init__(self, message: str, near: Iterable[str] = ()) -> None:
         self.near = list(near)
         super().__init__(message + did_you_mean(self.near))
+
+
+def no_such_task(name: str, known: Iterable[str]) -> NotFound:
+    return NotFound(f"There is no task called {name[:200]!r}.", near_names(name, known))
+
+
+def refuse_unknown(complaint: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            advice = did_you_mean(near_names(name, known)) or f" Choose from {', '.join(known)}."
+            raise TypeError(f"{complaint} {name!r}.{advice}")
 
 
 def near_names(name: str, known: Iterable[str]) -> list[str]:

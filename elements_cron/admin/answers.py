@@ -28,7 +28,7 @@ class Refusal(Exception):
 
 
 def wants_page(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "") and request.query_params.get("format") != "json"
+    return "text/html" in request.headers.get("accept", "") and request.query_params.get("format", "").lower() != "json"
 
 
 def answer(request: Request, template: str, document: Document, layout: Document, status: int = 200) -> Response:

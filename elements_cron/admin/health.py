@@ -34,7 +34,7 @@ class Health:
 
     async def _ask(self, site: Site) -> bool:
         try:
-            tasks = await promptly(task_overview(site.runtime.reports, site))
+            tasks = await promptly(task_overview(site.runtime, site.tasks))
             self._healthy = not any(task["state"] == "overdue" for task in tasks)
         except (Unavailable, SetupError, asyncpg.PostgresError):
             self._healthy = False

@@ -3,18 +3,36 @@
 import json
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 
 from elements_cron.admin.answers import Refusal
+from elements_cron.jobs.directory import LARGEST_ID
 from elements_cron.store.text import LONGEST_NAME, storable
 
 PAGE = 50
 LONGEST_PAGE = 200
 LARGEST_BODY = 16_384
-LARGEST_ID = 2**63 - 1
+
+
+def check_query(request: Request, known: Sequence[str]) -> None:
+    """What is ignored looks obeyed: a filter that filters nothing, or a past tick that runs now."""
+    for parameter in request.query_params:
+        if parameter not in (*known, "format"):
+            advice = "Send fields in the body." if request.method == "POST" else ""
+            takes = ", ".join(f"{name}=" for name in (*known, "format"))
+            raise Refusal(400, f"There is no parameter {parameter!r:.80} here, only {takes}. {advice}".strip())
+        if len(request.query_params.getlist(parameter)) > 1:
+            raise Refusal(400, f"{parameter}= is given more than once. Give one value.")
+    choice(request, "format", ("json",))
+
+
+def task_name(request: Request, in_path: str) -> str:
+    name = request.query_params.get("name", in_path)
+    if in_path not in ("-", name):
+        raise Refusal(400, "The path and name= give two tasks. With name=, write - in the path.")
+    return name
 
 
 def text(request: Request, parameter: str) -> str | None:
@@ -61,11 +79,4 @@ async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
             raise Refusal(400, f"There is no field {field!r:.80} here. Send {' or '.join(allowed) or 'no body'}.")
         if not isinstance(value, str | None):
             raise Refusal(400, f"{field} is a {type(value).__name__}. Send it as a string.")
-    return {field: value for field, value in fields if value}
-
-
-def tick(value: str | None) -> datetime | None:
-    try:
-        return None if value is None else datetime.fromisoformat(value.strip())
-    except ValueError:
-        raise Refusal(400, f"scheduled_at is {value!r:.80}. Write it like 2026-03-01T02:00:00Z.") from None
+    return {field: value or "" for field, value in fields}

@@ -1,34 +1,35 @@
 """Each task's state, worked out from its claim row, its schedule and its last runs."""
 
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from elements_cron.admin.documents import Document, document, instant
-from elements_cron.admin.site import Site
+from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
 from elements_cron.settings import Settings
 from elements_cron.store import reports_tasks
 from elements_cron.store.reports_tasks import Standing
-from elements_cron.store.session import Session, read_clock
+from elements_cron.store.session import read_clock
 from elements_cron.ticker.agenda import Entry
 from elements_cron.ticker.task import Task
 
-PROBLEMS = ("failing", "overdue", "missed")
+PROBLEMS = ("failing", "overdue", "overrunning", "missed")
 # One lease for a dead owner to be noticed, and one more for the takeover.
 _LEASES_UNTIL_OVERDUE = 2
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 async def task_overview(
-    session: Session, site: Site | None = None, *, now: datetime | None = None, name: str | None = None
+    runtime: Runtime, known: Mapping[str, Task] | None = None, *, now: datetime | None = None, name: str | None = None
 ) -> list[Document]:
-    """Every task, or the one named, in the order declared. Without a site, only the database is asked."""
+    """Every task, or the one named, in the order declared. Without the app's `known` tasks, the database decides."""
+    session, settings = runtime.reports, runtime.settings
     now = now or await read_clock(session)
     standings = {standing.name: standing for standing in await reports_tasks.standings(session, name)}
-    settings = site.runtime.settings if site else Settings()
-    declared = {key: task for key, task in site.tasks.items() if name in (None, key)} if site else {}
-    expected = {key for key in declared if settings.allows(key)} if site else _last_release(standings)
+    declared = {key: task for key, task in (known or {}).items() if name in (None, key)}
+    expected = _last_release(standings) if known is None else {key for key in declared if settings.allows(key)}
     for key, task in declared.items():
         if key not in standings or standings[key].description is None:
             standings[key] = _unregistered(task, settings, standings.get(key))
@@ -76,13 +77,18 @@ def _unregistered(task: Task, settings: Settings, row: Standing | None) -> Stand
 
 def _task(row: Standing, dormant: str | None, now: datetime, grace: timedelta) -> Document:
     schedule = schedule_of(row.description)
-    next_run = overdue_since = None
+    held = row.lease_until is not None and row.lease_until > now
+    next_run = overdue_since = overrunning_since = None
     if schedule and row.settled and not dormant and not row.paused_at:
         next_run = due = _next_after(schedule, row.settled)
         if due <= now:
             next_run = schedule.next_after(now)
             overdue_since = due if max(due, _busy_until(row)) + grace < now else None
-    held = row.lease_until is not None and row.lease_until > now
+            if held and not row.waiting:
+                # A run that catches up, or repeats a tick, is not to blame for the ticks before it started.
+                blocked = max(due, _next_after(schedule, row.started_at or row.settled))
+                overrunning_since = blocked if blocked + grace < now else None
+    late = "overdue" if overdue_since else "overrunning" if overrunning_since else None
     last_run = row.last_run and document(row.last_run)
     failure = row.last_outcome if row.last_outcome and row.last_outcome.status != "succeeded" else None
     return {
@@ -91,9 +97,10 @@ def _task(row: Standing, dormant: str | None, now: datetime, grace: timedelta) -
         "understood": row.description,
         "zone": schedule and schedule.zone.key,
         "options": json.loads(row.options or "{}"),
-        "state": dormant or _state(row, held, overdue=bool(overdue_since), failing=bool(failure)),
+        "state": dormant or _state(row, late, held=held, failing=bool(failure)),
         "next_run_at": instant(next_run),
         "overdue_since": instant(overdue_since),
+        "overrunning_since": instant(overrunning_since),
         "last_run": last_run,
         "last_success_at": instant(row.last_success_at),
         "failure": failure and document(failure),
@@ -111,11 +118,11 @@ def _busy_until(row: Standing) -> datetime:
     return max(ended, row.lease_until or _NEVER)
 
 
-def _state(row: Standing, held: bool, *, overdue: bool, failing: bool) -> str:
+def _state(row: Standing, late: str | None, *, held: bool, failing: bool) -> str:
     if row.paused_at:
         return "paused"
-    if overdue:
-        return "overdue"
+    if late:
+        return late
     if failing:
         return "failing"
     if held:

@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
-from elements_cron.admin import access, actions, assets, views
+from elements_cron.admin import access, actions, assets, inputs, views
 from elements_cron.admin.answers import HEADERS, Refusal, answer, wants_page
 from elements_cron.admin.health import Health
 from elements_cron.admin.links import PREFIX
@@ -30,15 +30,16 @@ def _showing(view: Callable[..., Coroutine[Any, Any, views.View]]) -> Handler:
 
 
 # Patterns of our own, since Starlette's stop at a newline and a task's name may hold one.
-ROUTES: list[tuple[str, str, Handler]] = [
-    ("GET", r"/?", _showing(views.overview)),
-    ("GET", r"/tasks/(.+)", _showing(views.task)),
-    ("POST", r"/tasks/(.+)/(run|pause|resume)", actions.steer_task),
-    ("GET", r"/runs/([0-9]{1,30})", _showing(views.run)),
-    ("GET", r"/jobs/?", _showing(views.job_list)),
-    ("GET", r"/jobs/([0-9]{1,30})", _showing(views.job)),
-    ("POST", r"/jobs/([0-9]{1,30})/(retry|cancel)", actions.steer_job),
-    ("GET", r"/static/(admin\.css|admin\.js|icon\.svg)", assets.serve),
+# Last come the query parameters that each takes.
+ROUTES: list[tuple[str, str, Handler, tuple[str, ...]]] = [
+    ("GET", r"/?", _showing(views.overview), ("q", "page")),
+    ("GET", r"/tasks/(.+)", _showing(views.task), ("status", "before", "limit", "name")),
+    ("POST", r"/tasks/(.+)/(run|pause|resume)", actions.steer_task, ("name",)),
+    ("GET", r"/runs/([0-9]{1,30})", _showing(views.run), ("before", "limit")),
+    ("GET", r"/jobs/?", _showing(views.job_list), ("state", "name", "before", "limit")),
+    ("GET", r"/jobs/([0-9]{1,30})", _showing(views.job), ()),
+    ("POST", r"/jobs/([0-9]{1,30})/(retry|cancel)", actions.steer_job, ()),
+    ("GET", r"/static/(admin\.css|admin\.js|icon\.svg)", assets.serve, ("v",)),
 ]
 
 
@@ -78,7 +79,8 @@ class Admin:
         if site is None:
             return PlainTextResponse("This app's lifespan is not running, so neither is its ticker.", 503)
         await access.admit(request, site.runtime.settings)
-        handler, arguments = _find(method, path)
+        handler, arguments, parameters = _find(method, path)
+        inputs.check_query(request, parameters)
         try:
             return await handler(request, site, *arguments)
         except NotFound as error:
@@ -87,10 +89,10 @@ class Admin:
             return _outage(request, site, error)
 
 
-def _find(method: str, path: str) -> tuple[Handler, tuple[str, ...]]:
+def _find(method: str, path: str) -> tuple[Handler, tuple[str, ...], tuple[str, ...]]:
     found = {
-        verb: (handler, match.groups())
-        for verb, pattern, handler in ROUTES
+        verb: (handler, match.groups(), parameters)
+        for verb, pattern, handler, parameters in ROUTES
         if (match := re.fullmatch(pattern, path, re.DOTALL))
     }
     if not found:

@@ -13,7 +13,8 @@ from elements_cron.admin.documents import Document, document, instant
 from elements_cron.admin.health import ticker_stopped
 from elements_cron.admin.overview import PROBLEMS, schedule_of, task_overview
 from elements_cron.admin.site import Site
-from elements_cron.errors import NotFound, near_names
+from elements_cron.errors import NotFound, no_such_task
+from elements_cron.jobs.directory import LARGEST_ID, existing_job
 from elements_cron.settings import EMBEDDED
 from elements_cron.store import jobs, reports, reports_jobs, reports_tasks, runs, tasks
 from elements_cron.store.jobs import JobRecord
@@ -39,7 +40,7 @@ async def overview(request: Request, site: Site) -> View:
     session, settings = site.runtime.reports, site.runtime.settings
     search, page = inputs.text(request, "q"), inputs.number(request, "page", 100_000) or 1
     now = await read_clock(session)
-    every_task = await task_overview(session, site, now=now)
+    every_task = await task_overview(site.runtime, site.tasks, now=now)
     processes = await reports_tasks.processes(session)
     replicas = [_only(document(row), "tasks") for row in processes if row.kind == "replica"]
     workers = [_only(document(row), "job_names", "queues", "concurrency") for row in processes if row.kind == "worker"]
@@ -84,12 +85,11 @@ async def overview(request: Request, site: Site) -> View:
 
 
 async def task(request: Request, site: Site, name: str) -> View:
-    session, name = site.runtime.reports, request.query_params.get("name") or name
+    session, name = site.runtime.reports, inputs.task_name(request, name)
     status, (before, limit) = inputs.choice(request, "status", reports.STATUSES), inputs.paging(request)
     now = await read_clock(session)
-    if storable(name) != name or not (found := await task_overview(session, site, now=now, name=name)):
-        known = {*await tasks.names(session), *site.tasks}
-        raise NotFound(f"There is no task called {name[:200]!r}.", near_names(name, known))
+    if storable(name) != name or not (found := await task_overview(site.runtime, site.tasks, now=now, name=name)):
+        raise no_such_task(name, {*await tasks.names(session), *site.tasks})
     upcoming = []
     if found[0]["next_run_at"] and (schedule := schedule_of(found[0]["understood"])):
         tick = now
@@ -109,7 +109,7 @@ async def task(request: Request, site: Site, name: str) -> View:
 
 async def run(request: Request, site: Site, run_id: str) -> View:
     session, (before, limit) = site.runtime.reports, inputs.paging(request)
-    if int(run_id) > inputs.LARGEST_ID or not (found := await runs.by_id(session, [int(run_id)])):
+    if int(run_id) > LARGEST_ID or not (found := await runs.by_id(session, [int(run_id)])):
         raise NotFound(f"There is no run {run_id}. History is pruned when its retention ends.")
     enqueued = await reports_jobs.enqueued_by(session, int(run_id), before, limit + 1)
     whole = {"now": instant(await read_clock(session)), "run": document(found[0])} | _job_page(enqueued, limit)
@@ -126,8 +126,7 @@ async def job_list(request: Request, site: Site) -> View:
 
 async def job(request: Request, site: Site, job_id: str) -> View:
     session = site.runtime.reports
-    if int(job_id) > inputs.LARGEST_ID or not (found := await jobs.get(session, int(job_id))):
-        raise NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
+    found = await existing_job(session, int(job_id))
     whole = {
         "now": instant(await read_clock(session)),
         "job": document(found) | document(await reports_jobs.origin(session, found.id)),

@@ -60,8 +60,7 @@ def gist(error: str | None) -> str:
     after_frames = re.split(r'(?m)^ +(?:\| +)?File ".*\n', error or "")[-1]
     lines = [line for line in after_frames.splitlines() if line.strip()]
     found = next((line for line in lines if not line.startswith(" ")), None)
-    found = found or next((line for line in reversed(lines) if re.search(r"\w\w", line)), "").strip(" |")
-    return found if len(found) <= 300 else found[:300] + "…"
+    return found or next((line for line in reversed(lines) if re.search(r"\w\w", line)), "").strip(" |")
 
 
 def fields(values: Document, indent: int | None = None) -> str:

@@ -3,24 +3,24 @@
 import getpass
 import os
 import socket
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 import click
 
 from elements_cron.admin.documents import Document, document
 from elements_cron.admin.overview import task_overview
+from elements_cron.admin.wording import gist
 from elements_cron.cli.explain import explain
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import before_option, json_option, limit_option
 from elements_cron.cli.output import remark, say, show_json, show_table
-from elements_cron.cli.values import as_text, error_line, to_second
-from elements_cron.errors import NotFound, near_names
+from elements_cron.cli.values import as_text, to_second
+from elements_cron.errors import no_such_task
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import console, reports, tasks
 from elements_cron.store.runs import Run
-from elements_cron.ticker.controls import control
+from elements_cron.ticker.controls import control, read_tick
 
 note_option = click.option("--note", help="Why. It is kept with who asked.")
 
@@ -35,7 +35,7 @@ def cron() -> None:
 @located
 def list_tasks(location: Location, as_json: bool) -> None:
     """Show each task's state, last run and next run."""
-    found = location.run(lambda runtime: task_overview(runtime.reports))
+    found = location.run(task_overview)
     if as_json:
         show_json(found)
     elif found:
@@ -58,7 +58,7 @@ def runs(
 
     async def read(runtime: Runtime) -> list[Run]:
         if name is not None and name not in (known := await tasks.names(runtime.reports)):
-            raise NotFound(f"There is no task called {name[:200]!r}.", near_names(name, known))
+            raise no_such_task(name, known)
         return await reports.task_runs(runtime.reports, name, status=status, before=before, limit=limit)
 
     found = location.run(read)
@@ -70,22 +70,16 @@ def runs(
         remark("There are no such runs.")
 
 
-def _read_instant(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    with suppress(ValueError, OverflowError):
-        instant = datetime.fromisoformat(" ".join(text.upper().split()).replace(" UTC", "Z"))
-        if instant.tzinfo:
-            return instant.astimezone(UTC)
-    raise click.BadParameter(
-        f'{text!r} is not a date and time with an offset. Write it like "2025-01-31 02:00Z" or '
-        '"2025-01-31T03:00+01:00", or copy it from `elements cron runs`.'
-    )
+def _read_tick(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else read_tick("The tick", text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @cron.command()
 @click.argument("name")
-@click.option("--at", "tick", metavar="TICK", callback=_read_instant, help='Repeat a past tick: "2025-01-31 02:00Z".')
+@click.option("--at", "tick", metavar="TICK", callback=_read_tick, help='Repeat a past tick: "2025-01-31 02:00Z".')
 @note_option
 @json_option
 @located
@@ -151,4 +145,4 @@ def _task_row(task: Document) -> list[object]:
 
 
 def _run_row(run: Run) -> list[object]:
-    return [run.id, run.name, run.scheduled_at, run.status, run.duration_ms, error_line(run.error)]
+    return [run.id, run.name, run.scheduled_at, run.status, run.duration_ms, gist(run.error)]

@@ -5,13 +5,13 @@ from textwrap import indent
 import click
 
 from elements_cron.admin.documents import document
-from elements_cron.cli.failures import Failure
+from elements_cron.admin.wording import gist
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import before_option, json_option, limit_option
 from elements_cron.cli.output import remark, say, show_fields, show_json, show_table
-from elements_cron.cli.values import as_text, error_line, to_second
+from elements_cron.cli.values import as_text, to_second
 from elements_cron.errors import did_you_mean, near_names
-from elements_cron.jobs.directory import Jobs
+from elements_cron.jobs.directory import Jobs, check_cancelled, existing_job
 from elements_cron.jobs.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import console, reports
@@ -67,7 +67,7 @@ def show(location: Location, job_id: int, as_json: bool) -> None:
     """Show a job's fields, and the error of each failed attempt."""
 
     async def read(runtime: Runtime) -> tuple[JobRecord, list[reports.JobError]]:
-        return await _directory(runtime)._existing(job_id, None), await reports.job_errors(runtime.reports, job_id)
+        return await existing_job(runtime.reports, job_id), await reports.job_errors(runtime.reports, job_id)
 
     job, errors = location.run(read)
     if as_json:
@@ -88,7 +88,7 @@ def retry(location: Location, job_id: int, as_json: bool) -> None:
     """Give a failed or cancelled job a fresh set of attempts."""
 
     async def ask(runtime: Runtime) -> tuple[JobRecord, bool]:
-        job = await _directory(runtime)._existing(job_id, None)
+        job = await existing_job(runtime.reports, job_id)
         await _directory(runtime).retry(job_id)
         return job, job.name in await console.served_jobs(runtime.reports)
 
@@ -109,11 +109,11 @@ def cancel(location: Location, job_id: int, as_json: bool) -> None:
     """Cancel a job, with its timer and any running attempt."""
 
     async def ask(runtime: Runtime) -> tuple[bool, JobRecord]:
-        return await _directory(runtime).cancel(job_id), await _directory(runtime)._existing(job_id, None)
+        changed = await _directory(runtime).cancel(job_id)
+        check_cancelled(job := await existing_job(runtime.reports, job_id))
+        return changed, job
 
     changed, job = location.run(ask)
-    if not changed and job.state != "cancelled":
-        raise Failure(f"Job {job_id} has {job.state} already, so there is nothing to cancel.")
     if as_json:
         show_json({"id": job_id, "changed": changed})
     else:
@@ -125,5 +125,5 @@ def _directory(runtime: Runtime) -> Jobs:
 
 
 def _row(job: JobRecord) -> list[object]:
-    detail = job.reason if job.state == "waiting" else error_line(job.error)
+    detail = job.reason if job.state == "waiting" else gist(job.error)
     return [job.id, job.name, job.state, job.attempts, to_second(job.run_at), detail]

@@ -16,7 +16,7 @@ _WIDEST_WORD = 30
 _COLOURS = {
     "succeeded": "green",
     "running": "cyan",
-    **dict.fromkeys(("failed", "failing", "timed_out", "lost", "overdue"), "red"),
+    **dict.fromkeys(("failed", "failing", "timed_out", "lost", "overdue", "overrunning"), "red"),
     **dict.fromkeys(("interrupted", "missed", "paused"), "yellow"),
 }
 

@@ -49,10 +49,3 @@ def as_text(value: object) -> str:
 
 def to_second(instant: datetime | None) -> datetime | None:
     return instant and instant.astimezone(UTC).replace(microsecond=0)
-
-
-def error_line(error: str | None) -> str:
-    """The line of a traceback that names the exception."""
-    lines = (error or "").strip().splitlines()
-    frames = [number for number, line in enumerate(lines) if line.startswith('  File "')]
-    return next((line for line in lines[frames[-1] if frames else 0 :] if not line.startswith(" ")), "".join(lines[:1]))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
 
 LONGEST_LIST = 1000
-_LARGEST_ID = 2**63 - 1
+LARGEST_ID = 2**63 - 1
 
 
 class Jobs:
@@ -29,9 +29,7 @@ class Jobs:
         self._runtime = runtime
 
     async def get(self, job_id: int, *, connection: object = None) -> JobRecord | None:
-        if type(job_id) is not int:
-            raise TypeError(f"A job's id is an int, and this is {job_id!r:.80}. To find by key, use list(key=...).")
-        return await jobs.get(self._session(connection), job_id) if 0 < job_id <= _LARGEST_ID else None
+        return await _find(self._session(connection), job_id)
 
     async def list(
         self,
@@ -45,14 +43,19 @@ class Jobs:
     ) -> builtins.list[JobRecord]:
         """Newest first. For the next page, pass the last id as `before`."""
         if name is not None:
-            name = checked("The job's name", name.__job_options__.name if isinstance(name, type) else name)
+            given = getattr(getattr(name, "__job_options__", None), "name", None) or name
+            if not isinstance(given, str):
+                raise TypeError(f"{name!r:.80} is not a job's class or name. Pass one, or none to list every job.")
+            name = checked("The job's name", given)
         if key is not None:
             checked("The key", key, 1000)
+        if not isinstance(state, str | None):
+            raise TypeError(f"state= takes one state, and got {state!r:.80}. Pass one of {', '.join(STATES)}.")
         if state is not None and (state := state.strip().lower()) not in STATES:
             raise ValueError(f"No job is ever {state!r:.80}. The states are {', '.join(STATES)}.")
-        if not 1 <= limit <= LONGEST_LIST:
-            raise ValueError(f"The limit is {limit}. Ask for 1 to {LONGEST_LIST:,} jobs, and page with before=.")
-        if before is not None and not 0 <= before <= _LARGEST_ID:
+        if type(limit) is not int or not 1 <= limit <= LONGEST_LIST:
+            raise ValueError(f"The limit is {limit!r:.80}. Ask for 1 to {LONGEST_LIST:,} jobs, and page with before=.")
+        if before is not None and (type(before) is not int or not 0 <= before <= LARGEST_ID):
             raise ValueError("before= takes a job's id. Pass the last id of the previous page.")
         session = self._session(connection)
         return await jobs.find(session, name=name, state=state, key=key, before=before, limit=limit)
@@ -60,7 +63,7 @@ class Jobs:
     @must_be_awaited
     async def cancel(self, job_id: int, *, connection: object = None) -> bool:
         """Stops its timer and any running attempt too. False if it had finished already."""
-        job = await self._existing(job_id, connection)
+        job = await existing_job(self._session(connection), job_id)
         own = JOB_CLASSES[job.name].__job_options__.retention if job.name in JOB_CLASSES else None
         keep = self._runtime().settings.retention if own is None else own
         return await jobs.cancel(self._session(connection), job_id, keep)
@@ -68,10 +71,11 @@ class Jobs:
     @must_be_awaited
     async def retry(self, job_id: int, *, connection: object = None) -> None:
         """Gives a failed or cancelled job a fresh set of attempts. Its finished steps stay finished."""
-        holder = await jobs.retry(self._session(connection), (await self._existing(job_id, connection)).id)
+        session = self._session(connection)
+        holder = await jobs.retry(session, (await existing_job(session, job_id)).id)
         if holder == job_id:
             return
-        job = await self._existing(job_id, connection)
+        job = await existing_job(session, job_id)
         if holder is None:
             raise ValueError(f"Job {job_id} is {job.state}. Only a failed or cancelled job can be retried.")
         raise ValueError(
@@ -79,13 +83,26 @@ class Jobs:
             f"Let job {holder} finish, or cancel it."
         )
 
-    async def _existing(self, job_id: int, connection: object) -> JobRecord:
-        if job := await self.get(job_id, connection=connection):
-            return job
-        raise NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
-
     def _session(self, connection: object) -> Session:
         runtime, here = self._runtime(), scope.SCOPE.get()
         if here is None or here.runtime is not runtime:
             here = scope.Scope(runtime, runtime.loop)
         return session_for(here, connection)
+
+
+async def existing_job(session: Session, job_id: int) -> JobRecord:
+    if job := await _find(session, job_id):
+        return job
+    raise NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
+
+
+def check_cancelled(job: JobRecord) -> None:
+    """For a person who asked to cancel it: "it was so already" would hide that the job ran."""
+    if job.state in ("succeeded", "failed"):
+        raise ValueError(f"Job {job.id} has {job.state} already, so there is nothing to cancel.")
+
+
+async def _find(session: Session, job_id: int) -> JobRecord | None:
+    if type(job_id) is not int:
+        raise TypeError(f"A job's id is an int, and this is {job_id!r:.80}. To find by key, use list(key=...).")
+    return await jobs.get(session, job_id) if 0 < job_id <= LARGEST_ID else None

@@ -27,6 +27,7 @@ class Standing(NamedTuple):
     replica: str | None
     tick: datetime | None
     waiting: bool
+    started_at: datetime | None
     last_run: Run | None
     last_outcome: Run | None
 
@@ -58,7 +59,8 @@ _STANDINGS = f"""
     select t.name, s.phrase, s.description, s.options::text, s.declared_at, coalesce(s.live, false),
            greatest(t.last_tick, s.since), t.last_success_at, t.paused_at, pause.asked_by, pause.note,
            t.id in (select task_id from {{schema}}.cron_requests),
-           case when t.token is not null then t.lease_until end, t.replica, t.tick, t.waiting, latest.*, outcome.*
+           case when t.token is not null then t.lease_until end, t.replica, t.tick, t.waiting,
+           (select ran_at from {{schema}}.cron_runs where t.token is not null and id = t.run_id), latest.*, outcome.*
     from {{schema}}.cron_tasks t
     left join present s on s.task_id = t.id
     left join lateral (

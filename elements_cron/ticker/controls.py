@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Literal
 
-from elements_cron.errors import NotFound, near_names
+from elements_cron.errors import no_such_task
 from elements_cron.schedule import latest_tick, parse_schedule
 from elements_cron.store import tasks
 from elements_cron.store.session import Session, read_clock
-from elements_cron.store.text import checked
+from elements_cron.store.text import aware, checked
 
 LONGEST_NOTE = 1000
 
@@ -24,19 +24,34 @@ async def control(
     declared: Collection[str] = (),
 ) -> bool:
     """False when it was so already, or the same run has just been asked for."""
+    if not isinstance(name, str):
+        example = getattr(name, "__name__", "refresh_stats")
+        raise TypeError(f"A task goes by its name, and this is a {type(name).__name__}. Pass a str, like {example!r}.")
     by = checked("The name of who asked", by)
-    note = checked("The note", note.strip(), LONGEST_NOTE) if note and note.strip() else None
+    note = note.strip() if isinstance(note, str) else note
+    note = checked("The note", note, LONGEST_NOTE) if note else None
     if name not in declared and name not in (known := await tasks.names(session)):
-        raise NotFound(f"There is no task called {name[:200]!r}.", near_names(name, {*known, *declared}))
+        raise no_such_task(name, {*known, *declared})
     if scheduled_at is not None:
-        await _check_tick(session, name, scheduled_at)
+        await _check_tick(session, name, aware("scheduled_at", scheduled_at))
     return await tasks.control(session, name, action, scheduled_at, by, note)
+
+
+def read_tick(what: str, text: str) -> datetime:
+    try:
+        instant = datetime.fromisoformat(" ".join(text.upper().split()).replace(" UTC", "Z"))
+    except ValueError:
+        instant = None
+    if not instant or not instant.tzinfo:
+        raise ValueError(
+            f"{what} is {text!r:.80}, which is not a date and time with an offset. "
+            'Write it like "2025-01-31 02:00Z" or "2025-01-31T03:00+01:00", or leave it out to run the task now.'
+        )
+    return aware(what, instant).astimezone(UTC)
 
 
 async def _check_tick(session: Session, name: str, instant: datetime) -> None:
     """Any other instant would run under a key of its own, and so do a tick's work twice."""
-    if not isinstance(instant, datetime) or instant.utcoffset() is None:
-        raise ValueError(f"{instant} is not a datetime with a time zone. Add one, like tzinfo=UTC or a final Z.")
     if instant > await read_clock(session):
         raise ValueError(f"{instant.isoformat()} is still to come. Name a past tick, or none to run {name!r} now.")
     instant = instant.astimezone(UTC)

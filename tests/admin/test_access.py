@@ -16,7 +16,7 @@ async def test_every_route_but_health_is_closed(database_url, db, visit):
     app.cron("every day", "t", lambda: None)
     async with serving(app):
         client = await visit(app)
-        for method, pattern, _ in ROUTES:
+        for method, pattern, *_ in ROUTES:
             path = [sample for sample in SAMPLES if re.fullmatch(pattern, sample)][-1]
             for accept in ("text/html", "*/*"):
                 response = await client.request(method, f"cron{path}", headers={"accept": accept})
@@ -53,7 +53,7 @@ async def test_it_is_closed_with_no_settings(database_url, visit):
 
 async def test_admin_auth_decides(database_url, visit):
     def plain(request):
-        return {"yes": True, "redirect": RedirectResponse("/login")}.get(request.query_params["say"])
+        return {"yes": True, "redirect": RedirectResponse("/login")}.get(request.headers["say"])
 
     async def awaited(request):
         return plain(request)
@@ -61,7 +61,9 @@ async def test_admin_auth_decides(database_url, visit):
     for check in (plain, awaited, lambda request: awaited(request)):
         async with serving(app := App(database_url=database_url, admin_auth=check, ticker=False)):
             client = await visit(app)
-            statuses = [(await client.get(f"cron?say={say}")).status_code for say in ("yes", "no", "redirect")]
+            statuses = [
+                (await client.get("cron", headers={"say": say})).status_code for say in ("yes", "no", "redirect")
+            ]
             assert statuses == [200, 401, 401]
 
 

@@ -1,6 +1,7 @@
 from urllib.parse import quote
 
 from elements_cron import Job
+from elements_cron.testing import harness
 from tests.support.apps import serving, until_runs
 
 
@@ -77,10 +78,38 @@ async def test_cancel_and_retry_a_job(app, visit):
         assert (await client.get(f"cron/jobs/{first}")).json()["job"]["state"] == "pending"
 
 
+async def test_a_job_that_ran_cannot_be_cancelled(app, visit):
+    async with harness(app) as clock:
+        job_id = await AdminErrand().schedule()
+        await clock.advance()
+        response = await (await visit(app)).post(f"cron/jobs/{job_id}/cancel")
+    assert (response.status_code, "has succeeded already" in response.json()["error"]) == (409, True)
+
+
+async def test_nothing_in_a_request_is_ignored(app, db, visit):
+    app.cron("every day at 2am", "t", lambda: None)
+    async with serving(app):
+        client = await visit(app)
+        for response, repair in [
+            (await client.get("cron/jobs?status=failed"), "only state=, name=, before=, limit="),
+            (await client.post("cron/tasks/t/run?scheduled_at=2020-01-01T02:00Z"), "in the body"),
+            (await client.post("cron/tasks/t/pause?note=why"), "in the body"),
+            (await client.post("cron/tasks/other/run?name=t"), "write - in the path"),
+            (await client.post("cron/tasks/t/run", json={"scheduled_at": ""}), "leave it out"),
+            (await client.post("cron/tasks/t/run", json={"scheduled_at": None}), "leave it out"),
+            (await client.post("cron/tasks/t/run", data={"scheduled_at": ""}), "leave it out"),
+            (await client.post("cron/tasks/t/run", json={"scheduled_at": "0001-01-01T00:00Z"}), "from 1900"),
+        ]:
+            assert (response.status_code, repair in response.json()["error"]) == (400, True), response.text
+        assert (await client.get("cron/health?monitor=1")).status_code == 200
+    assert not await db.fetch("select from elements.cron_actions")
+
+
 BAD_ADDRESSES = {
     400: [
         *(f"tasks/archive?{query}" for query in ("status=odd", "before=x", "before=-1", "limit=0", "limit=201")),
         *("jobs?state=odd", "jobs?name=%00", f"jobs?before={'9' * 19}", "jobs?limit=%C2%B2", "?page=0", "?q=%00"),
+        *("jobs?key=zz", "jobs?state=failed&state=pending", "?format=xml", "runs/7?x", "tasks/archive?state=failed"),
     ],
     404: ["tasks/%00", "tasks/%ff", "jobs/7", f"jobs/{'9' * 25}", "jobs/x", "runs/7", f"runs/{'9' * 25}", "static/x"],
     405: ["jobs/7/retry"],

@@ -8,7 +8,7 @@ from elements_cron import App, Cron, Job
 from elements_cron.admin import patience
 from elements_cron.admin.overview import task_overview
 from elements_cron.testing import harness
-from tests.support.apps import serving, until_runs
+from tests.support.apps import QUICK, serving, until_runs
 from tests.support.waiting import eventually
 
 PAGE = {"accept": "text/html"}
@@ -70,6 +70,43 @@ async def test_what_runs_and_what_waits_in_line(app, visit):
         release.set()
 
 
+async def test_a_run_that_holds_back_its_next_tick_is_a_problem(database_url, db, visit):
+    app, release = App(database_url=database_url, dev=True, worker=False, **QUICK), asyncio.Event()
+    app.cron("every 1s", "hung", release.wait, serial=False)
+    app.cron("every year", "long", release.wait)
+    async with serving(app):
+        client = await visit(app)
+        await app.cron.run_now("long")
+
+        async def become(**wanted):
+            return await states(client) == wanted
+
+        await eventually(lambda: become(hung="overrunning", long="running"))
+        overview = (await client.get("cron")).json()
+        assert overview["verdict"] == {"level": "problem", "text": "1 overrunning"}
+        assert overview["tasks"][0]["overrunning_since"] > overview["tasks"][0]["claim"]["scheduled_at"]
+        for path in ("cron", "cron/tasks/hung"):
+            assert "is still going on" in (await client.get(path, headers=PAGE)).text
+        assert (await client.get("cron/health")).status_code == 200
+        await db.execute("delete from elements.cron_runs")
+        assert (await states(client))["hung"] == "overrunning"
+        assert (await client.get("cron", headers=PAGE)).status_code == 200
+        release.set()
+        await eventually(lambda: become(hung="ok", long="ok"))
+
+
+async def test_a_run_that_catches_up_is_not_overrunning(app, db, visit):
+    release = asyncio.Event()
+    app.cron("every year", "behind", release.wait, catch_up="all")
+    async with serving(app):
+        pass
+    await db.execute("update elements.cron_schedules set since = since - interval '3 years'")
+    async with serving(app):
+        await until_runs(db, "behind", "running")
+        assert await states(await visit(app)) == {"behind": "running"}
+        release.set()
+
+
 async def test_retired_inactive_and_overdue(database_url, db, visit):
     old = App(database_url=database_url)
     for name in ("kept", "dropped", "excluded"):
@@ -91,7 +128,7 @@ async def test_retired_inactive_and_overdue(database_url, db, visit):
             assert (await client.get(f"cron{path}", headers=PAGE)).status_code == 200
         assert "No replica is ticking" in (await client.get("cron")).json()["warnings"][0]
         # With no app to ask and no replica up, nothing says that any of them has left the code.
-        assert {task["state"] for task in await task_overview(new.cron._runtime.reports)} == {"overdue"}
+        assert {task["state"] for task in await task_overview(new.cron._lifecycle.runtime)} == {"overdue"}
         await new.cron.pause("kept")
         await health_becomes(client, 200)
 
@@ -133,7 +170,7 @@ async def test_a_stopped_ticker_is_unhealthy(app, visit):
     assert (await client.get("cron/health")).status_code == 503
     async with serving(app):
         assert (await client.get("cron/health")).status_code == 200
-        app.cron._site.services[0].loop.cancel()
+        app.cron._lifecycle.site.services[0].loop.cancel()
         await health_becomes(client, 503)
         assert "ticker has stopped" in (await client.get("cron")).json()["warnings"][0]
 

@@ -9,11 +9,12 @@ from elements_cron import App
 from tests.support.apps import QUICK, serving, until_runs
 
 ODD = "[bold]a/b[/nope] \x1b[2J 日本"
+LONG = "x" * 400
 TICK = "2020-01-01 00:00:00Z"
 
 
 def failing():
-    raise ValueError("[red]no \x1b[31mluck\nmore")
+    raise ExceptionGroup("several", [ValueError(f"[red]no \x1b[31mluck {LONG}")])
 
 
 @pytest.fixture
@@ -48,13 +49,26 @@ def check_history(elements):
     assert r"[bold]a/b[/nope] \x1b[2J 日本  failing" in elements("cron", "list").stdout
     table = elements("cron", "runs").stdout
     assert TICK in table
-    assert r"ValueError: [red]no \x1b[31mluck" in table
+    assert rf"ValueError: [red]no \x1b[31mluck {LONG}" in table
     (failed,) = elements.json("cron", "runs", "--status", "FAILED")
     assert "Traceback" in failed["error"]
     assert [run["name"] for run in elements.json("cron", "runs", "archive")] == ["archive"]
     newest, oldest = elements.json("cron", "runs")
     assert elements.json("cron", "runs", "--limit", 1) == [newest]
     assert elements.json("cron", "runs", "--before", newest["id"]) == [oldest]
+
+
+def test_lateness_is_judged_by_the_apps_lease(elements, stopped_app):
+    elements.rows("update elements.cron_schedules set since = since - interval '2 years'")
+    for lease, state in (("1s", "overdue"), ("1000 days", "ok")):
+        elements.write(f"from elements_cron import App; app = App(lease={lease!r})")
+        assert elements.json("cron", "list")[0]["state"] == state
+
+
+def test_a_hung_task_is_listed_as_overrunning(elements, stopped_app):
+    elements.rows("update elements.cron_schedules set since = since - interval '2 years'")
+    elements.rows("update elements.cron_tasks set token = gen_random_uuid(), lease_until = now() + interval '1h'")
+    assert "overrunning" in elements("cron", "list").stdout
 
 
 def test_pausing_records_who_and_why(elements, stopped_app):
@@ -84,7 +98,8 @@ def test_mistakes_are_explained(elements, stopped_app):
         assert "with an offset" in elements.refusal("cron", "run", "archive", "--at", text, exit_code=2)
     assert "still to come" in elements.refusal("cron", "run", "archive", "--at", "2999-01-01 00:00Z")
     assert "is not a tick" in elements.refusal("cron", "run", "archive", "--at", "2020-01-02 00:00Z")
-    elements.refusal("cron", "run", "archive", "--at", "0001-01-01 00:00+01:00", exit_code=2)
+    for text in ("0001-01-01 00:00+01:00", "0001-01-01 00:00Z", "9999-12-31 23:59-01:00"):
+        assert "from 1900" in elements.refusal("cron", "run", "archive", "--at", text, exit_code=2)
     assert "1,000" in elements.refusal("cron", "pause", "archive", "--note", "x" * 2000)
 
 

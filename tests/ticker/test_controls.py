@@ -73,8 +73,10 @@ async def test_repeating_a_tick_waits_for_the_running_one_and_keeps_its_key(app,
         (datetime(2020, 1, 1), "time zone"),  # noqa: DTZ001
         (datetime.now(UTC) + timedelta(days=800), "still to come"),
         (datetime(2020, 1, 2, tzinfo=UTC), "The one before it is 2020-01-01T00:00:00"),
+        (datetime.min.replace(tzinfo=UTC), "from 1900"),
+        ("2020-01-01 00:00Z", "takes a datetime"),
     ],
-    ids=["naive", "future", "between ticks"],
+    ids=["naive", "future", "between ticks", "year 1", "text"],
 )
 async def test_only_a_past_tick_can_be_repeated(app, instant, message):
     app.cron("every year", "task", lambda: None)
@@ -88,3 +90,23 @@ async def test_an_unknown_task_is_refused_with_near_names(app):
     async with serving(app):
         with pytest.raises(LookupError, match="Did you mean 'archive old rows'"):
             await app.cron.pause("Archive old row")
+
+
+async def test_an_argument_of_the_wrong_type_names_the_repair(app):
+    @app.cron("every year")
+    def archive(): ...
+
+    async with serving(app):
+        for control in (app.cron.run_now, app.cron.pause, app.cron.resume):
+            with pytest.raises(TypeError, match="Pass a str, like 'archive'"):
+                await control(archive)
+        with pytest.raises(TypeError, match="The note must be a str"):
+            await app.cron.pause("archive", note=OSError("disk"))
+
+
+async def test_an_outage_is_a_connection_error(proxy):
+    cron = Cron(database_url=proxy.url)
+    async with cron.connect():
+        proxy.close()
+        with pytest.raises(ConnectionError, match="is not answering"):
+            await cron.pause("archive")

@@ -14,14 +14,15 @@ _ROLLBACK_TIMEOUT = 0.5
 
 
 class Transaction:
-    """A transaction, or a savepoint if its connection is in one."""
+    """A transaction, or a savepoint of `outer`."""
 
-    def __init__(self, connection: asyncpg.Connection) -> None:
+    def __init__(self, connection: asyncpg.Connection, outer: "Transaction | None" = None) -> None:
         self.connection = connection
         self.lost_connection = False
+        self._top: Transaction = outer._top if outer else self
+        self._hung_up = False
         self._turn = asyncio.Lock()
         self._ended = False
-        self._saw_error = False
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[asyncpg.Connection]:
@@ -31,11 +32,7 @@ class Transaction:
                     "This code belongs to a transaction that has ended. Await it inside the `async with "
                     "transaction():` block or the atomic task, or start it outside."
                 )
-            try:
-                yield self.connection
-            except BaseException:
-                self._saw_error = True
-                raise
+            yield self.connection
 
     @asynccontextmanager
     async def begun(self, isolation: Literal["read_committed"] | None = None) -> AsyncIterator[None]:
@@ -54,26 +51,28 @@ class Transaction:
     async def close(self) -> None:
         """Lets the calls that are waiting finish, and refuses later ones."""
         async with self._turn:
+            if self._ended:
+                return
             self._ended = True
-        if self._saw_error:
-            # COMMIT answers an aborted transaction with a silent rollback. Any other statement raises.
-            try:
-                await self.connection.execute("select")
-            except asyncpg.InFailedSQLTransactionError:
-                raise RuntimeError(
-                    "A statement failed and its error was caught, so Postgres rolled the whole transaction back. "
-                    "To carry on after an error, put that statement in its own `async with transaction():`."
-                ) from None
-            self._saw_error = False
+        # COMMIT answers an aborted transaction with a silent rollback. Any other statement raises.
+        try:
+            await self.connection.execute("select")
+        except asyncpg.InFailedSQLTransactionError:
+            raise RuntimeError(
+                "A statement failed and its error was caught, so Postgres rolled the whole transaction back. "
+                "To carry on after an error, put that statement in its own `async with transaction():`."
+            ) from None
 
     async def _roll_back(self, block: asyncpg.transaction.Transaction, *, patient: bool) -> None:
         try:
             async with asyncio.timeout(None if patient else _ROLLBACK_TIMEOUT), self._turn:
                 await block.rollback()
-        except (*OUTAGES, asyncpg.PostgresError):
-            self.lost_connection = True
+        except (*OUTAGES, asyncpg.PostgresError) as error:
             with suppress(asyncpg.InterfaceError):  # The pool has taken it back already.
+                # An open connection refuses while it is busy with a statement that the user left running.
+                self._top._hung_up = isinstance(error, asyncpg.InterfaceError) and not self.connection.is_closed()
                 self.connection.terminate()
+            self.lost_connection = not self._top._hung_up
 
 
 def borrow(here: scope.Scope) -> AbstractAsyncContextManager[asyncpg.Connection]:
@@ -83,5 +82,6 @@ def borrow(here: scope.Scope) -> AbstractAsyncContextManager[asyncpg.Connection]
 @asynccontextmanager
 async def transaction() -> AsyncIterator[asyncpg.Connection]:
     """Makes the `sql` and `schedule` calls inside it one transaction. Nested, it is a savepoint."""
-    async with borrow(scope.current()) as connection, Transaction(connection).begun():
+    here = scope.current()
+    async with borrow(here) as connection, Transaction(connection, here.transaction).begun():
         yield connection

@@ -59,6 +59,11 @@ async def swallows_an_error():
     await asyncio.gather(sql("select 1 / 0"), return_exceptions=True)
 
 
+async def raises_while_its_connection_is_busy():
+    async with transaction() as connection:
+        await asyncio.gather(connection.execute("select pg_sleep(100)"), raises())
+
+
 async def forgets_to_await():
     sql("select 1")
 
@@ -67,6 +72,7 @@ async def forgets_to_await():
     ("misstep", "status", "error"),
     [
         (raises, "failed", "payment provider"),
+        (raises_while_its_connection_is_busy, "failed", "payment provider"),
         (hangs, "timed_out", "timeout"),
         (swallows_the_timeout, "timed_out", "timeout"),
         (swallows_an_error, "failed", "rolled the whole transaction back"),

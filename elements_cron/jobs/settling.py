@@ -65,7 +65,7 @@ def _begin_next_turn(job: HeldJob, outcome: Outcome) -> None:
             # A wake-up that fell due before the update is owed.
             if run_at is None or run_at > instant(update["since"] or update["at"]):
                 run_at = instant(update["run_at"])
-        elif run_at is None:
+        elif run_at is None or (not update["timer"] and job.timer and job.timer["max_fires"] == 1):
             outcome["rearms"] = True
             state, run_at = "pending", instant(update["run_at"])
     if run_at:

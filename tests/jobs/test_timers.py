@@ -36,7 +36,7 @@ def leap(cron, clock):
 
     async def leap(**duration):
         clock._clock.instant += timedelta(**duration)
-        await sandbox.move_clock(cron._connected().pool, clock.now)
+        await sandbox.move_clock(cron._lifecycle.connected().pool, clock.now)
 
     return leap
 
@@ -114,6 +114,34 @@ async def test_a_one_shot_fires_once_through_retries(cron, clock, start):
     await clock.advance("1 day")
     assert wakes == [wakes[0]] * 3
     assert (await cron.jobs.get(job_id)).state == "succeeded"
+
+
+@pytest.mark.parametrize("mid_turn", [False, True])
+async def test_replacing_a_one_shot_moves_it(clock, start, mid_turn):
+    async def script(job):
+        await job.cron_at(hour={"old": 15, "new": 18}[job.label], tz="UTC", max_fires=1)
+        if mid_turn:
+            await job.wait("2h")
+
+    await start(script)
+    await clock.advance("1h")
+    await Recurring(label="new").schedule(key="k", replace=True)
+    await clock.advance("3 days")
+    assert set(labelled()) == {"18:00 new"}
+
+
+async def test_replacing_with_equal_fields_during_the_last_turn_is_not_lost(clock, start):
+    async def script(job):
+        await job.cron("1h")
+        if job.wake:
+            await job.wait("10m")
+            await job.cancel_cron()
+
+    await start(script)
+    await clock.advance("65m")
+    await Recurring().schedule(key="k", replace=True)
+    await clock.advance("1 day")
+    assert sorted(set(fired())) == ["13:00", "14:10"]
 
 
 async def test_other_arguments_replace_the_timer_and_cancel_cron_ends_it(cron, clock, start):

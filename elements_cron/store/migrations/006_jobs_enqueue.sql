@@ -5,10 +5,14 @@ declare
     same_timer boolean := new_timer is null or new_timer is not distinct from job.timer;
     queued jsonb := job.replacement;
     queued_timer jsonb := nullif(queued -> 'timer', 'null');
+    between_turns boolean := job.timer is not null and job.state = 'waiting' and job.attempts = 0;
+    -- A one-shot that has yet to fall due starts afresh, or it would fire at its old time and at its new one.
+    recurs boolean := job.timer is not null and not (
+        between_turns and new_timer is null and job.timer -> 'max_fires' = '1' and job.run_at > moment);
 begin
-    if job.timer is not null and same_timer and job.fields = new_fields and job.replacement is null then
+    if new_timer = job.timer and job.fields = new_fields and job.replacement is null then
         return;
-    elsif job.timer is not null and job.state = 'waiting' and job.attempts = 0 then
+    elsif recurs and between_turns then
         -- Between turns. A wake-up that has fallen due is owed, whatever the new schedule.
         update {schema}.jobs
         set fields = new_fields, timer = coalesce(new_timer, timer),
@@ -22,7 +26,7 @@ begin
         update {schema}.jobs
         set revision = revision + 1, replacement = queued || jsonb_build_object('fields', new_fields)
         where id = job.id;
-    elsif job.state = 'running' or job.timer is not null then
+    elsif job.state = 'running' or recurs then
         -- Mid-turn. "since" is when the present timer stopped counting. A wake-up that has fallen due is owed.
         update {schema}.jobs
         set revision = revision + 1, replacement = jsonb_build_object(

@@ -62,6 +62,30 @@ async def has_run(session: Session, name: str, tick: datetime) -> bool:
     return bool(await session.fetch(query, name, tick))
 
 
+async def span_before_pause(session: Session, name: str) -> tuple[str, datetime, datetime] | None:
+    """A paused task's schedule, the instant up to which it is settled, and the instant of the pause."""
+    query = """
+        select description, greatest(last_tick, since), paused_at
+        from {schema}.cron_schedules s join {schema}.cron_tasks t on t.id = s.task_id
+        where t.name = $1 and paused_at is not null order by superseded, declared_at desc limit 1
+    """
+    return next(map(tuple, await session.fetch(query, name)), None)
+
+
+async def miss_before_pause(
+    session: Session, name: str, first: datetime, last: datetime, count: int, by: str, why: str
+) -> None:
+    query = """
+        with missed as (
+            update {schema}.cron_tasks set last_tick = $3
+            where name = $1 and paused_at >= $3 and (last_tick < $2) is not false returning name
+        )
+        insert into {schema}.cron_runs (name, scheduled_at, ran_at, status, error, replica, missed_count, missed_until)
+        select name, $2, {schema}.clock(), 'missed', $6, $5, $4, $3 from missed
+    """
+    await session.fetch(query, name, first, last, count, by, why)
+
+
 async def control(
     session: Session,
     name: str,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from elements_cron.errors import no_such_task
-from elements_cron.schedule import latest_tick, parse_schedule
+from elements_cron.schedule import count_ticks, latest_tick, parse_schedule
 from elements_cron.store import tasks
 from elements_cron.store.session import Session, read_clock
 from elements_cron.store.text import aware, checked
@@ -34,7 +34,12 @@ async def control(
         raise no_such_task(name, {*known, *declared})
     if scheduled_at is not None:
         await _check_tick(session, name, aware("scheduled_at", scheduled_at))
-    return await tasks.control(session, name, action, scheduled_at, by, note)
+    if action == "resume":  # In case whoever paused it was cut off before doing so.
+        await _miss_before_pause(session, name, by)
+    changed = await tasks.control(session, name, action, scheduled_at, by, note)
+    if action == "pause":
+        await _miss_before_pause(session, name, by)
+    return changed
 
 
 def read_tick(what: str, text: str) -> datetime:
@@ -48,6 +53,17 @@ def read_tick(what: str, text: str) -> datetime:
             'Write it like "2025-01-31 02:00Z" or "2025-01-31T03:00+01:00", or leave it out to run the task now.'
         )
     return aware(what, instant).astimezone(UTC)
+
+
+async def _miss_before_pause(session: Session, name: str, by: str) -> None:
+    """Resuming counts from then, so ticks that were still owed at the pause would leave no record."""
+    if span := await tasks.span_before_pause(session, name):
+        description, settled, paused_at = span
+        schedule = parse_schedule(description)
+        if (last := latest_tick(schedule, paused_at)) and last > settled:
+            first, count = schedule.next_after(settled), count_ticks(schedule, settled, last)
+            why = "This fell due, but the task was paused before it could start."
+            await tasks.miss_before_pause(session, name, first, last, count, by, why)
 
 
 async def _check_tick(session: Session, name: str, instant: datetime) -> None:

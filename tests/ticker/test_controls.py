@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from elements_cron import App, Cron, Tick
-from tests.support.apps import runs, serving, until_runs
+from tests.support.apps import runs, seconds_accounted_for, serving, until_runs
+from tests.support.waiting import eventually
 
 
 async def test_a_pause_holds_on_every_replica_through_restarts_and_resuming_catches_nothing_up(database_url, db):
@@ -29,16 +30,33 @@ async def test_a_pause_holds_on_every_replica_through_restarts_and_resuming_catc
     assert (await runs(db, "billing"))[len(before)]["scheduled_at"] > resumed["asked_at"]
 
 
-async def test_pausing_a_task_that_waits_in_line_keeps_it_from_starting(app, db, overdue):
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_pausing_a_task_that_waits_in_line_keeps_it_from_starting(app, db, overdue, resumed):
     gate = asyncio.Event()
     for name, body in (("first", gate.wait), ("second", lambda: None), ("third", lambda: None)):
         app.cron("every year", name, body)
     async with overdue(app):
         await until_runs(db, "first", "running")
         await app.cron.pause("second")
+        if resumed:
+            await app.cron.resume("second")
         gate.set()
         await until_runs(db, "third")
-    assert await runs(db, "second") == []
+    assert [(run["status"], run["missed_count"]) for run in await runs(db, "second")] == [("missed", 1)]
+
+
+async def test_ticks_that_an_overrun_held_up_are_recorded_at_a_pause(app, db):
+    gate = asyncio.Event()
+    app.cron("every second", "slow", gate.wait)
+    async with serving(app):
+        (run,) = await until_runs(db, "slow", "running")
+        await eventually(lambda: db.fetchval("select now() - interval '2s' > $1", run["scheduled_at"]))
+        await app.cron.pause("slow")
+        await app.cron.pause("slow")
+        gate.set()
+    paused_at = await db.fetchval("select paused_at from elements.cron_tasks")
+    first, last = int(run["scheduled_at"].timestamp()), int(paused_at.timestamp())
+    assert seconds_accounted_for(await runs(db, "slow")) == list(range(first, last + 1))
 
 
 async def test_a_double_click_runs_once_even_when_paused(app, db):

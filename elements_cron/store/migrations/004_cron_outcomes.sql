@@ -1,11 +1,11 @@
--- Starts a task that waited in line. Null when the claim is gone or the task has been paused.
+-- Starts a task that waited in line. Null when the claim is gone or the task has been paused meanwhile.
 create function {schema}.cron_start(task integer, claim uuid) returns bigint language plpgsql as $$
 declare
     held record;
 begin
     update {schema}.cron_tasks
-    set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = greatest(last_tick, tick)
-    where id = task and token = claim and waiting and paused_at is null
+    set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = tick
+    where id = task and token = claim and waiting and paused_at is null and (tick > last_tick) is not false
     returning run_id, name, tick, replica into held;
     if not found then  -- or this is a repeat, after a lost reply
         return (select run_id from {schema}.cron_tasks where id = task and token = claim);

@@ -1,47 +1,32 @@
-"""`Cron` holds an app's declarations and ties them to its lifespan. `App` is a Starlette with one attached."""
+"""`Cron` takes an app's declarations and controls. `App` is a Starlette with one attached."""
 
-import logging
-from asyncio import get_running_loop
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from datetime import datetime, timedelta
 from functools import partial
 from inspect import signature
-from typing import Any, Literal, TypeVar, Unpack, overload
+from typing import Any, Literal, NamedTuple, TypeVar, Unpack, overload
 
 from starlette.applications import Starlette
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from elements_cron import admin, lifecycle
-from elements_cron.errors import SetupError
-from elements_cron.jobs.directory import Jobs
-from elements_cron.runtime import logs, scope
+from elements_cron.attachment import Attachment, attachment_of
+from elements_cron.lifecycle import Lifecycle, UserLifespan
 from elements_cron.runtime.calling import must_be_awaited
-from elements_cron.runtime.finished import FinishedRun, Hook
-from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
+from elements_cron.runtime.finished import FinishedRun
 from elements_cron.schedule import parse_schedule
-from elements_cron.settings import Keywords, Settings, read_keywords
+from elements_cron.settings import Keywords, read_keywords
 from elements_cron.ticker import controls
 from elements_cron.ticker.task import Task, TaskOptions
 
 F = TypeVar("F", bound=Callable[..., object])
 H = TypeVar("H", bound=Callable[[FinishedRun], object])
 
-log = logging.getLogger("elements_cron")
-
 
 class Cron:
     def __init__(self, **settings: Unpack[Keywords]) -> None:
-        self.jobs = Jobs(self._connected)
-        self._keywords = read_keywords(settings)
-        self._tasks: dict[str, Task] = {}
-        self._hooks: list[Hook] = []
-        self._lifespan: lifecycle.UserLifespan | None = None
-        self._runtime: Runtime | None = None
-        self._site: admin.Site | None = None
-        self._under_harness = False
-        self._warned = False
+        self._lifecycle = Lifecycle(read_keywords(settings))
+        self._attachment: Attachment | None = None
+        self.jobs = self._lifecycle.jobs
 
     @overload
     def __call__(self, when: str | timedelta, name: str | None, fn: F, **options: Unpack[TaskOptions]) -> F: ...
@@ -53,7 +38,7 @@ class Cron:
         """Declares a task: `@cron("every 5m")`, or `cron("every 5m", "its name", function)`."""
         if callable(when):
             raise TypeError('The schedule is missing. Write @cron("every 5m") above the function.')
-        parse_schedule(when, options.get("tz") or self._keywords.get("tz", "UTC"))
+        parse_schedule(when, options.get("tz") or self._lifecycle.keywords.get("tz", "UTC"))
         if fn is None and name is not None and not isinstance(name, str):
             name, fn = None, name
         declare = partial(self._declare, when, name, options)
@@ -61,35 +46,17 @@ class Cron:
 
     def attach(self, app: Starlette) -> None:
         """Runs the tasks while `app` is served, and adds `/_elements/cron` to it."""
-        if not isinstance(app, Starlette):
-            raise TypeError(f"attach() takes the Starlette or FastAPI app itself, not a {type(app).__name__}.")
-        if app.middleware_stack is not None:
-            raise RuntimeError("This app has started already. Call attach() where the app is made.")
-        if cron_of(app):
-            raise RuntimeError("This app has a Cron already. Declare every task on that one.")
-        app.state._elements_cron = self
-        self._lifespan = lifespan = partial(app.router.lifespan_context, app)
-        app.router.lifespan_context = lambda _: self._serve(lifespan)  # type: ignore[assignment]
-        app.router.routes.insert(0, admin.mount(lambda: self._site))
-        # Outside all middleware, even what is added later, so that middleware can use `sql` too.
-        build = app.build_middleware_stack
-        app.build_middleware_stack = lambda: partial(self._handle, build())  # type: ignore[method-assign]
+        self._attachment = Attachment(app, self._lifecycle)
 
-    @asynccontextmanager
-    async def connect(self) -> AsyncIterator[None]:
+    def connect(self) -> AbstractAsyncContextManager[None]:
         """For scripts: makes `sql`, `schedule`, `jobs` and the controls work. Runs no tasks and no jobs."""
-        if self._runtime:
-            with scope.entered(scope.Scope(self._runtime, self._runtime.loop)):
-                yield
-            return
-        async with self._opened(lifecycle.connected(self._settings(), self._hooks)):
-            yield
+        return self._lifecycle.script()
 
     def on_finish(self, hook: H) -> H:
         """Has `hook` called with every finished run of a task, and every finished attempt at a job."""
         if not callable(hook):
             raise TypeError("on_finish takes a function. Write @cron.on_finish above it, with no brackets.")
-        self._hooks.append(hook)
+        self._lifecycle.hooks.append(hook)
         return hook
 
     @must_be_awaited
@@ -116,17 +83,17 @@ class Cron:
 
     def _declare(self, when: str | timedelta, name: str | None, options: TaskOptions, function: F) -> F:
         task = Task(when, name, function, options)
-        if self._site:
+        if self._lifecycle.site:
             raise RuntimeError(
                 f"Task {task.name!r} is declared after start-up, so other replicas would not know it. Declare it "
                 "at import. For a schedule made at run time, use a job: await job.schedule(repeat=..., key=...)."
             )
-        if task.name in self._tasks:
+        if task.name in self._lifecycle.tasks:
             raise ValueError(
                 f"Two tasks are called {task.name!r}, and a task's claim and history go by its name. "
                 f'Give this one another: cron({when!r}, "another name", ...).'
             )
-        self._tasks[task.name] = task
+        self._lifecycle.tasks[task.name] = task
         return function
 
     async def _control(
@@ -137,72 +104,11 @@ class Cron:
         note: str | None,
         scheduled_at: datetime | None = None,
     ) -> bool:
-        runtime = self._connected()
+        runtime, declared = self._lifecycle.connected(), self._lifecycle.tasks
         by = by or f"code on {runtime.name}"
         return await controls.control(
-            runtime.reports, action, name, by=by, note=note, scheduled_at=scheduled_at, declared=self._tasks
+            runtime.reports, action, name, by=by, note=note, scheduled_at=scheduled_at, declared=declared
         )
-
-    def _settings(self) -> Settings:
-        return Settings.load(self._keywords)
-
-    def _connected(self) -> Runtime:
-        if self._runtime is None:
-            raise RuntimeError("This app is not running. Serve it, or use `async with cron.connect():`.")
-        return self._runtime
-
-    @asynccontextmanager
-    async def _opened(self, connection: AbstractAsyncContextManager[Runtime]) -> AsyncIterator[Runtime]:
-        if self._runtime:
-            raise RuntimeError("This Cron is running already. It serves one app, or one harness, at a time.")
-        async with connection as self._runtime:
-            try:
-                yield self._runtime
-            finally:
-                self._runtime = self._site = None
-
-    @asynccontextmanager
-    async def _started(
-        self, runtime: Runtime, lifespan: lifecycle.UserLifespan | None, services: Callable[[], list[Service]]
-    ) -> AsyncIterator[Mapping[str, Any] | None]:
-        async with lifecycle.users_lifespan(runtime, lifespan) as state:
-            self._site = admin.Site(runtime, self._tasks, self.jobs, services())
-            async with admin.metrics(self._site), lifecycle.running(runtime, self._site.services):
-                yield state
-
-    @asynccontextmanager
-    async def _serve(self, lifespan: lifecycle.UserLifespan) -> AsyncIterator[Mapping[str, Any] | None]:
-        if self._under_harness:
-            async with lifespan() as state:
-                yield state
-            return
-        try:
-            async with (
-                self._opened(lifecycle.connected(self._settings(), self._hooks)) as runtime,
-                self._started(
-                    runtime, lifespan, lambda: lifecycle.services_of_app(runtime, list(self._tasks.values()))
-                ) as state,
-            ):
-                yield state
-        except SetupError as error:
-            raise error.with_traceback(None) from None  # The server prints the traceback, which would bury it.
-
-    async def _handle(self, app: ASGIApp, request: Scope, receive: Receive, send: Send) -> None:
-        if request["type"] == "lifespan":
-            return await app(request, receive, send)
-        if runtime := self._runtime:
-            if self._under_harness:  # httpx's ASGITransport runs no lifespan.
-                request["state"] = runtime.state | request.get("state", {})
-            with scope.entered(scope.Scope(runtime, get_running_loop())):
-                return await app(request, receive, send)
-        if not self._warned:
-            self._warned = True
-            logs.show_unless_configured()
-            log.error(
-                "Requests are arriving, but this app's lifespan never ran, so NO CRON TASK WILL RUN. A mounted app "
-                "gets no lifespan: attach the Cron to the outermost app. Don't start uvicorn with --lifespan off."
-            )
-        return await app(request, receive, send)
 
 
 class App(Starlette):
@@ -215,6 +121,15 @@ class App(Starlette):
         self.cron.attach(self)
 
 
-def cron_of(target: object) -> Cron | None:
-    """The Cron of an app, or a Cron itself."""
-    return target if isinstance(target, Cron) else getattr(getattr(target, "state", None), "_elements_cron", None)
+class Target(NamedTuple):
+    lifecycle: Lifecycle
+    lifespan: UserLifespan | None
+
+
+def target_of(app_or_cron: object) -> Target | None:
+    """A `Cron` stands for the app that it was last attached to, if any."""
+    if isinstance(app_or_cron, Cron):
+        attachment = app_or_cron._attachment
+        return Target(app_or_cron._lifecycle, attachment.lifespan() if attachment else None)
+    attachment = attachment_of(app_or_cron)
+    return Target(attachment.lifecycle, attachment.lifespan()) if attachment else None

@@ -4,64 +4,131 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Any
 
-from elements_cron.runtime import logs
+from elements_cron import admin
+from elements_cron.errors import SetupError
+from elements_cron.jobs.directory import Jobs
+from elements_cron.runtime import logs, scope
 from elements_cron.runtime.finished import Hook
-from elements_cron.runtime.runtime import Runtime, database_url
+from elements_cron.runtime.runtime import Runtime
 from elements_cron.runtime.service import Service
 from elements_cron.runtime.tracing import Tracing
 from elements_cron.schedule import caveat
 from elements_cron.settings import EMBEDDED, Settings, misspelt_variables
+from elements_cron.store.choice import database_url
 from elements_cron.store.database import Database
 from elements_cron.ticker.task import Task
 from elements_cron.ticker.ticker import Ticker
 
 log = logging.getLogger("elements_cron")
 
-UserLifespan = Callable[[], AbstractAsyncContextManager[Mapping[str, Any] | None]]
+LifespanState = Mapping[str, Any] | None
+UserLifespan = Callable[[], AbstractAsyncContextManager[LifespanState]]
+
+
+class Lifecycle:
+    """What one `Cron` has declared, and what of it is running. The server, the worker and the harness share this."""
+
+    def __init__(self, keywords: dict[str, Any]) -> None:
+        self.keywords = keywords
+        self.tasks: dict[str, Task] = {}
+        self.hooks: list[Hook] = []
+        self.jobs = Jobs(self.connected)
+        self.runtime: Runtime | None = None
+        self.site: admin.Site | None = None
+        self.under_harness = False
+        self._scripts: list[Runtime] = []
+
+    def settings(self) -> Settings:
+        return Settings.load(self.keywords)
+
+    def connected(self) -> Runtime:
+        if runtime := self._in_scope() or self.runtime or next(iter(self._scripts), None):
+            return runtime
+        raise RuntimeError("This app is not running. Serve it, or use `async with cron.connect():`.")
+
+    @asynccontextmanager
+    async def script(self) -> AsyncIterator[None]:
+        if self._in_scope():  # A new scope would leave the caller's transaction.
+            yield
+        elif self.runtime:
+            with scope.entered(scope.Scope(self.runtime, self.runtime.loop)):
+                yield
+        else:  # Blocks that overlap may end in any order, and on any loop, so they share nothing.
+            async with self._connection() as runtime:
+                self._scripts.append(runtime)
+                try:
+                    yield
+                finally:
+                    self._scripts.remove(runtime)
+
+    @asynccontextmanager
+    async def serve(self, lifespan: UserLifespan) -> AsyncIterator[LifespanState]:
+        try:
+            async with lifespan() if self.under_harness else self.running(lifespan, self._services) as state:
+                yield state
+        except SetupError as error:
+            raise error.with_traceback(None) from None  # The server prints the traceback, which would bury it.
+
+    @asynccontextmanager
+    async def running(
+        self,
+        lifespan: UserLifespan | None,
+        services: Callable[[Runtime], list[Service]],
+        connection: AbstractAsyncContextManager[Runtime] | None = None,
+    ) -> AsyncIterator[LifespanState]:
+        """`services` is called once the lifespan has started, which may declare more tasks and jobs."""
+        if self.runtime:
+            raise RuntimeError("This Cron is running already. It serves one app, or one harness, at a time.")
+        async with connection or self._connection() as runtime:
+            self.runtime = runtime
+            try:
+                async with (lifespan or nullcontext)() as state:
+                    runtime.state.update(state or {})
+                    runtime.tracing = Tracing.if_in_use()
+                    self.site = site = admin.Site(runtime, self.tasks, self.jobs, services(runtime))
+                    async with admin.metrics(site), _started(runtime, site.services):
+                        yield state
+            finally:
+                self.runtime = self.site = None
+
+    def _in_scope(self) -> Runtime | None:
+        here = scope.SCOPE.get()
+        return here.runtime if here and here.runtime in (self.runtime, *self._scripts) else None
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Runtime]:
+        settings = self.settings()
+        logs.show_unless_configured()
+        for warning in misspelt_variables():
+            log.warning(warning)
+        async with database_url(settings) as url:
+            runtime = Runtime(settings, Database(url, settings.schema, migrate=settings.migrate), self.hooks)
+            async with runtime.opened():
+                yield runtime
+
+    def _services(self, runtime: Runtime) -> list[Service]:
+        settings, services = runtime.settings, list[Service]()
+        if settings.database_url == EMBEDDED:
+            log.info("Using the embedded database in .elements/. It is for one machine: set DATABASE_URL to deploy.")
+        if settings.ticker:
+            services.append(ticker := Ticker(runtime, list(self.tasks.values())))
+            entries = ticker.agenda.entries
+            for entry in entries:
+                if warning := caveat(entry.schedule):
+                    log.warning("Task %r: %s", entry.task.name, warning)
+            log.info("Replica %s is ticking (tasks: %d). See /_elements/cron", runtime.name, len(entries))
+        if settings.worker:
+            from elements_cron.jobs.worker import Worker  # An app with no jobs is spared pydantic's memory.
+
+            services.append(Worker(runtime))
+        return services
 
 
 @asynccontextmanager
-async def connected(settings: Settings, hooks: list[Hook]) -> AsyncIterator[Runtime]:
-    logs.show_unless_configured()
-    for warning in misspelt_variables():
-        log.warning(warning)
-    async with database_url(settings) as url:
-        runtime = Runtime(settings, Database(url, settings.schema, migrate=settings.migrate), hooks)
-        async with runtime.opened():
-            yield runtime
-
-
-@asynccontextmanager
-async def users_lifespan(runtime: Runtime, lifespan: UserLifespan | None) -> AsyncIterator[Mapping[str, Any] | None]:
-    async with AsyncExitStack() as stack:
-        state = await stack.enter_async_context(lifespan()) if lifespan else None
-        runtime.state.update(state or {})
-        runtime.tracing = Tracing.if_in_use()
-        yield state
-
-
-def services_of_app(runtime: Runtime, tasks: list[Task]) -> list[Service]:
-    settings, services = runtime.settings, list[Service]()
-    if settings.database_url == EMBEDDED:
-        log.info("Using the embedded database in .elements/. It is for one machine: set DATABASE_URL to deploy.")
-    if settings.ticker:
-        services.append(ticker := Ticker(runtime, tasks))
-        for entry in ticker.agenda.entries:
-            if warning := caveat(entry.schedule):
-                log.warning("Task %r: %s", entry.task.name, warning)
-        log.info("Replica %s is ticking (tasks: %d). See /_elements/cron", runtime.name, len(ticker.agenda.entries))
-    if settings.worker:
-        from elements_cron.jobs.worker import Worker  # An app with no jobs is spared pydantic's memory.
-
-        services.append(Worker(runtime))
-    return services
-
-
-@asynccontextmanager
-async def running(runtime: Runtime, services: list[Service]) -> AsyncIterator[None]:
+async def _started(runtime: Runtime, services: list[Service]) -> AsyncIterator[None]:
     """They drain side by side, and then the hooks do, all within one `drain_timeout`."""
     try:
         for service in services:

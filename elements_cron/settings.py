@@ -11,7 +11,7 @@ from typing import Any, Self, TypedDict
 from starlette.requests import Request
 from uvicorn.importer import ImportFromStringError, import_from_string
 
-from elements_cron.errors import SetupError, did_you_mean, near_names
+from elements_cron.errors import SetupError, did_you_mean, near_names, refuse_unknown
 from elements_cron.schedule import describe_duration, load_zone, parse_duration
 
 Duration = float | timedelta | str
@@ -75,9 +75,7 @@ class Settings:
 
 
 def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    for name in keywords.keys() - _READERS.keys():
-        advice = did_you_mean(near_names(name, _READERS)) or f" The settings are {', '.join(_READERS)}."
-        raise TypeError(f"There is no setting called {name!r}.{advice}")
+    refuse_unknown("There is no setting called", keywords, _READERS)
     return {name: _read(name, value, name) for name, value in keywords.items() if value is not None}
 
 

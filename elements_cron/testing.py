@@ -10,17 +10,18 @@ from typing import Any
 import asyncpg
 from starlette.applications import Starlette
 
-from elements_cron import admin, lifecycle
-from elements_cron.app import Cron, cron_of
-from elements_cron.jobs.enqueueing import aware
+from elements_cron.app import Cron, target_of
 from elements_cron.jobs.worker import Worker
+from elements_cron.lifecycle import Lifecycle
 from elements_cron.runtime.clock import Clock
 from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.runtime import Runtime, database_url
+from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
 from elements_cron.settings import EMBEDDED, Duration
 from elements_cron.store import sandbox
+from elements_cron.store.choice import database_url
 from elements_cron.store.database import Database
+from elements_cron.store.text import aware
 from elements_cron.ticker.ticker import Ticker
 
 __all__ = ["HarnessClock", "harness"]
@@ -79,17 +80,22 @@ class HarnessClock:
             await sandbox.move_clock(self._ticker.link, self.now)
 
     async def _run_due(self) -> None:
-        ticker, worker = self._ticker, self._worker
+        ticker, hooks = self._ticker, self._ticker.runtime.announcer.workload
         for _ in range(_MOST_AT_ONE_INSTANT):
+            busy = False
             while not await ticker.step() or ticker.workload.tasks:
+                busy = busy or bool(ticker.workload.tasks)
                 await ticker.workload.idle()
-            busy = not self._errors and await worker.run_one()
-            await ticker.runtime.announcer.workload.idle()
+            await hooks.idle()
+            if not self._errors and await self._worker.run_one():
+                busy = True
+                await hooks.idle()
             if self._errors:
                 raise self._errors.pop(0)
             if not busy:
                 return
-        raise RuntimeError(f"Jobs keep falling due at {self.now} without time passing. Does one schedule itself?")
+            ticker.hear()  # What has just run may have asked for a run, or have to run again.
+        raise RuntimeError(f"Work keeps falling due at {self.now} without time passing. Does a job schedule itself?")
 
     def _observe(self, run: FinishedRun) -> None:
         if run.exception:
@@ -101,29 +107,28 @@ async def harness(
     cron: Cron | Starlette, now: datetime | None = None, *, lifespan: bool = True
 ) -> AsyncIterator[HarnessClock]:
     """Runs the app in a throwaway schema, with its lifespan but no ticker or worker of its own."""
-    found = cron_of(cron)
-    if found is None:
+    target = target_of(cron)
+    if target is None:
         raise TypeError(f"harness() takes a Cron or an app that has one, not a {type(cron).__name__}.")
     clock = _StoppedClock((datetime.now(UTC) if now is None else aware("now=", now)).astimezone(UTC))
-    async with (
-        found._opened(_in_sandbox(found, clock)) as runtime,
-        lifecycle.users_lifespan(runtime, found._lifespan if lifespan else None),
-    ):
-        ticker, worker = Ticker(runtime, list(found._tasks.values())), Worker(runtime, concurrency=1)
-        found._site, found._under_harness = admin.Site(runtime, found._tasks, found.jobs, []), True
+    lifecycle = target.lifecycle
+    async with lifecycle.running(target.lifespan if lifespan else None, lambda _: [], _in_sandbox(lifecycle, clock)):
+        runtime = lifecycle.connected()
+        ticker, worker = Ticker(runtime, list(lifecycle.tasks.values())), Worker(runtime, concurrency=1)
+        lifecycle.under_harness = True
         try:
             await ticker.join()
             await worker.join()
             yield HarnessClock(clock, ticker, worker)
         finally:
-            found._under_harness = False
+            lifecycle.under_harness = False
             await ticker.stop()
             await worker.stop()
 
 
 @asynccontextmanager
-async def _in_sandbox(cron: Cron, clock: _StoppedClock) -> AsyncIterator[Runtime]:
-    settings = cron._settings()
+async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock) -> AsyncIterator[Runtime]:
+    settings = lifecycle.settings()
     # The clock leaps, and nothing that is still working must seem dead for that.
     settings = replace(settings, poll_interval=timedelta(days=36500), database_url=settings.database_url or EMBEDDED)
     async with database_url(settings) as url:
@@ -131,7 +136,7 @@ async def _in_sandbox(cron: Cron, clock: _StoppedClock) -> AsyncIterator[Runtime
         connection = await database.connect()
         try:
             await sandbox.stop_clock(connection, database, clock.instant)
-            runtime = Runtime(settings, database, cron._hooks)
+            runtime = Runtime(settings, database, lifecycle.hooks)
             runtime.clock = clock
             async with runtime.opened():
                 yield runtime

@@ -1,11 +1,12 @@
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from queue import Queue
 from typing import Annotated
 
 import httpx2
 import pytest
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.responses import JSONResponse
@@ -94,6 +95,7 @@ def generates():
         (lambda cron: cron("every 5m", "a", fine, timout=5), TypeError, "Did you mean 'timeout'"),
         (lambda cron: cron("every 5m", "a", fine, timeout="soon"), ScheduleError, "timeout of task 'a'"),
         (lambda cron: cron("every 5m", "a", fine, catch_up="some"), ValueError, '"latest" or "all"'),
+        (lambda cron: cron("every 5m", "a", fine, atomic="false"), TypeError, "True or False"),
     ],
 )
 def test_a_bad_declaration_fails_at_import_and_says_what_to_write(declare, error, message):
@@ -122,6 +124,24 @@ async def test_the_users_lifespan_surrounds_the_ticker_and_may_use_sql(database_
     async with serving(app):
         await eventually(lambda: "red" in events)
     assert events[0] == events[-1] == []
+
+
+def test_a_router_included_after_attaching_has_its_lifespan_around_the_ticker_too(database_url):
+    app, cron, replicas, ticked = FastAPI(), Cron(database_url=database_url), [], Queue()
+
+    @asynccontextmanager
+    async def lifespan(app):
+        replicas.extend(await sql("select from elements.processes"))
+        yield {"colour": "red"}
+        replicas.extend(await sql("select from elements.processes"))
+
+    cron("every second", "paint", lambda tick: ticked.put(tick.state.get("colour")))
+    cron.attach(app)
+    app.include_router(APIRouter(lifespan=lifespan))
+    for _ in range(2):
+        with TestClient(app):
+            assert ticked.get(timeout=30) == "red"
+    assert replicas == []
 
 
 def test_routes_middleware_and_background_tasks_can_use_sql(database_url):

@@ -1,8 +1,9 @@
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pytest
+from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.testclient import TestClient
@@ -149,3 +150,28 @@ async def test_misuse_names_the_repair(app):
             await clock.advance(-1)
         with pytest.raises(RuntimeError, match="running already"):
             await harness(app).__aenter__()
+
+
+async def test_what_tasks_jobs_and_hooks_ask_for_runs_at_that_instant(app):
+    class Asks(Job, name="harness: asks"):
+        async def run(self):
+            await app.cron.run_now("by hand")
+
+    app.cron("every day at 2am", "nightly", lambda: None)
+    app.cron("every year", "by hand", lambda: seen.append(f"{clock.now:%H:%M}"))
+    app.cron.on_finish(lambda run: Asks().schedule() if run.name == "nightly" else None)
+    async with harness(app, now=START) as clock:
+        await clock.advance("1 day")
+    assert seen == ["02:00"]
+
+
+async def test_each_app_of_a_factory_has_its_own_lifespan(cluster):
+    cron = Cron(database_url=cluster.url)
+    cron("every day", "greet", lambda tick: seen.append(tick.state.greeting))
+    apps = [Starlette(lifespan=lambda _, word=word: nullcontext({"greeting": word})) for word in ("hello", "hallo")]
+    for app in apps:
+        cron.attach(app)
+    for target in (*apps, cron):
+        async with harness(target) as clock:
+            await clock.advance("1 day")
+    assert seen == ["hello", "hallo", "hallo"]

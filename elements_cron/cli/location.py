@@ -12,11 +12,12 @@ import asyncpg
 import click
 
 from elements_cron.cli.failures import Failure, refused_by_postgres
-from elements_cron.cli.target import default_target, load_cron
+from elements_cron.cli.target import default_target, load_target
 from elements_cron.errors import SetupError
-from elements_cron.runtime.runtime import Runtime, database_url
+from elements_cron.runtime.runtime import Runtime
 from elements_cron.settings import EMBEDDED, Settings, misspelt_variables
 from elements_cron.store import console
+from elements_cron.store.choice import database_url
 from elements_cron.store.database import Database
 from elements_cron.store.migrations import LATEST
 
@@ -36,7 +37,7 @@ class Location:
         # With both given, the app has nothing to add, and may not even import on this machine.
         target = self.app or (None if self.database_url and self.schema else default_target())
         with redirect_stdout(sys.stderr):  # What the app prints must not end up in our JSON.
-            keywords = load_cron(target)._keywords if target else {}
+            keywords = load_target(target).lifecycle.keywords if target else {}
         given = {"database_url": self.database_url, "schema": self.schema}
         for warning in misspelt_variables():
             click.echo(warning, err=True)

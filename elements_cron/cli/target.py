@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from elements_cron.app import Cron, cron_of
+from elements_cron.app import Target, target_of
 from elements_cron.errors import SetupError, did_you_mean
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ def default_target() -> str | None:
     return "index:app" if index.is_file() and b"elements_cron" in index.read_bytes() else None
 
 
-def load_cron(target: str) -> Cron:
+def load_target(target: str) -> Target:
     if not (match := _TARGET.fullmatch(target.strip())) or match[1].endswith(".py"):
         module_name, _, attribute = target.strip().partition(":")
         meant = re.sub(r"[/\\]", ".", module_name.removesuffix(".py")).strip(".") + f":{attribute or 'app'}"
@@ -30,9 +30,9 @@ def load_cron(target: str) -> Cron:
     found: object = module
     for attribute in match[2].split("."):
         found = getattr(found, attribute, None)
-    if cron := cron_of(found):
-        return cron
-    others = [f"{match[1]}:{name}" for name, value in vars(module).items() if cron_of(value)]
+    if loaded := target_of(found):
+        return loaded
+    others = [f"{match[1]}:{name}" for name, value in vars(module).items() if target_of(value)]
     advice = did_you_mean(others) or " Name an App, an app that a Cron is attached to, or the Cron itself."
     raise SetupError(f"{target} {'does not exist' if found is None else 'has no Cron'}.{advice}")
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from elements_cron import lifecycle
-from elements_cron.app import Cron
+from elements_cron.app import Target
 from elements_cron.cli.failures import Failure
-from elements_cron.cli.target import load_cron
+from elements_cron.cli.target import load_target
 from elements_cron.errors import SetupError, did_you_mean, near_names
 from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.runtime.runtime import Runtime
 from elements_cron.runtime.service import Service
 
 if TYPE_CHECKING:
@@ -28,12 +28,12 @@ log = logging.getLogger("elements_cron")
 @click.option("--queue", "queues", multiple=True, metavar="NAME", help="Serve only this queue. May be repeated.")
 def worker(target: str, concurrency: int, queues: tuple[str, ...]) -> None:
     """Run the app's jobs until SIGTERM or Ctrl-C."""
-    asyncio.run(_Shift(load_cron(target), concurrency, queues).work())
+    asyncio.run(_Shift(load_target(target), concurrency, queues).work())
 
 
 class _Shift:
-    def __init__(self, cron: Cron, concurrency: int, queues: Collection[str]) -> None:
-        self._cron = cron
+    def __init__(self, target: Target, concurrency: int, queues: Collection[str]) -> None:
+        self._target = target
         self._concurrency = concurrency
         self._queues = queues
         self._worker: Worker | None = None
@@ -55,28 +55,23 @@ class _Shift:
         self._over.set()
 
     async def _serve(self) -> None:
-        cron = self._cron
-        async with (
-            cron._opened(lifecycle.connected(cron._settings(), cron._hooks)) as runtime,
-            cron._started(runtime, cron._lifespan, self._services),
-        ):
+        async with self._target.lifecycle.running(self._target.lifespan, self._services):
             assert self._worker and self._worker.loop
             self._worker.loop.add_done_callback(lambda _: self._over.set())
             _announce(self._worker)
             await self._over.wait()
             if died := not self._worker.alive:
-                log.error("Worker %s can claim no more jobs.", runtime.name)
+                log.error("Worker %s can claim no more jobs.", self._worker.runtime.name)
             else:
-                log.info("Worker %s is stopping.", runtime.name)
+                log.info("Worker %s is stopping.", self._worker.runtime.name)
         if died:
             raise Failure("The worker's loop has stopped, for the reason logged above. Start it again.")
 
-    def _services(self) -> list[Service]:
-        """Called after the app's lifespan has started, which may have imported more jobs."""
+    def _services(self, runtime: Runtime) -> list[Service]:
         from elements_cron.jobs.worker import Worker  # Spares the other commands pydantic's import.
 
         _check_queues(self._queues)
-        self._worker = Worker(self._cron._connected(), self._concurrency, self._queues)
+        self._worker = Worker(runtime, self._concurrency, self._queues)
         return [self._worker]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, TypedDict
 
-from elements_cron.errors import did_you_mean, near_names
+from elements_cron.errors import refuse_unknown
 from elements_cron.jobs.serializing import dump_fields
 from elements_cron.jobs.timer import spec_of
 from elements_cron.runtime import scope
@@ -13,14 +13,12 @@ from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration
 from elements_cron.store import jobs
 from elements_cron.store.session import read_clock
-from elements_cron.store.text import as_json, checked
+from elements_cron.store.text import as_json, aware, checked
 
 if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
 
 _LONGEST_KEY = 400
-# Near the ends of Python's calendar, changing zone overflows, and that would happen in the worker's loop.
-_YEARS = range(1900, 9000)
 
 
 class ScheduleOptions(TypedDict, total=False):
@@ -34,21 +32,8 @@ class ScheduleOptions(TypedDict, total=False):
     connection: object
 
 
-def aware(what: str, instant: object) -> datetime:
-    if not isinstance(instant, datetime) or instant.utcoffset() is None:
-        raise ValueError(
-            f"{what} takes a datetime with a time zone, and got {instant!r}, which is naive or not a datetime. "
-            "Add a zone, like tzinfo=UTC."
-        )
-    if instant.year not in _YEARS:
-        raise ValueError(f"{what} is in the year {instant.year}. Give an instant from {_YEARS[0]} to {_YEARS[-1]}.")
-    return instant
-
-
 async def enqueue(job: "Job", options: ScheduleOptions) -> int:
-    for option in options.keys() - ScheduleOptions.__annotations__.keys():
-        advice = did_you_mean(near_names(option, ScheduleOptions.__annotations__))
-        raise TypeError(f"schedule() has no option {option!r}.{advice}")
+    refuse_unknown("schedule() has no option", options, ScheduleOptions.__annotations__)
     here = scope.current()
     at, delay = _start(options.get("at"), options.get("delay"))
     key, once = options.get("key"), options.get("idempotency_key")
@@ -89,6 +74,8 @@ async def enqueue(job: "Job", options: ScheduleOptions) -> int:
 async def enqueue_many(
     many: Iterable["Job"], at: datetime | None, delay: Duration | None, connection: object
 ) -> list[int]:
+    if hasattr(many, "__job_options__"):  # A pydantic model is iterable, over its fields.
+        raise TypeError("schedule_many() takes a list of jobs. For one job, write `await job.schedule()`.")
     here = scope.current()
     at, pause = _start(at, delay)
     if not (new := [_stored(job) for job in many]):

@@ -10,14 +10,14 @@ from typing import Any, ClassVar, ParamSpec, TypeVar, Unpack, overload
 from pydantic import BaseModel, ConfigDict
 
 from elements_cron.jobs.attempt import Attempt, JobContext
-from elements_cron.jobs.enqueueing import ScheduleOptions, aware, enqueue, enqueue_many
+from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many
 from elements_cron.jobs.errors import JobFailed
 from elements_cron.jobs.registry import JobOptions, register
 from elements_cron.jobs.timer import Wake, spec_of
 from elements_cron.runtime.calling import from_thread, must_be_awaited
 from elements_cron.schedule import parse_duration, wall_clock
 from elements_cron.settings import Duration
-from elements_cron.store.text import storable
+from elements_cron.store.text import aware, storable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,6 +42,13 @@ class Job(BaseModel):
                     raise TypeError(f"The field {name!r} of {cls.__name__} would hide Job.{name}. Rename the field.")
         if inspect.isgeneratorfunction(cls.run) or inspect.isasyncgenfunction(cls.run):
             raise TypeError(f"{cls.__name__}.run yields, so calling it would run nothing. Take the yield out.")
+        try:
+            inspect.signature(cls.run, follow_wrapped=False).bind(None)
+        except TypeError:
+            raise TypeError(
+                f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
+                "fields and `self.context`."
+            ) from None
         options = cls.__job_options__.updated(cls.__name__, keywords)
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run else options
@@ -153,7 +160,7 @@ def _attempt_of(job: Job) -> Attempt:
 
 def _end(duration: Duration | None, until: datetime | None) -> timedelta | datetime:
     with _bad_input("wait"):
-        if (duration is None) == (until is None):
+        if (duration is None) == (until is None) or isinstance(duration, datetime):
             raise ValueError('Pass either a duration, like wait("3 days"), or until= a datetime.')
         return aware("until=", until) if duration is None else parse_duration(duration)
 

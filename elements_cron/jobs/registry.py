@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from elements_cron.errors import did_you_mean, near_names
-from elements_cron.schedule import ScheduleError, parse_duration
+from elements_cron.errors import refuse_unknown
+from elements_cron.runtime.options import read_duration, read_limit
 from elements_cron.store.text import checked
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class JobOptions:
     backoff: timedelta = timedelta(seconds=10)
 
     def updated(self, class_name: str, keywords: dict[str, Any]) -> JobOptions:
+        refuse_unknown("A job has no option", keywords, JobOptions.__slots__)
         values: dict[str, Any] = {"name": class_name} | keywords
         for option, value in values.items():
             values[option] = _read(f"The {option} of job {class_name}", option, value)
@@ -45,17 +46,9 @@ def _read(what: str, option: str, value: Any) -> Any:
         if type(value) is not int or not least <= value <= 1_000_000:
             raise ValueError(f"{what} is {value!r}. Give a whole number from {least:,} to 1,000,000.")
         return value
-    if option in ("timeout", "retention", "backoff"):
-        try:
-            duration = None if value is None and option != "backoff" else parse_duration(value)
-        except ScheduleError as error:
-            raise ScheduleError(f"{what} is wrong: {error}") from None
-        if option == "timeout" and duration == timedelta(0):
-            raise ValueError(f"{what} is zero, so it could never run. Leave it out for no timeout.")
-        return duration
-    known = JobOptions.__slots__
-    advice = did_you_mean(near_names(option, known)) or f" The options are {', '.join(known)}."
-    raise TypeError(f"A job has no option {option!r}.{advice}")
+    if option == "timeout":
+        return read_limit(what, value)
+    return None if value is None and option == "retention" else read_duration(what, value)
 
 
 def register(job_class: type[Job]) -> None:

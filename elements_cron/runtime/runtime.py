@@ -9,7 +9,6 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -22,10 +21,9 @@ from elements_cron.runtime.finished import Announcer, Hook
 from elements_cron.runtime.leases import Keeper
 from elements_cron.runtime.tracing import Tracing
 from elements_cron.runtime.workload import Workload
-from elements_cron.settings import EMBEDDED, Settings
+from elements_cron.settings import Settings
 from elements_cron.store.database import Database
 from elements_cron.store.pool import Pool
-from elements_cron.store.url import DatabaseUrl
 
 log = logging.getLogger("elements_cron")
 
@@ -93,25 +91,3 @@ class Runtime:
             stack.enter_context(scope.entered(scope.Scope(self, self.loop)))
             self.tracing = Tracing.if_in_use()
             yield self
-
-
-@asynccontextmanager
-async def database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
-    """Keeps the embedded database running meanwhile, if that is the one."""
-    if settings.database_url is None:
-        # Replicas that each fell back to a database of their own would each run every tick.
-        raise SetupError(
-            "There is no database. Set DATABASE_URL to your Postgres, or, on one machine only, "
-            "pass dev=True (or set ELEMENTS_DEV=1) for an embedded one."
-        )
-    if settings.database_url != EMBEDDED:
-        yield DatabaseUrl.parse(settings.database_url)
-        return
-    from elements_cron.store.embedded import EmbeddedDatabase  # Needs fcntl, which Windows lacks.
-
-    embedded = EmbeddedDatabase(Path.cwd())
-    url = await asyncio.to_thread(embedded.open)
-    try:
-        yield DatabaseUrl.parse(url)
-    finally:
-        await asyncio.to_thread(embedded.close)

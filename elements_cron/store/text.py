@@ -1,9 +1,12 @@
-"""What Postgres can hold as text."""
+"""What can be stored: names, errors, JSON and instants."""
 
 import json
+from datetime import datetime
 
 LONGEST_NAME = 200
 _LONGEST_ERROR = 64_000
+# Near the ends of Python's calendar, changing zone overflows, and that would happen in the worker's loop.
+_YEARS = range(1900, 9000)
 
 # A database encoded in SQL_ASCII refuses JSON's escapes for anything beyond ASCII.
 as_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -26,3 +29,14 @@ def checked(what: str, text: object, longest: int = LONGEST_NAME) -> str:
     if storable(text) != text:
         raise ValueError(f"{what} holds NUL or a lone surrogate, which Postgres can't store. Take it out.")
     return text
+
+
+def aware(what: str, instant: object) -> datetime:
+    if not isinstance(instant, datetime) or instant.utcoffset() is None:
+        raise ValueError(
+            f"{what} takes a datetime with a time zone, and got {instant!r}, which is naive or not a datetime. "
+            "Add a zone, like tzinfo=UTC."
+        )
+    if instant.year not in _YEARS:
+        raise ValueError(f"{what} is in the year {instant.year}. Give an instant from {_YEARS[0]} to {_YEARS[-1]}.")
+    return instant

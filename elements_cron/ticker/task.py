@@ -8,9 +8,10 @@ from typing import Any, Literal, TypedDict
 
 import asyncpg
 
-from elements_cron.errors import did_you_mean, near_names
+from elements_cron.errors import refuse_unknown
+from elements_cron.runtime.options import read_limit
 from elements_cron.runtime.runtime import State
-from elements_cron.schedule import Schedule, ScheduleError, parse_duration, parse_schedule
+from elements_cron.schedule import Schedule, parse_schedule
 from elements_cron.settings import Duration
 from elements_cron.store.text import checked
 
@@ -46,18 +47,15 @@ class Task:
     """Checks all that can be checked at import. The app's zone and `serial` are known only at start-up."""
 
     def __init__(self, when: str | timedelta, name: str | None, function: Any, options: TaskOptions) -> None:
-        for option in options.keys() - TaskOptions.__annotations__.keys():
-            known = list(TaskOptions.__annotations__)
-            advice = did_you_mean(near_names(option, known)) or f" The options are {', '.join(known)}."
-            raise TypeError(f"A task has no option {option!r}.{advice}")
+        refuse_unknown("A task has no option", options, TaskOptions.__annotations__)
         self.function: Callable[..., object] = _checked_function(function)
         self.name = checked("A task's name", _name_of(function, when) if name is None else name)
         self.when = when
         self.tz = options.get("tz")
-        self.serial = options.get("serial")
-        self.atomic = bool(options.get("atomic"))
-        self.timeout = self._duration("timeout", options.get("timeout"))
-        self.max_lateness = self._duration("max_lateness", options.get("max_lateness"))
+        self.serial = self._switch("serial", options.get("serial"))
+        self.atomic = bool(self._switch("atomic", options.get("atomic")))
+        self.timeout = read_limit(f"The timeout of task {self.name!r}", options.get("timeout"))
+        self.max_lateness = read_limit(f"The max_lateness of task {self.name!r}", options.get("max_lateness"))
         self.catch_up = str(options.get("catch_up", "latest")).strip().lower()
         if self.catch_up not in ("latest", "all"):
             raise ValueError(f'Task {self.name!r} has catch_up={options["catch_up"]!r}. Write "latest" or "all".')
@@ -66,14 +64,10 @@ class Task:
     def schedule(self, default_tz: str) -> Schedule:
         return parse_schedule(self.when, self.tz or default_tz)
 
-    def _duration(self, option: str, value: Duration | None) -> timedelta | None:
-        try:
-            duration = None if value is None else parse_duration(value)
-        except ScheduleError as error:
-            raise ScheduleError(f"The {option} of task {self.name!r} is wrong: {error}") from None
-        if duration == timedelta(0):
-            raise ValueError(f"Task {self.name!r} has a {option} of zero, so it could never run. Leave it out.")
-        return duration
+    def _switch(self, option: str, value: bool | None) -> bool | None:
+        if value not in (None, True, False):
+            raise TypeError(f"Task {self.name!r} has {option}={value!r}. Write True or False, with no quotes.")
+        return value
 
     def _tick_parameter(self) -> inspect.Parameter | None:
         """The one annotated `Tick` or called `tick`, or else the only one that needs a value."""

@@ -22,4 +22,4 @@ async def clock(cron):
 @pytest.fixture
 def rows(cron, clock):
     """Runs a query in which {schema} is the harness's."""
-    return lambda query, *args: sql(cron._connected().database.query(query), *args)
+    return lambda query, *args: sql(cron._lifecycle.connected().database.query(query), *args)

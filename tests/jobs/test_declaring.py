@@ -29,7 +29,14 @@ def test_a_field_may_not_hide_an_attribute(field):
         type("Hides", (Job,), {"__annotations__": {field: int}, "__module__": __name__})
 
 
-def test_nor_may_a_mixin_s_field():
+def test_run_may_take_no_parameter():
+    with pytest.raises(TypeError, match=r"run\(self\)"):
+
+        class WantsContext(Job):
+            async def run(self, context): ...
+
+
+def test_a_mixins_field_may_not_hide_an_attribute_either():
     class Mixin(BaseModel):
         step: int
 

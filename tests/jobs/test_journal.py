@@ -252,6 +252,7 @@ async def test_misuse_and_bad_input_fail_at_once_with_the_cause(cron, clock, sta
         (lambda job: job.step(secret), "holds a secret"),
         (lambda job: job.step(mistyped), "valid integer"),
         (lambda job: job.wait(), "either a duration"),
+        (lambda job: job.wait(clock.now), "until="),
         (lambda job: job.wait(-1), "negative"),
         (lambda job: job.wait(float("nan")), "finite"),
         (lambda job: job.wait(until=clock.now.replace(tzinfo=None)), "naive"),

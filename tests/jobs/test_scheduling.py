@@ -125,7 +125,7 @@ async def test_an_idempotency_key_holds_until_its_job_is_pruned(cron, clock):
     await clock.advance("29 days")
     assert await Note(value=2).schedule(idempotency_key="k", replace=True) == first
     await clock.advance("2 days")
-    await pruning.prune_jobs(cron._connected().reports)
+    await pruning.prune_jobs(cron._lifecycle.connected().reports)
     assert await Note(value=3).schedule(idempotency_key="k") != first
     await clock.advance()
     assert ran == [1, 3]
@@ -229,6 +229,11 @@ async def test_a_stored_job_that_no_longer_fits_fails_alone(cron, clock, rows):
     assert sorted(map(str, ran)) == ["1", "ran"]
 
 
+async def test_schedule_many_refuses_a_single_job(clock):
+    with pytest.raises(TypeError, match="list of jobs"):
+        await Job.schedule_many(Note(value=1))
+
+
 async def test_list_filters_and_pages_and_cancel_stops_a_job(cron, clock):
     ids = await Job.schedule_many(Note(value=n) for n in range(3))
     keyed = await OtherNote(value="keyed").schedule(key="k")
@@ -253,7 +258,7 @@ async def test_pruning_keeps_failures_longer_and_unfinished_jobs_for_ever(cron, 
         await clock.advance()
     for pause, kept in [("71h", [unfinished, done, failed]), ("2h", [unfinished, done]), ("900 days", [unfinished])]:
         await clock.advance(pause)
-        await pruning.prune_jobs(cron._connected().reports)
+        await pruning.prune_jobs(cron._lifecycle.connected().reports)
         assert [job.id for job in await cron.jobs.list()] == kept
     assert await rows("select from {schema}.job_errors") == []
 

@@ -69,11 +69,12 @@ async def test_use_after_the_end_raises(connected, db):
         await straggler
 
 
-async def test_a_swallowed_error_does_not_pass_for_a_commit(connected):
+@pytest.mark.parametrize("directly", [False, True])
+async def test_a_swallowed_error_does_not_pass_for_a_commit(connected, directly):
     with pytest.raises(RuntimeError, match="rolled the whole transaction back"):
-        async with transaction():
+        async with transaction() as connection:
             with pytest.raises(asyncpg.DivisionByZeroError):
-                await sql("select 1 / 0")
+                await (connection.execute if directly else sql)("select 1 / 0")
 
 
 async def test_sql_sync_joins_the_transaction_from_a_thread_and_raises_on_the_loop(connected, db):
@@ -113,3 +114,29 @@ async def test_a_statement_whose_reply_will_never_come_fails_and_a_slow_one_does
                 proxy.heal()
                 await sql("select 1")
     assert await notes(db) == []
+
+
+async def test_connecting_again_stays_in_the_transaction(database_url, db):
+    await db.execute("create table notes (id int)")
+    cron = Cron(database_url=database_url)
+    async with cron.connect(), transaction():
+        async with cron.connect():
+            await sql("insert into notes values (1)")
+        assert await notes(db) == []
+    assert await notes(db) == [1]
+
+
+async def test_overlapping_connections_end_in_any_order(database_url):
+    cron, second_began = Cron(database_url=database_url), asyncio.Event()
+
+    async def second(first):
+        async with cron.connect():
+            second_began.set()
+            await first
+            return await sql("select 1"), await cron.jobs.list()
+
+    async def first():
+        async with cron.connect():
+            await second_began.wait()
+
+    assert await second(asyncio.create_task(first())) == ([(1,)], [])

@@ -1,0 +1,67 @@
+"""Tying a `Cron` to one Starlette app: its lifespan, its requests and the admin routes."""
+
+import logging
+from asyncio import get_running_loop
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from elements_cron import admin
+from elements_cron.lifecycle import Lifecycle, UserLifespan
+from elements_cron.runtime import logs, scope
+
+log = logging.getLogger("elements_cron")
+
+
+class Attachment:
+    def __init__(self, app: Starlette, lifecycle: Lifecycle) -> None:
+        if not isinstance(app, Starlette):
+            raise TypeError(f"attach() takes the Starlette or FastAPI app itself, not a {type(app).__name__}.")
+        if app.middleware_stack is not None:
+            raise RuntimeError("This app has started already. Call attach() where the app is made.")
+        if attachment_of(app):
+            raise RuntimeError("This app has a Cron already. Declare every task on that one.")
+        app.state._elements_cron = self
+        self.lifecycle = lifecycle
+        self._app = app
+        self._warned = False
+        self._wrap_lifespan()
+        app.router.routes.insert(0, admin.mount(lambda: lifecycle.site))
+        # Outside all middleware, even what is added later, so that middleware can use `sql` too.
+        build = app.build_middleware_stack
+        app.build_middleware_stack = lambda: partial(self._handle, build())  # type: ignore[method-assign]
+
+    def lifespan(self) -> UserLifespan:
+        """All of the user's own lifespan. FastAPI's `include_router` adds to it, even after `attach`."""
+        if self._app.router.lifespan_context is not self._wrapper:
+            self._wrap_lifespan()
+        return self._lifespan
+
+    def _wrap_lifespan(self) -> None:
+        router = self._app.router
+        self._lifespan = own = partial(router.lifespan_context, self._app)
+        # An earlier wrapper is now inside the user's lifespan, and only passes through.
+        self._wrapper = lambda _: self.lifecycle.serve(own) if own is self._lifespan else own()
+        router.lifespan_context = self._wrapper  # type: ignore[assignment]
+
+    async def _handle(self, app: ASGIApp, request: Scope, receive: Receive, send: Send) -> None:
+        if request["type"] == "lifespan":
+            self.lifespan()
+        elif runtime := self.lifecycle.runtime:
+            if self.lifecycle.under_harness:  # httpx's ASGITransport runs no lifespan.
+                request["state"] = runtime.state | request.get("state", {})
+            with scope.entered(scope.Scope(runtime, get_running_loop())):
+                return await app(request, receive, send)
+        elif not self._warned:
+            self._warned = True
+            logs.show_unless_configured()
+            log.error(
+                "Requests are arriving, but this app's lifespan never ran, so NO CRON TASK WILL RUN. A mounted app "
+                "gets no lifespan: attach the Cron to the outermost app. Don't start uvicorn with --lifespan off."
+            )
+        return await app(request, receive, send)
+
+
+def attachment_of(app: object) -> Attachment | None:
+    return getattr(getattr(app, "state", None), "_elements_cron", None)

@@ -1,0 +1,32 @@
+"""Which database the settings name: the user's own, or the embedded one."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from elements_cron.errors import SetupError
+from elements_cron.settings import EMBEDDED, Settings
+from elements_cron.store.url import DatabaseUrl
+
+
+@asynccontextmanager
+async def database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
+    """Keeps the embedded database running meanwhile, if that is the one."""
+    if settings.database_url is None:
+        # Replicas that each fell back to a database of their own would each run every tick.
+        raise SetupError(
+            "There is no database. Set DATABASE_URL to your Postgres, or, on one machine only, "
+            "pass dev=True (or set ELEMENTS_DEV=1) for an embedded one."
+        )
+    if settings.database_url != EMBEDDED:
+        yield DatabaseUrl.parse(settings.database_url)
+        return
+    from elements_cron.store.embedded import EmbeddedDatabase  # Needs fcntl, which Windows lacks.
+
+    embedded = EmbeddedDatabase(Path.cwd())
+    url = await asyncio.to_thread(embedded.open)
+    try:
+        yield DatabaseUrl.parse(url)
+    finally:
+        await asyncio.to_thread(embedded.close)

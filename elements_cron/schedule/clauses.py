@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .durations import read_period
 from .errors import SEPARATE_TASKS
 from .syntax import Node
-from .units import DAILY, Period
+from .units import DAILY, HOUR, Period
 from .words import Word
 
 _DAY_RULES = ("weekdays", "alternate_weekdays", "months", "dates")
@@ -48,21 +48,32 @@ class Clauses:
 def sort_clauses(whole: Node) -> Clauses:
     clauses = Clauses(whole)
     previous: Node | None = None
-    excepting, position = False, 0
+    # An exception lists days while `excepting`, but later clauses may narrow it while `in_reach`.
+    excepting, in_reach, position = False, False, 0
     for node in whole.children:
         link = whole.words[position] if whole.words[position].kind == "JOIN" else None
         position += len(node.words) + bool(link)
         if node.rule == "exception":
-            [node], excepting = node.children, True
+            if in_reach and (not link or link.text == ","):
+                raise node.refused(
+                    "could add to the exception or undo it", 'Write one "except", and join its days with "and".'
+                )
+            [node], excepting, in_reach = node.children, True, True
         elif excepting and previous and node.rule in _DAY_RULES:
             _check_exception_goes_on(previous, link, node)
         else:
-            if excepting and not link and _may_narrow_exception(clauses, node):
-                raise node.refused("doesn't show whether this is part of the exception", 'Put the "except" part last.')
+            in_reach = in_reach and not _sets_pace(clauses, node)
             _check_link(clauses, None if excepting else previous, link, node)
+            if in_reach and _may_narrow_exception(clauses, node):
+                raise node.refused(
+                    "doesn't show whether this is part of the exception",
+                    'Only whole days can be excepted. Say when to run first, and put the "except" part last.',
+                )
             _check_days_govern_all(clauses, previous, node)
             excepting = False
         _check_range(node)
+        if previous and not link and previous.words[-1].kind in ("PAST", "BEFORE") and node.words[0].kind == "CLOCK":
+            raise previous.refused("has a two-part time in a list or range", 'Give the time itself, as in "8:45am".')
         if excepting:
             clauses.excepted.append(node)
         else:
@@ -91,12 +102,28 @@ def _add(clauses: Clauses, node: Node) -> None:
             raise node.refused("doesn't say how often", 'A schedule repeats. Write "once a day at 9am", say.')
 
 
+def _sets_pace(clauses: Clauses, node: Node) -> bool:
+    """Tell whether a clause after an exception opens the main part, as in "except sundays, every 5m"."""
+    if node.words[0].kind != "EVERY" or node.rule not in ("frequency", "part") or _intervals(clauses):
+        return False
+    period = read_frequency(node).period if node.rule == "frequency" else DAILY
+    return period.measure == "second" or period == DAILY or (period.size == 1 and not clauses.by_rule)
+
+
 def _may_narrow_exception(clauses: Clauses, node: Node) -> bool:
-    """Spot "except sundays every other week" and "every 5m except sundays from 2am to 4am"."""
-    if node.rule in ("frequency", "scope"):
-        period = read_frequency(node).period
-        return period.measure != "second" and period.size > 1
-    return node.rule == "window" and any(frequency.period.measure == "second" for frequency in clauses.frequencies)
+    """Spot "except sundays from 2am to 4am", where only a clause that can't pick some of the runs is safe."""
+    intervals = _intervals(clauses)
+    if node.rule == "offsets":
+        return bool(clauses.all("offsets")) or any(step < HOUR for step in intervals)
+    if node.rule == "times":
+        return bool(intervals)
+    if node.rule == "frequency":
+        return read_frequency(node).period.measure != "second"
+    return node.rule not in ("count", "start_date", "zone")
+
+
+def _intervals(clauses: Clauses) -> list[int]:
+    return [f.period.size for f in clauses.frequencies if f.period.measure == "second"]
 
 
 def _check_link(clauses: Clauses, previous: Node | None, link: Word | None, node: Node) -> None:

@@ -1,7 +1,5 @@
 """Turns times as written into seconds after midnight, refusing those that could be either half of the day."""
 
-from itertools import pairwise
-
 from .errors import ScheduleError
 from .syntax import Node
 from .units import DAY, HOUR, MINUTE
@@ -13,7 +11,8 @@ _HOURS_OF = {
     "morning": range(12),
     "afternoon": range(12, 19),
     "evening": range(16, 24),
-    "night": (*range(18, 24), *range(6)),
+    # Both fives are here, so that "5 at night" is refused.
+    "night": (*range(17, 24), *range(6)),
 }
 
 
@@ -44,9 +43,11 @@ def read_window(node: Node, part: str | None) -> tuple[int, int]:
     if part and closing.value.has_colon:
         ends = _halves(closing.value) if _could_be_either(closing.value) else ends
     # Nobody means the long way round by "9 to 5pm".
-    length, first = min(((end - start) % DAY, start) for start in starts for end in ends)
+    (length, first), *others = sorted(((end - start) % DAY, start) for start in starts for end in ends)
     if length == 0:
         raise closing.refused("has a window that ends where it starts", "Leave it out to run all day.")
+    if others and others[0][0] == length:
+        raise _either_half(opening)
     for word in (closing, opening):
         # A colon means the 24-hour clock, but "9:00 to 5:00" and "1:30 to 3pm" are hardly meant that way.
         if length > _HALF_DAY and _could_be_either(word.value) and not full_clock:
@@ -70,25 +71,34 @@ def read_marks(node: Node) -> list[Mark]:
 def _read_list(words: list[Word], part: str | None) -> list[int]:
     full_clock = _uses_full_clock(words)
     times: list[int] = []
-    lender: int | None = None
+    lender: Clock | None = None
     for word in reversed(words):
         clock = word.value
         candidates = _candidates(word, part, full_clock)
-        # "2 and 4pm" shares the "pm", but "9 and 5pm" doesn't.
-        shared = [t for t in _halves(clock) if lender and lender - lender % _HALF_DAY <= t < lender]
-        if len(candidates) > 1 and shared:
+        shared = _borrowed(clock, lender, times[-1]) if lender else []
+        if len(candidates) > 1 and len(shared) == 1:
             candidates = shared
         elif len(candidates) > 1 or (shared and shared != candidates and _could_be_either(clock) and not part):
             raise _either_half(word)
         times.append(candidates[0])
         if clock.meridiem or clock.part:
-            lender = candidates[0]
+            lender = clock
     times.reverse()
-    for (earlier, before), (word, time) in pairwise(zip(words, times, strict=True)):
+    for index, word in enumerate(words):
         # In "9am and 5:30", the writer is not on the 24-hour clock.
-        if earlier.value.meridiem and _could_be_either(word.value) and time < before and not part:
+        on_half_clock = any(earlier.value.meridiem or earlier.value.part for earlier in words[:index])
+        if on_half_clock and _could_be_either(word.value) and times[index] <= max(times[:index]) and not part:
             raise _either_half(word)
     return times
+
+
+def _borrowed(clock: Clock, lender: Clock, following: int) -> list[int]:
+    """Return what a time may be, given a later one's "pm" or "at night"."""
+    if lender.part:
+        return [time for time in _halves(clock) if time // HOUR in _HOURS_OF[lender.part]]
+    # "2 and 4pm" shares the "pm", but "9 and 5pm" doesn't.
+    half = _HALF_DAY * (lender.meridiem == "pm")
+    return [time for time in _halves(clock) if half <= time < following]
 
 
 def _uses_full_clock(words: list[Word]) -> bool:

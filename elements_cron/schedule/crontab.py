@@ -14,7 +14,7 @@ from .days import Days, Pick
 from .errors import ScheduleError, refusal
 from .schedule import Schedule, on_calendar, on_days
 from .times import Times, clock_interval, times_of_day
-from .units import HOUR, MINUTE, WHOLE_YEAR
+from .units import HOUR, MINUTE, WEEKDAY_NAMES, WHOLE_YEAR
 from .wording import quoted_choices
 from .zones import resembles_zone, zone_in_phrase
 
@@ -118,6 +118,8 @@ def _wrong_number_of_fields(phrase: str, tokens: list[re.Match[str]]) -> Schedul
     five = f'Cron has five fields ({", ".join(_FIELDS)}), as in "0 9 * * 1-5".'
     if len(tokens) < len(_FIELDS):
         return refusal(phrase, len(phrase.rstrip()), "has too few fields", five)
+    if not re.match(rf"[0-9*?]|({'|'.join(name[:3] for name in WEEKDAY_NAMES)})\b", tokens[5][0], re.I):
+        return refusal(phrase, tokens[5].start(), "has words after its five fields", "Only a time zone may follow.")
     step = re.fullmatch(r"[*0]/([0-9]+)", tokens[0][0])
     cause = "has more than five fields, and libraries disagree on where the seconds go"
     return refusal(phrase, tokens[5].start(), cause, f'{five} For seconds, write "every {step[1] if step else 20}s".')

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import pairwise
 
 from .clauses import Clauses, Frequency
 from .date_reading import in_months, in_period, names_month_first, read_dates, read_months, read_weekdays
@@ -10,6 +11,7 @@ from .errors import SEPARATE_TASKS, ScheduleError
 from .syntax import Node
 from .units import DAILY, EPOCH_DATE, MONTHLY, WHOLE_WEEK, WHOLE_YEAR, WORKING_WEEK, Period
 from .wording import ordinal
+from .words import Line
 
 _SHORTEST_FIRST = ("second", "day", "week", "month", "quarter", "year")
 # Dates and weekdays fall the same way again after this long.
@@ -44,15 +46,16 @@ def read_days(clauses: Clauses, *, has_interval: bool) -> Days:
         months=read_months(clauses.all("months")),
     )
     _read_alternation(draft)
-    if has_interval:
-        _check_days_are_not_minutes(clauses)
+    _check_bare_positions(draft, has_interval)
     _read_picks(draft)
     _settle_cycle(draft, has_interval)
+    _check_counting_back(draft)
     if draft.picks:
         _check_weekdays_narrow_picks(draft)
     else:
         _fill_in_day(draft, has_interval)
     _place_picks(draft)
+    _check_days_stay_together(draft)
     days = _without_exceptions(_days(draft), draft)
     _check_runs(days, clauses)
     return days
@@ -68,10 +71,15 @@ def _read_alternation(draft: _Draft) -> None:
         draft.frequencies.append(Frequency(Period("week", 2), node))
 
 
-def _check_days_are_not_minutes(clauses: Clauses) -> None:
-    for node in clauses.all("dates"):
+def _check_bare_positions(draft: _Draft, has_interval: bool) -> None:
+    """Refuse "hourly on the 15" and "daily at the end", where nothing says that days are counted."""
+    framed = draft.months or any(f.period != DAILY for f in draft.frequencies)
+    for node in draft.clauses.all("dates"):
         number = node.words[-1]
-        if len(node.children) == 1 and (number.text.isdigit() or number.text == "second"):
+        if len(node.children) > 1 or number.kind != "ORDINAL":
+            continue
+        is_edge = node.words[0].kind == "AT" or (number.text in ("start", "top", "end") and not node.first("TO"))
+        if (has_interval and (number.text.isdigit() or number.text == "second")) or (is_edge and not framed):
             raise number.refused("could name a day or a place on the clock", 'Write "on the 15th" or "at :15", say.')
 
 
@@ -147,6 +155,49 @@ def _settle_cycle(draft: _Draft, has_interval: bool) -> None:
         draft.cycle = outer.period
     else:
         raise draft.refused("says how often more than once", f"Keep one. {SEPARATE_TASKS}")
+
+
+def _check_counting_back(draft: _Draft) -> None:
+    """Refuse "end of every 3 months": runs fall in a cycle's first month, but its end is in the last."""
+    cycle, dates = draft.cycle, draft.clauses.all("dates")
+    if not cycle or cycle.size == 1 or cycle.measure not in ("month", "year") or draft.months:
+        return
+    from_end = [word for node in dates for word in node.all("ORDINAL") if word.value < 0]
+    if not from_end or any(p.month for p in draft.picks) or any(f.period.size == 1 for f in draft.frequencies):
+        return
+    says_end = any(word.text == "end" for word in from_end)
+    for frequency in draft.frequencies:
+        node = frequency.node
+        is_one_unit = node.first("OTHER") or node.first("ORDINAL")
+        in_other_units = any(word.value.measure != cycle.measure for word in node.all("UNIT"))
+        if not is_one_unit and (frequency.is_scope or says_end or in_other_units):
+            raise from_end[0].refused(
+                f"could count back in the first {cycle.measure} of each period or in the last",
+                'Name the months, as in "last day of june and december", or start on the first run: '
+                f'"every {cycle.size} {cycle.measure}s on the last day starting 2027-12-31".',
+            )
+
+
+def _check_days_stay_together(draft: _Draft) -> None:
+    """Refuse "every 2 weeks sun-thu": its sunday would come after its thursday, as weeks start on monday."""
+    if not draft.cycle or draft.cycle.size == 1 or draft.cycle.measure == "day":
+        return
+    clauses, measure = draft.clauses, draft.cycle.measure
+    if measure == "week":
+        days = [w for node in clauses.all("weekdays") + clauses.all("alternate_weekdays") for w in node.all("WEEKDAY")]
+        wrapped = [later for earlier, later in pairwise(days) if min(later.value) < min(earlier.value)]
+    else:
+        kind, wrapped = "ORDINAL" if measure == "month" else "MONTH", []
+        for node in clauses.all("dates") + clauses.all("months"):
+            line = Line(word for word in node.words if word.kind in (kind, "TO"))
+            ranges = [line[i : i + 3 : 2] for i in range(len(line)) if line.has(i, kind, "TO", kind)]
+            wrapped += [last for first, last in ranges if 0 < last.value < first.value]
+    if wrapped:
+        raise wrapped[0].refused(
+            f"runs on into the next {measure}, which is skipped",
+            f"Keep to one {measure}{', monday to sunday' * (measure == 'week')}, in order, "
+            'or declare a task for each part with its own "starting" date.',
+        )
 
 
 def _check_weekdays_narrow_picks(draft: _Draft) -> None:
@@ -243,9 +294,7 @@ def _without_exceptions(days: Days, draft: _Draft) -> Days:
     dates = [node for node in nodes if node.rule == "dates"]
     skipped: set[Pick] = set()
     for node, (picks, scope) in zip(dates, read_dates(dates), strict=True):
-        has_noun = node.first("DAY") or node.first("WEEKDAY")
-        counts_runs = all(p.position <= 5 and not p.month for p in picks) and node.all("ORDINAL")[0].text.isalpha()
-        if draft.weekdays and counts_runs and not has_noun:
+        if _may_count_runs(node, picks, draft):
             raise node.refused(
                 "doesn't say what is counted", 'Write "except the first day" or "except the first monday".'
             )
@@ -260,6 +309,18 @@ def _without_exceptions(days: Days, draft: _Draft) -> Days:
     )
 
 
+def _may_count_runs(node: Node, picks: set[Pick], draft: _Draft) -> bool:
+    """Spot "mondays except the first", "hourly except the last" and "every quarter except the 4th"."""
+    if node.first("DAY") or node.first("WEEKDAY") or any(pick.month for pick in picks):
+        return False
+    in_words = all(pick.position <= 5 for pick in picks) and node.all("ORDINAL")[0].text.isalpha()
+    if node.child("scope"):
+        return in_words and bool(draft.weekdays)
+    if draft.picks and not draft.clauses.one("dates"):
+        return True
+    return in_words and (bool(draft.weekdays) or any(f.period != DAILY for f in draft.clauses.frequencies))
+
+
 def _check_runs(days: Days, clauses: Clauses) -> None:
     origin = days.start or EPOCH_DATE
     first = first_day_from(days, day_number(origin), origin.year + _CALENDAR_YEARS) if days.weekdays else None
@@ -268,6 +329,10 @@ def _check_runs(days: Days, clauses: Clauses) -> None:
         raise culprit.refused(
             "never runs, as no day fits all of it",
             'Leave a condition out, or count from "starting 2028-02-29".',
+        )
+    if days.cycle.measure == "day" and days.cycle.size % 7 == 0 and 1 < len(days.weekdays) < 7:
+        raise clauses.whole.refused(
+            "counts days that always land on one day of the week", 'Count weeks, as in "every 2 weeks on mon and thu".'
         )
     start = clauses.one("start_date")
     if start and days.cycle.size > 1 and days.cycle.measure != "day":

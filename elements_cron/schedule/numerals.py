@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from .scanner import checked_date
+from .units import WORKING_WEEK
 from .vocabulary import A_DAY, A_MINUTE, A_MONTH, A_SECOND
 from .wording import ordinal
 from .words import Clock, Line, Mark, Word
@@ -19,8 +20,12 @@ def fold_compound(line: Line, i: int) -> None:
     if first.kind != "NUMBER" or not first.text.isalpha() or not second.text.isalpha():
         return
     if first.value >= 20 and second.text == "second":
-        if not line.has(i - 1, "EVERY") or line.has(i + 2, "IN"):
+        if not line.has(i - 1, "EVERY") or line.has(i + 2, "UNIT") or line.at(i + 2).text == "of":
             line[i : i + 2] = [first.recast("ORDINAL", first.value + 2)]
+        elif first.value == 20:
+            raise first.refused(
+                "could be an interval or a day of the month", 'Write "every 20 seconds" or "on the 22nd".'
+            )
     elif first.value >= 20 and second.kind in ("NUMBER", "ORDINAL") and 0 < second.value < 10:
         line[i : i + 2] = [first.recast(second.kind, first.value + second.value)]
     elif first.value <= 12 and second.kind == "NUMBER" and second.value >= 10:
@@ -167,12 +172,23 @@ def place_numbers(line: Line, i: int) -> None:
             line[i:end:2] = [replace(word, text=f"day {word.text}") for word in line[i:end:2]]
             del line[i - 1]
     elif before.kind == "EVERY":
-        raise line[i].refused("needs one number and a unit", f'Write "every {line[i].text} minutes", say.')
+        raise line[i].refused("needs one number and a unit", _interval_repair(line, i, end))
     elif _are_times(line, i, end):
         line[i:end:2] = map(_as_clock, line[i:end:2])
     else:
         repair = 'Add a unit ("5 minutes"), or write it as a time ("at 5pm") or a day ("on the 5th").'
         raise line[i].refused("doesn't say what this number is", repair)
+
+
+def _interval_repair(line: Line, i: int, end: int) -> str:
+    number, after = line[i], line.at(end)
+    if end > i + 1:
+        return 'Give one number, without commas, as in "every 1000 seconds" or "every 1.5 hours".'
+    if after.kind != "WEEKDAY":
+        return f'Write "every {number.value} minutes", say.'
+    if after.value == WORKING_WEEK:
+        return 'Name the days, as in "every mon, wed and fri".'
+    return f'Write "every {number.value} weeks on {after.text}".'
 
 
 def _ends_marks(line: Line, i: int, side: int, on_dial: bool) -> bool:

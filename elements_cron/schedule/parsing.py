@@ -1,5 +1,6 @@
 """From a phrase to a schedule."""
 
+import re
 from datetime import timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -39,6 +40,8 @@ def _as_phrase(interval: timedelta) -> str:
 
 @lru_cache(maxsize=1024)
 def _read(phrase: str, zone: ZoneInfo) -> Schedule:
+    if setting := re.match(r"\s*(?:CRON_)?TZ=([!-~]+)\s+([ -~]*[!-~])", phrase, re.IGNORECASE):
+        raise refusal(phrase, 0, "sets its zone with a variable", f'Put the zone last: "{setting[2]} {setting[1]}".')
     schedule = read_cron(phrase, zone) if is_cron(phrase) else _read_words(phrase, zone)
     if len(schedule.describe()) > MAX_LENGTH:
         cause = f"is over {MAX_LENGTH} characters when written out in full"

@@ -17,7 +17,9 @@ from .numerals import (
 )
 from .vocabulary import A_DAY, A_MINUTE, A_WEEK, AN_HOUR, WEEKDAYS
 from .words import Clock, Line, Mark
+from .zones import offset_refusal
 
+_WIDEST_OFFSET = 14
 _LISTED = ("WEEKDAY", "MONTH", "ORDINAL", "CLOCK", "MARK")
 # Prepositions that add nothing before a word of this kind.
 _IMPLIED = {"ZONE": ("IN", "ON"), "PART": ("IN", "AT", "ON"), "EVERY": ("ON", "AT"), "FROM": ("ON", "IN")}
@@ -31,6 +33,8 @@ def assign_roles(line: Line) -> Line:
         settle_second,
         fold_clock,
         fold_date,
+        _check_sign,
+        _settle_but,
         _drop_filler,
         _start_of_period,
         _open_range,
@@ -51,6 +55,39 @@ def assign_roles(line: Line) -> Line:
 def _drop_article(line: Line, i: int) -> None:
     if line.has(i, "THE", "ORDINAL|NUMBER|UNIT|WEEKDAY|PART|MARK|HALF|ZONE"):
         line[i : i + 2] = [replace(line[i + 1], after_the=True)]
+
+
+def _check_sign(line: Line, i: int) -> None:
+    """Refuse "09:00+02:00" and "the 1st + 2", where the sign is no "and" or "to"."""
+    sign, number = line[i], line.at(i + 1)
+    if sign.text not in ("+", "plus", "-") or not line.has(i + 1, "NUMBER|CLOCK") or line.has(i + 2, "UNIT|PART"):
+        return
+    is_clock = number.kind == "CLOCK"
+    if is_clock and (number.value.meridiem or number.value.hour > _WIDEST_OFFSET):
+        return
+    if sign.text == "-":
+        leans_right = sign.phrase[: sign.column].endswith(" ") and number.column == sign.column + 1
+        follows_time = line.has(i - 2, "AT", "CLOCK") and number.text.startswith("0")
+        is_offset = line.has(i - 1, "ZONE") or follows_time or (leans_right and is_clock)
+    else:
+        is_offset = is_clock or line.has(i - 1, "CLOCK|ZONE")
+    if is_offset:
+        raise offset_refusal(("-" if sign.text == "-" else "+") + number.text, sign.phrase, sign.column)
+    if sign.text != "-":
+        raise sign.refused("could add numbers or list them", 'Give the sum, or write "and" for a list.')
+
+
+def _settle_but(line: Line, i: int) -> None:
+    """Tell "but sundays", which excepts them, from "but only sundays", which doesn't."""
+    word = line[i]
+    is_excepting = any(earlier.kind == "EXCEPT" for earlier in line[:i])
+    if word.text == "but" and line.has(i + 1, "ONLY") and not is_excepting:
+        del line[i]
+    elif (word.kind == "ONLY" and is_excepting) or (word.text == "but" and line.has(i + 1, "ON|IN|AT|FROM|IF|EVERY")):
+        raise word.refused(
+            "doesn't show whether those days are kept or left out",
+            'Write "only on sundays" to keep days, or end with "except sundays" to leave them out.',
+        )
 
 
 def _drop_filler(line: Line, i: int) -> None:

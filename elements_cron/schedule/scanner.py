@@ -14,7 +14,7 @@ from .zones import resembles_zone, zone_in_phrase
 
 _PIECE = re.compile(
     r"""(?P<DATE>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})(?![0-9])
-      | (?P<CLOCK>[0-9]{1,2}(?::[0-9]{2}){1,2}|[0-9]{1,2}\.[0-9]{2}(?=\s*[ap]\.?m))(?![0-9])
+      | (?P<CLOCK>[0-9]{1,2}(?::[0-9]{2}){1,2}|[0-9]{1,2}\.?[0-9]{2}(?=\s*[ap]\.?m))(?![0-9])
       | :(?P<MARK>[0-9]{2})(?![0-9:])
       | (?P<ORDINAL>[0-9]+)(?:st|nd|rd|th)(?![a-z])
       | (?P<NUMBER>[0-9]*\.[0-9]+|[0-9]+)
@@ -23,7 +23,7 @@ _PIECE = re.compile(
       | (?P<SIGN>\S)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ZONE = re.compile(r"([a-z][a-z0-9_+/-]*)(?:\s+time(?:\s*zone)?\b)?", re.IGNORECASE)
+_ZONE = re.compile(r"([a-z][a-z0-9_+/-]*(?:(?<=[0-9]):[0-9]{2})?)(?:\s+time(?:\s*zone)?\b)?", re.IGNORECASE)
 _CITY = re.compile(r"([a-z]+ [a-z]+)", re.IGNORECASE)
 _KNOWN = {word for entry in (*WORDS, *IDIOMS, *REFUSED) for word in entry.split()}
 _LONGEST_IDIOM = max(len(idiom.split()) for idiom in IDIOMS)
@@ -37,7 +37,7 @@ class _Piece(NamedTuple):
 
 
 def scan(phrase: str) -> Line:
-    pieces = _without_joining_hyphens(list(_split(phrase)), phrase)
+    pieces = _without_joining_hyphens(_without_zone_brackets(list(_split(phrase))), phrase)
     return Line(_look_up(piece, phrase) for piece in _without_idioms(pieces, phrase))
 
 
@@ -55,11 +55,21 @@ def _split(phrase: str) -> Iterator[_Piece]:
         position = match.end()
 
 
+def _without_zone_brackets(pieces: list[_Piece]) -> list[_Piece]:
+    """Other brackets stay, and are refused: they may tie an aside to just the words before it."""
+    for i in range(1, len(pieces) - 1):
+        if (pieces[i - 1].text, pieces[i].shape, pieces[i + 1].text) == ("(", "ZONE", ")"):
+            return [*pieces[: i - 1], pieces[i], *pieces[i + 2 :]]
+    return pieces
+
+
 def _without_joining_hyphens(pieces: list[_Piece], phrase: str) -> list[_Piece]:
     """Keep the hyphen of "mon-fri", which is a range, and drop that of "half-hour" or "twenty-five"."""
 
     def joins(left: _Piece, hyphen: _Piece, right: _Piece) -> bool:
         if hyphen.text != "-" or right.shape != "WORD" or not phrase[hyphen.column - 1].isalnum():
+            return False
+        if f"{left.text} - {right.text}" in IDIOMS:
             return False
         left_kind, left_value = WORDS.get(left.text, (left.shape, None))
         right_kind, _ = WORDS.get(right.text, (right.shape, None))
@@ -92,7 +102,8 @@ def _look_up(piece: _Piece, phrase: str) -> Word:
         case "DATE":
             value = checked_date(*map(int, text.split("-")), phrase=phrase, column=column)
         case "CLOCK":
-            hour, minute, second, *_ = map(int, [*re.split("[:.]", text), "0"])
+            # The last two digits of "930am" are its minutes.
+            hour, minute, second, *_ = map(int, [*re.split("[:.]|(?<=[0-9])(?=[0-9]{2}$)", text), "0"])
             value = Clock(hour, minute, second, has_colon=True, padded=text.startswith("0"))
         case "MARK":
             value = Mark(int(text))
@@ -122,7 +133,7 @@ def checked_date(*year_month_day: int, phrase: str, column: int) -> date:
 
 
 def _unknown(text: str, phrase: str, column: int) -> ScheduleError:
-    spellings = [word for word in (*WORDS, *IDIOMS) if word.isalpha() and len(word) > 2]
+    spellings = [word for word in (*WORDS, *IDIOMS) if word.isalpha() and len(word) > 2 and word[0] == text[0]]
     near = get_close_matches(text, spellings, n=1, cutoff=0.75)
     if text == ":":
         repair = 'Write a time with two digits after the colon, as in "9:05am".'

@@ -20,6 +20,7 @@ _EXAMPLES = {
 }
 _BETWEEN = 'Give both ends of a range, as in "between 9am and 5pm" or "monday to friday".'
 _START = 'Give a whole date, as in "starting 2027-02-08", or a time, as in "starting at 3am".'
+_FROM_A_DAY = 'Name the days themselves, as in "mondays from the 16th to the 22nd" or "the 3rd last day".'
 # The repair for a misplaced word, by the kind of the word before it or else by its own.
 _REPAIRS_AFTER = {
     "STARTING": _START,
@@ -79,6 +80,8 @@ def _misplaced(line: Line, index: int, start: str) -> ScheduleError:
     word, repair = line[index], None
     if start == "schedule":
         repair = _REPAIRS_AT["DATE"] if word.kind == "DATE" else _REPAIRS_AFTER.get(line.at(index - 1).kind)
+        if any(line.has(i, "PAST|BEFORE", "ORDINAL|WEEKDAY|MONTH") for i in range(len(line))):
+            repair = _FROM_A_DAY
         repair = repair or _REPAIRS_AT.get(word.kind)
     return word.refused("can't be read from here on", repair or _EXAMPLES[start])
 

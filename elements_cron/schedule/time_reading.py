@@ -119,8 +119,10 @@ def _offsets(clauses: Clauses, step: int) -> tuple[set[int], set[int]]:
         marks = read_marks(node)
         if node.words[0].kind in ("STARTING", "FROM") and len(marks) > 1:
             raise node.refused("has several starting points", 'Give one, or list them: "every hour at :05 and :10".')
+        # A bare "quarter past" is past the hour, however short the interval.
+        dial = _dial(node) or (HOUR if node.first("PAST") or node.first("BEFORE") else step)
         for number, stated_unit in marks:
-            unit = stated_unit or (1 if (_dial(node) or step) <= MINUTE else MINUTE)
+            unit = stated_unit or (1 if dial <= MINUTE else MINUTE)
             if node.first("BEFORE") and step > 60 * unit:
                 raise node.refused("doesn't show which hours that is before", 'Count forward: "at minute 50".')
             found[unit].add(-number % 60 if node.first("BEFORE") else number)
@@ -137,11 +139,13 @@ def _within_step(numbers: set[int], unit: int, step: int, node: Node) -> set[int
     if dial % step or step % unit or step == unit:
         raise node.refused(
             f"has an interval that can't keep to that {name}",
-            'Count from a time of day instead, as in "between 00:10 and 23:59".',
+            'Write "every hour at minute 15" or "every minute at second 15", or count from a time of day: '
+            '"between 00:10 and 23:59".',
         )
     stride = step // unit
     phase = min(numbers) % stride
-    if numbers not in ({phase}, set(range(phase, 60, stride))):
+    on_the_half_hour = numbers == {stride} == {30} and _dial(node) == HOUR
+    if numbers not in ({phase}, set(range(phase, 60, stride))) and not on_the_half_hour:
         raise node.refused(
             f"has a {name} that doesn't fit the interval",
             f'Write "{every_interval(step)} starting at {name} {phase}", '

@@ -111,9 +111,7 @@ IDIOMS = {
     "annually": "every year",
     "half hourly": "every 30 minutes",
     "quarter hourly": "every 15 minutes",
-    "half yearly": "every 6 months",
-    "semiannually": "every 6 months",
-    "semi annually": "every 6 months",
+    **dict.fromkeys(["half yearly", "semiannually", "semi annually"], "every half year"),
     "quarter hour": "15 minutes",
     "quarter of an hour": "15 minutes",
     "a quarter of an hour": "15 minutes",
@@ -139,6 +137,7 @@ IDIOMS = {
     **dict.fromkeys(["weeknight", "weeknights", "week night", "week nights"], "weekday night"),
     **dict.fromkeys(["weekend day", "weekend days"], "weekend"),
     **{f"{unit} end": f"end of {unit}" for unit in ("month", "quarter", "year")},
+    "m - f": "weekdays",
     "calendar day": "day",
     "calendar month": "month",
     "the month of": "",
@@ -158,7 +157,7 @@ IDIOMS = {
 _NAME_THE_HOURS = 'Name the hours, as in "every 5m between 9am and 5pm on weekdays".'
 _NO_HOLIDAYS = (
     "depends on holidays, which are unknown here",
-    'Write "weekday", as in "last weekday of the month".',
+    'Write "weekday", as in "every weekday" or "last weekday of the month".',
 )
 _WHOSE_HOURS = ("doesn't say whose hours", _NAME_THE_HOURS)
 _TWO_WAYS = "could mean twice in that time or once in two"
@@ -182,7 +181,7 @@ REFUSED = {
         "bihourly|bi hourly": (_TWO_WAYS, 'Write "every 30 minutes" or "every 2 hours".'),
         "business hours|business hour|working hours|work hours|office hours|peak|overnight": _WHOSE_HOURS,
         "business|working|work|workday|workdays|trading|bank": _NO_HOLIDAYS,
-        "holiday|holidays|public": (
+        "holiday|holidays|public|christmas|xmas|easter|thanksgiving": (
             _NO_HOLIDAYS[0],
             'Name the dates, as in "except december 25 and january 1".',
         ),
@@ -193,6 +192,10 @@ REFUSED = {
         "few|couple|several|about|around|roughly|random|randomly": (
             "is not exact",
             'Give a number or a time, as in "every 3 minutes" or "at 9am".',
+        ),
+        "even|odd": (
+            "counts by even and odd, which isn't read",
+            'Write "every 2 hours" or "every 2 hours starting at 1am", or list the days: "on the 2nd, 4th and 6th".',
         ),
         "middle|mid": ("doesn't say which day", 'Name it, as in "on the 15th of the month".'),
         "local": ("leaves the zone to the host", 'Name the zone, as in "at 9am in Europe/Berlin".'),

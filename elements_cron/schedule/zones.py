@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from .errors import ScheduleError, check_length, refusal
 from .wording import quoted_choices
 
-_UTC_NAMES = {"utc", "gmt", "etc/utc", "etc/gmt", "zulu", "universal"}
+_UTC_NAMES = {"utc", "gmt", "etc/utc", "etc/gmt", "z", "zulu", "universal"}
 _ABBREVIATIONS = {
     "America/New_York": "est edt et eastern est5edt",
     "America/Chicago": "cst cdt ct central cst6cdt",
@@ -38,7 +38,7 @@ _ABBREVIATIONS = {
     "Australia/Perth": "awst",
     "Pacific/Auckland": "nzst nzdt nz",
 }
-_OFFSET = re.compile(r"(?:utc|gmt)?([+-])0?([0-9]{1,2})(?::?00)?")
+_OFFSET = re.compile(r"(?:utc|gmt)?([+-])([0-9]{1,2}?):?([0-9]{2})?")
 
 
 def load_zone(name: str) -> ZoneInfo:
@@ -58,14 +58,20 @@ def zone_in_phrase(name: str, phrase: str, column: int) -> ZoneInfo:
     if meant := _abbreviated_as(name):
         cause = "abbreviates a time zone, which is ambiguous about the place or its summer time"
         raise refusal(phrase, column, cause, f"Write {quoted_choices(meant)}.")
-    if offset := _OFFSET.fullmatch(name):
-        fixed = _names().get(f"etc/gmt{'-' if offset[1] == '+' else '+'}{offset[2]}")
-        repair = 'Name the place, such as "Europe/Berlin"'
-        repair += f', or write "{fixed}" (its sign is reversed) for that fixed offset.' if fixed else "."
-        raise refusal(phrase, column, "gives an offset in place of a time zone", repair)
+    if _OFFSET.fullmatch(name):
+        raise offset_refusal(name, phrase, column)
     near = _in_city(name) or [_names()[match] for match in get_close_matches(name, _names(), 2, 0.8)]
     repair = f"Did you mean {quoted_choices(near)}?" if near else 'Write an IANA name such as "Europe/Berlin".'
     raise refusal(phrase, column, "names no known time zone", repair)
+
+
+def offset_refusal(text: str, phrase: str, column: int) -> ScheduleError:
+    offset, fixed = _OFFSET.fullmatch(text), None
+    if offset and offset[3] in (None, "00"):
+        fixed = _names().get(f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}")
+    repair = 'Name the place, such as "Europe/Berlin"'
+    repair += f', or write "{fixed}" (its sign is reversed) for that fixed offset.' if fixed else "."
+    return refusal(phrase, column, "gives an offset in place of a time zone", repair)
 
 
 def resembles_zone(name: str) -> bool:

@@ -13,7 +13,7 @@ from elements_cron.jobs.settling import settle
 from elements_cron.jobs.timer import instant
 from elements_cron.runtime.execution import Ending
 from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.leases import Lease
+from elements_cron.runtime.leases import Hold, Lease
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.runtime.service import Service
 from elements_cron.store import attempts, processes, pruning
@@ -22,8 +22,12 @@ from elements_cron.store.attempts import Exchange, HeldJob, Order, Outcome
 log = logging.getLogger("elements_cron")
 
 DEFAULT_CONCURRENCY = 10
+# Below this, a statement's fixed cost outweighs what is gained by running one batch while claiming the next.
+_SMALLEST_BATCH = 25
 _LOCKED_PAUSE = 0.1
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+
+Ended = tuple[Attempt, Ending, Outcome]
 
 
 class Worker(Service):
@@ -34,10 +38,11 @@ class Worker(Service):
         super().__init__(runtime)
         self.next_due: datetime | None = None
         self._concurrency = concurrency
+        self._batch = max(math.ceil(concurrency / 2), _SMALLEST_BATCH)
         self._queues = queues
         self._id_text = str(self.id)
         self._running = 0
-        self._ended: list[tuple[Attempt, Ending]] = []
+        self._ended: list[Ended] = []
         self._claim_at = self._look_at = 0.0
         self._pause = _SHORTEST_PAUSE
         self._exchanging = asyncio.Lock()
@@ -80,6 +85,9 @@ class Worker(Service):
         now = time.monotonic()
         if self._ended or self._look_at <= now or (self._free() and self._claim_at <= now):
             await self._exchange()
+        # With no pause in between, Postgres works on the next batch while this one runs.
+        while self._claim_at == 0.0 and self._free() >= _SMALLEST_BATCH:
+            await self._exchange()
         return 0.0 if self._ended else min(self._look_at, self._claim_at if self._free() else math.inf)
 
     async def run_one(self) -> bool:
@@ -102,8 +110,8 @@ class Worker(Service):
     async def _exchange(self, *, claim: bool = True) -> None:
         async with self._exchanging:
             ended, self._ended = self._ended, []
-            outcomes = [self._outcome(attempt, ending) for attempt, ending in ended]
-            wanted, look_ahead = self._free() if claim else 0, self._look_at <= time.monotonic()
+            outcomes = [outcome for _, _, outcome in ended]
+            wanted, look_ahead = min(self._free(), self._batch) if claim else 0, self._look_at <= time.monotonic()
             order = Order(self.id, list(self.classes), self._priorities, wanted, look_ahead)
             self._claim_at = math.inf
 
@@ -117,14 +125,13 @@ class Worker(Service):
             try:
                 with Lease(self.runtime.keeper, "jobs") as lease:
                     reply = await self.link.persist(send)
-                    for job in reply.claimed:
-                        self._running += 1
-                        self.workload.spawn(self._run(self._attempt(job, lease, reply.now)))
+                    holds = [lease.hold(job.id) for job in reply.claimed]
             except asyncio.CancelledError:
                 self._ended += ended
                 raise
+            self._running += len(holds)
             self._plan(order, reply)
-            await self._confirm(ended, outcomes, reply.written)
+            self.workload.spawn(self._act_on(reply, holds, ended))
             if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
                 await self._reap(reply.now)
 
@@ -148,8 +155,13 @@ class Worker(Service):
         if reply.next_expiry:
             self._look_at = min(self._look_at, self.reap_time(clock.monotonic_at(reply.next_expiry)))
 
-    def _attempt(self, job: HeldJob, lease: Lease, now: datetime) -> Attempt:
-        return Attempt(self.runtime, self.classes[job.name], job, lease.hold(job.id), now)
+    async def _act_on(self, reply: Exchange, holds: list[Hold], ended: list[Ended]) -> None:
+        for job, hold in zip(reply.claimed, holds, strict=True):
+            self.workload.spawn(self._run(self._attempt(job, hold, reply.now)))
+        await self._confirm(ended, reply.written)
+
+    def _attempt(self, job: HeldJob, hold: Hold, now: datetime) -> Attempt:
+        return Attempt(self.runtime, self.classes[job.name], job, hold, now)
 
     async def _run(self, attempt: Attempt) -> None:
         try:
@@ -161,19 +173,17 @@ class Worker(Service):
             self._running -= 1
 
     def _end(self, attempt: Attempt, ending: Ending) -> None:
-        self._ended.append((attempt, ending))
+        options, retention = attempt.job_class.__job_options__, self.runtime.settings.retention
+        outcome = settle(attempt.job, attempt.hold.lease.text, ending, options, retention, self._id_text)
+        self._ended.append((attempt, ending, outcome))
         self.alarm.ring()
         if self.stopping:
             self.stop_claiming()
 
-    def _outcome(self, attempt: Attempt, ending: Ending) -> Outcome:
-        options, retention = attempt.job_class.__job_options__, self.runtime.settings.retention
-        return settle(attempt.job, attempt.hold.lease.text, ending, options, retention, self._id_text)
-
-    async def _confirm(self, ended: list[tuple[Attempt, Ending]], outcomes: list[Outcome], written: set[int]) -> None:
-        unwritten = [attempt.job.id for attempt, _ in ended if attempt.job.id not in written]
+    async def _confirm(self, ended: list[Ended], written: set[int]) -> None:
+        unwritten = [attempt.job.id for attempt, _, _ in ended if attempt.job.id not in written]
         standings = await self.link.persist(lambda _: attempts.standings(self.link, unwritten)) if unwritten else {}
-        for (attempt, ending), outcome in zip(ended, outcomes, strict=True):
+        for attempt, ending, outcome in ended:
             standing = standings.get(attempt.job.id)
             ours = standing is not None and standing.token == attempt.hold.lease.token
             if standing and ours and standing.running:
@@ -198,7 +208,7 @@ class Worker(Service):
             claimant, names = self.claimant(lease), list(self.classes)
             for job in await self.link.persist(lambda _: attempts.take_abandoned(self.link, claimant, names)):
                 error = f"Worker {job.worker} stopped renewing its lease: it died, froze or lost the database."
-                self._end(self._attempt(job, lease, now), Ending("lost", error, died=True))
+                self._end(self._attempt(job, lease.hold(job.id), now), Ending("lost", error, died=True))
 
     def _announce(self, attempt: Attempt, ending: Ending, outcome: Outcome) -> None:
         status = outcome.get("failure", ending.status)

@@ -18,13 +18,16 @@ begin
         select t.id, t.name, o.*
         from unnest(schedule_ids, previous, ticks, in_line, atomics)
              with ordinality o(schedule_id, previous, tick, in_line, atomic, position)
-        join {schema}.cron_schedules s on s.id = o.schedule_id
-        join {schema}.cron_tasks t on t.id = s.task_id
-        where fresh and o.tick <= moment and t.token is null and t.paused_at is null
-          and greatest(t.last_tick, s.since) >= o.previous
-          and greatest(t.last_tick, s.since) < o.tick
-          and (select true from {schema}.cron_requests r where r.task_id = t.id limit 1) is null
-        for no key update of t
+        -- Not a plain join: statistics taken while every task was held would have that read them all for each offer.
+        cross join lateral (
+            select t.id, t.name from {schema}.cron_schedules s join {schema}.cron_tasks t on t.id = s.task_id
+            where s.id = o.schedule_id and t.token is null and t.paused_at is null
+              and greatest(t.last_tick, s.since) >= o.previous
+              and greatest(t.last_tick, s.since) < o.tick
+              and (select true from {schema}.cron_requests r where r.task_id = t.id limit 1) is null
+            for no key update of t
+        ) t
+        where fresh and o.tick <= moment
     ), won as (
         select due.*, case when not due.in_line or position = min(position) filter (where due.in_line) over ()
                            then nextval('{schema}.cron_runs_id_seq') end as run_id

@@ -51,9 +51,12 @@ begin
             id bigint, token uuid, revision integer, state text, attempts integer, run_at timestamptz, delay float8,
             keep float8, error text, failure text, gave_up boolean, reason text, affinity uuid, ends_turn boolean,
             replaces boolean, rearms boolean)
-        join {schema}.jobs j on j.id = o.id
-        where j.token = o.token and j.lease_until is not null and j.revision = o.revision
-        for no key update of j skip locked
+        -- Not a plain join: statistics taken while nothing ran would have that read the whole table.
+        cross join lateral (
+            select attempts, worker, journal_length from {schema}.jobs j
+            where j.id = o.id and j.token = o.token and j.lease_until is not null and j.revision = o.revision
+            for no key update skip locked
+        ) j
     ), errors as (
         insert into {schema}.job_errors (job_id, attempt, status, error, gave_up, failed_at, worker, keep_until)
         select id, attempt, failure, error, gave_up, moment, worker, moment + make_interval(secs => keep)

@@ -1,4 +1,4 @@
-"""The least that any durable scheduler must do for a tick: wake up once, and commit one write."""
+"""The least that any durable scheduler must do for a tick: wake up once, and commit one write before each task."""
 
 import asyncio
 import time
@@ -22,5 +22,6 @@ async def replica() -> None:
         tick = PLAN.tick_before(time.time()) + PLAN.period
         while (seconds := tick - time.time()) > 0:
             await asyncio.sleep(seconds)
-        await write.fetch(tick)
-        stamp()
+        for _ in range(PLAN.tasks):
+            await write.fetch(tick)
+            stamp()

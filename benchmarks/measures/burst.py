@@ -2,13 +2,13 @@
 
 from benchmarks.figure import Figure, Samples, Target, times
 from benchmarks.plan import Plan
-from benchmarks.roster import OBAN, OURS, PGQUEUER
+from benchmarks.roster import FLOOR, OBAN, OURS, PGQUEUER
 from benchmarks.stage import Stage
 from benchmarks.ticking import Fleet, window
 
 TASKS = 1000
 # The contender, whether its tasks run in line, and its phase. PgQueuer has no line.
-_SLOTS = [(OURS, False, 0), (OURS, True, 2), (OBAN, False, 6), (OBAN, True, 9), (PGQUEUER, False, 15)]
+_SLOTS = [(OURS, False, 0), (OURS, True, 2), (FLOOR, True, 4), (OBAN, False, 6), (OBAN, True, 9), (PGQUEUER, False, 15)]
 
 
 async def burst(stage: Stage) -> list[Figure]:
@@ -18,7 +18,7 @@ async def burst(stage: Stage) -> list[Figure]:
     async with stage.scene() as scene:
         fleets = []
         for contender, serial, phase in _SLOTS:
-            if contender in stage.contenders:
+            if contender in (*stage.contenders, FLOOR):
                 plan = Plan(await scene.database(contender), tasks=TASKS, period=period, phase=phase, serial=serial)
                 fleets.append(await Fleet.start(scene, contender, plan))
         start, end = await window(period * stage.runs, grace=period * 0.4 + 1)

@@ -51,8 +51,12 @@ class Attachment:
         elif runtime := self.lifecycle.runtime:
             if self.lifecycle.under_harness:  # httpx's ASGITransport runs no lifespan.
                 request["state"] = runtime.state | request.get("state", {})
-            with scope.entered(scope.Scope(runtime, get_running_loop())):
+            # Every request passes here, and `scope.entered` would cost it twice as much.
+            token = scope.SCOPE.set(scope.Scope(runtime, get_running_loop()))
+            try:
                 return await app(request, receive, send)
+            finally:
+                scope.SCOPE.reset(token)
         elif not self._warned:
             self._warned = True
             logs.show_unless_configured()

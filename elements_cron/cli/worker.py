@@ -1,6 +1,7 @@
 """`elements worker`: the app's lifespan and its jobs, with no ticker and no web server."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Collection
@@ -58,6 +59,7 @@ class _Shift:
         async with self._target.lifecycle.running(self._target.lifespan, self._services):
             assert self._worker and self._worker.loop
             self._worker.loop.add_done_callback(lambda _: self._over.set())
+            gc.freeze()  # What start-up made is here to stay, and each full collection would walk it.
             _announce(self._worker)
             await self._over.wait()
             if died := not self._worker.alive:

@@ -40,9 +40,9 @@ class Timer:
     armed_at: datetime
 
     @classmethod
-    def of(cls, spec: Spec, armed_at: str) -> Self:
+    def of(cls, spec: Spec, armed_at: datetime) -> Self:
         when = timedelta(seconds=spec["seconds"]) if spec["seconds"] else parse_schedule(spec["description"])
-        return cls(when, instant(armed_at))
+        return cls(when, armed_at)
 
     def next_after(self, fired_for: datetime | None) -> datetime:
         after = max(self.armed_at, fired_for or self.armed_at)
@@ -60,6 +60,6 @@ class Timer:
 
 def fired_for(wake: dict[str, Any]) -> datetime:
     """Overdue wake-ups fire once, as the latest of them. Given in the timer's own zone."""
-    timer, due = Timer.of(wake["timer"], wake["armed_at"]), instant(wake["due"])
+    timer, due = Timer.of(wake["timer"], instant(wake["armed_at"])), instant(wake["due"])
     latest = max(due, timer.latest(instant(wake["at"])) or due)
     return latest.astimezone(UTC if isinstance(timer.when, timedelta) else timer.when.zone)

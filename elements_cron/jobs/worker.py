@@ -10,7 +10,6 @@ from datetime import datetime
 from elements_cron.jobs.attempt import Attempt
 from elements_cron.jobs.registry import JOB_CLASSES
 from elements_cron.jobs.settling import settle
-from elements_cron.jobs.timer import instant
 from elements_cron.runtime.execution import Ending
 from elements_cron.runtime.finished import FinishedRun
 from elements_cron.runtime.leases import Hold, Lease
@@ -131,7 +130,8 @@ class Worker(Service):
                 raise
             self._running += len(holds)
             self._plan(order, reply)
-            self.workload.spawn(self._act_on(reply, holds, ended))
+            if holds or ended:
+                self.workload.spawn(self._act_on(reply, holds, ended))
             if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
                 await self._reap(reply.now)
 
@@ -219,7 +219,7 @@ class Worker(Service):
                     id=attempt.job.id,
                     name=attempt.job.name,
                     status=status,
-                    scheduled_at=instant(attempt.job.run_at),
+                    scheduled_at=attempt.job.run_at,
                     ran_at=attempt.claimed_at,
                     duration_ms=attempt.duration_ms,
                     error=outcome.get("error", ending.error),

@@ -11,20 +11,20 @@ from elements_cron.store.text import as_json
 
 
 class HeldJob(NamedTuple):
-    """A claimed job, as `jobs_held` lists it. Instants stay text, because most jobs never look at them."""
+    """A claimed job."""
 
     id: int
     name: str
     fields: str
     attempts: int
-    run_at: str
+    run_at: datetime
     revision: int
     journal_length: int
     trace: str | None
     worker: str
-    timer: dict[str, Any] | None
-    armed_at: str | None
+    armed_at: datetime | None
     fires: int
+    timer: dict[str, Any] | None
     wake: dict[str, Any] | None
     replacement: dict[str, Any] | None
 
@@ -84,34 +84,41 @@ class Entry(NamedTuple):
     until: datetime | None
 
 
-def _held(values: list[Any]) -> HeldJob:
-    return HeldJob._make(values[: len(HeldJob._fields)])  # A newer release may list more.
+_HELD = """
+    (j).id, (j).name, (j).fields, (j).attempts, (j).run_at, (j).revision, (j).journal_length, (j).trace, (j).worker,
+    (j).armed_at, (j).fires, (j).timer, (j).wake, (j).replacement - 'fields'
+"""
+_EXCHANGE = f"""
+    select {_HELD}, written, next_due, passed_over, next_expiry, {{schema}}.clock()
+    from {{schema}}.jobs_exchange($1, $2, $5, $3, $4, $6, $7, $8, $10, $9) e(j)
+"""
+
+
+def _held(row: Any) -> HeldJob:
+    timer, wake, replacement = row[11:14]
+    return HeldJob._make(
+        (*row[:11], timer and json.loads(timer), wake and json.loads(wake), replacement and json.loads(replacement))
+    )
 
 
 async def exchange(
     session: Session, outcomes: list[Outcome], claimant: Claimant, order: Order, *, repeated: bool
 ) -> Exchange:
-    query = """
-        select written, claimed, next_due, passed_over, next_expiry, {schema}.clock()
-        from {schema}.jobs_exchange($1, $2, $5, $3, $4, $6, $7, $8, $10, $9)
-    """
-    rows = await session.fetch(query, as_json(outcomes) if outcomes else None, *claimant, *order, repeated)
-    written, claimed, *rest = rows[0]
-    return Exchange(set(written or ()), [_held(job) for job in json.loads(claimed or "[]")], *rest)
+    *claimed, last = await session.fetch(
+        _EXCHANGE, as_json(outcomes) if outcomes else None, *claimant, *order, repeated
+    )
+    return Exchange(set(last["written"] or ()), list(map(_held, claimed)), *last[-4:])
 
 
 async def standings(session: Session, ids: list[int]) -> dict[int, Standing]:
-    query = """
-        select id, {schema}.jobs_held(j), token, state = 'running' from {schema}.jobs j where id = any($1::bigint[])
-    """
-    rows = await session.fetch(query, ids)
-    return {job_id: Standing(_held(json.loads(job)), token, running) for job_id, job, token, running in rows}
+    query = f"select {_HELD}, token, state = 'running' from {{schema}}.jobs j where id = any($1::bigint[])"
+    return {row["id"]: Standing(_held(row), *row[-2:]) for row in await session.fetch(query, ids)}
 
 
 async def take_abandoned(session: Session, claimant: Claimant, names: list[str]) -> list[HeldJob]:
     """Takes over jobs whose lease has run out, in order to settle them."""
-    query = "select {schema}.jobs_held(j) from {schema}.jobs_take_abandoned($1, $2, $3) j"
-    return [_held(json.loads(row[0])) for row in await session.fetch(query, claimant.token, claimant.lease, names)]
+    query = f"select {_HELD} from {{schema}}.jobs_take_abandoned($1, $2, $3) j"
+    return list(map(_held, await session.fetch(query, claimant.token, claimant.lease, names)))
 
 
 async def journal(session: Session, job: HeldJob) -> list[Entry]:
@@ -148,7 +155,6 @@ async def arm(session: Session, job_id: int, token: UUID, timer: dict[str, Any] 
             armed_at = case when timer is not distinct from $3::jsonb then armed_at else {schema}.clock() end,
             fires = case when timer is not distinct from $3::jsonb then fires else 0 end
         where id = $1 and token = $2 and lease_until is not null
-        returning {schema}.jobs_held(j)
     """
-    rows = await session.fetch(query, job_id, token, timer and as_json(timer))
-    return _held(json.loads(rows[0][0])) if rows else None
+    rows = await session.fetch(f"{query} returning {_HELD}", job_id, token, timer and as_json(timer))
+    return _held(rows[0]) if rows else None

@@ -3,6 +3,7 @@
 import heapq
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from elements_cron.schedule import Schedule, count_ticks, describe_duration, latest_tick
 from elements_cron.settings import Settings
@@ -13,6 +14,9 @@ from elements_cron.ticker.task import Task
 MOST_CAUGHT_UP = 1000
 _MOMENT = timedelta(microseconds=1)
 _NEVER = datetime.min.replace(tzinfo=UTC)
+
+# Tasks that fall due together mostly share a schedule. The instants are in UTC, so equal ones are the same.
+tick_after = lru_cache(maxsize=256)(Schedule.next_after)
 
 
 @dataclass(eq=False, slots=True)
@@ -58,7 +62,7 @@ class Entry:
 
     def plan(self, tick: datetime, now: datetime) -> Offer | Gap:
         """Claim the first unsettled tick, or first write off those that will not run."""
-        behind = self.schedule.next_after(tick) <= now
+        behind = tick_after(self.schedule, tick) <= now
         last, reason = _NEVER, ""
         if behind and self.task.catch_up == "latest":
             last, reason = self._before(self._before(now + _MOMENT)), "only the latest is caught up"
@@ -97,7 +101,7 @@ class Agenda:
         self._heap: list[tuple[datetime, int]] = []
 
     def expect(self, entry: Entry, settled: datetime) -> None:
-        due_at = entry.schedule.next_after(settled)
+        due_at = tick_after(entry.schedule, settled)
         entry.settled = settled
         if entry.due_at != due_at:
             entry.due_at = due_at

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from elements_cron.runtime.clock import Clock
+from elements_cron.ticker.agenda import tick_after
 from elements_cron.ticker.turn import Turn
 
 log = logging.getLogger("elements_cron")
@@ -42,7 +43,7 @@ class Line:
         return waiting
 
     def _limit(self, turn: Turn) -> datetime:
-        return min(self._give_up_at, turn.entry.schedule.next_after(turn.tick))
+        return min(self._give_up_at, tick_after(turn.entry.schedule, turn.tick))
 
     def _watch(self) -> None:
         if self._waiting:

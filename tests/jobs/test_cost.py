@@ -18,6 +18,11 @@ CLAIM = """
     explain (analyze, buffers, format json) select * from elements.jobs_exchange(
         null, gen_random_uuid(), gen_random_uuid(), 'test', '1 hour', '{counted}', '{0}', 20, false, true)
 """
+OUTCOMES = """
+    select json_agg(o)
+    from (select id, token, revision, 'succeeded' as state from elements.jobs where state = 'running') o
+"""
+ROWS_READ = "select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'jobs'"
 
 
 class Counted(Job, name="counted"):
@@ -43,6 +48,18 @@ async def test_a_claim_reads_hardly_more_of_a_large_table(database_url, db):
         pass
     small, large = await grow(300), await grow(30_000)
     assert large <= 1.5 * small
+
+
+async def test_statistics_of_an_idle_queue_do_not_make_completions_read_the_table(database_url, db):
+    async with App(database_url=database_url).cron.connect():
+        await db.execute(FILL, "counted", "pending", "0", 10_000)
+    await db.execute("analyze")
+    await db.execute(CLAIM)
+    outcomes = await db.fetchval(OUTCOMES)
+    async with db.transaction():
+        before = await db.fetchval(ROWS_READ)
+        assert len(await db.fetchval("select elements.jobs_settle($1)", outcomes)) == 20
+        assert await db.fetchval(ROWS_READ) - before <= 3 * 20
 
 
 @pytest.mark.parametrize("timers", [0, 100_000])

@@ -116,23 +116,17 @@ begin
     end loop;
 end $$;
 
--- What a claim tells the worker of one job.
-create function {schema}.jobs_held(j {schema}.jobs) returns json language sql stable as $$
-    select json_build_array(
-        j.id, j.name, j.fields::text, j.attempts, j.run_at, j.revision, j.journal_length, j.trace, j.worker,
-        j.timer, j.armed_at, j.fires, j.wake, j.replacement - 'fields')
-$$;
-
 -- The worker's whole round trip: write what has ended, take what is due, and learn when to come back.
+-- Returns a row for each job taken, and then one with the rest.
 create function {schema}.jobs_exchange(
     outcomes json, claim uuid, worker_id uuid, worker_name text, lease interval, names text[], priorities integer[],
-    wanted integer, repeated boolean, look_ahead boolean,
-    out written bigint[], out claimed json, out next_due timestamptz, out passed_over boolean,
-    out next_expiry timestamptz
+    wanted integer, repeated boolean, look_ahead boolean
+) returns table (
+    job {schema}.jobs, written bigint[], next_due timestamptz, passed_over boolean, next_expiry timestamptz
 ) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
-    taken integer;
+    taken integer := 0;
 begin
     -- A try that timed out may still be running, and its repeat must see what it took.
     perform pg_advisory_xact_lock(hashtextextended(claim::text, 0));
@@ -140,12 +134,15 @@ begin
         written := {schema}.jobs_settle(outcomes);
     end if;
     if repeated then  -- The first try may have committed, and only its reply been lost.
-        select json_agg({schema}.jobs_held(j) order by run_at, id), count(*) into claimed, taken
-        from {schema}.jobs j where state = 'running' and token = claim;
+        return query select j, null::bigint[], next_due, passed_over, next_expiry
+        from {schema}.jobs j where state = 'running' and token = claim order by run_at, id;
+        get diagnostics taken = row_count;
     end if;
-    if claimed is null then
-        select json_agg({schema}.jobs_held(j) order by run_at, id), count(*) into claimed, taken
-        from {schema}.jobs_claim(claim, worker_id, worker_name, lease, names, priorities, wanted) j;
+    if taken = 0 then
+        return query select j, null::bigint[], next_due, passed_over, next_expiry
+        from {schema}.jobs_claim(claim, worker_id, worker_name, lease, names, priorities, wanted) j
+        order by run_at, id;
+        get diagnostics taken = row_count;
     end if;
     if taken < wanted or look_ahead then
         select min((select min(run_at) from {schema}.jobs
@@ -157,6 +154,7 @@ begin
         select lease_until into next_expiry from {schema}.jobs
         where state = 'running' and name = any(names) order by lease_until limit 1;
     end if;
+    return next;
 end $$;
 
 -- The names of jobs that have been due for a while, and that no live worker knows.

@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+import asyncpg
+
 from benchmarks.apps.with_job import Empty, app
 from benchmarks.probe import PLAN
 from elements_cron import Job, sql
@@ -21,7 +23,8 @@ async def fill() -> None:
 @asynccontextmanager
 async def producer() -> AsyncIterator[Callable[[], Awaitable[object]]]:
     async with app.cron.connect():
-        yield lambda: Empty().schedule()
+        kept = await asyncpg.connect(PLAN.url) if PLAN.variant == "kept connection" else None
+        yield lambda: Empty().schedule(connection=kept)
 
 
 def worker() -> None:

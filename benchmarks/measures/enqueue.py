@@ -4,7 +4,7 @@ from statistics import median
 
 from benchmarks.figure import Figure, Samples, Target, peers
 from benchmarks.plan import Plan
-from benchmarks.roster import Contender
+from benchmarks.roster import OURS, Contender
 from benchmarks.stage import Scene, Stage, query, verify
 from tests.support.processes import Process
 
@@ -27,16 +27,25 @@ async def pickup(stage: Stage) -> list[Figure]:
 
 
 async def enqueue(stage: Stage) -> list[Figure]:
-    samples: Samples = {}
-    for contender in stage.turns():
+    async def rate(contender: Contender, variant: str = "") -> float:
         async with stage.scene() as scene:
-            plan = Plan(await scene.database(contender), jobs=WARM_UP + _ENQUEUES)
+            plan = Plan(await scene.database(contender), jobs=WARM_UP + _ENQUEUES, variant=variant)
             calls = await scene.stamps(await scene.play(contender, "enqueue", plan))
             stored = await query(plan.url, f"select count(*) from {contender.queued}")
         verify(f"Jobs that {contender.name} stored", stored, plan.jobs)
-        samples.setdefault(contender.name, []).append(_ENQUEUES / (calls[-1] - calls[WARM_UP]))
+        return _ENQUEUES / (calls[-1] - calls[WARM_UP])
+
+    samples: Samples = {}
+    pooled = []
+    for contender in stage.turns():
+        samples.setdefault(contender.name, []).append(await rate(contender, "kept connection"))
+        if contender == OURS:
+            pooled.append(await rate(contender))
     target = Target("Ahead of both", "at least", max(peers(samples), default=None))
-    return [Figure.of("enqueue", "Single enqueues", "jobs/s", samples, target)]
+    return [
+        Figure.of("enqueue", "Single enqueues, on a kept connection", "jobs/s", samples, target),
+        Figure.of("enqueue.pool", "... through the app's pool", "jobs/s", {OURS.name: pooled}, target),
+    ]
 
 
 async def time_to_start(scene: Scene, contender: Contender, url: str, worker: Process) -> float:

@@ -20,6 +20,7 @@ from tests.support.postgres import Cluster
 # Those of one group run at the same time: they only wait, and hardly use the cores.
 _GROUPS = [
     [lateness.lateness],
+    [lateness.crowd],
     [lateness.minute, idle.idle],
     [burst.burst],
     [drain.drain10],

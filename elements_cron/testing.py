@@ -80,22 +80,22 @@ class HarnessClock:
             await sandbox.move_clock(self._ticker.link, self.now)
 
     async def _run_due(self) -> None:
-        ticker, hooks = self._ticker, self._ticker.runtime.announcer.workload
         for _ in range(_MOST_AT_ONE_INSTANT):
-            busy = False
-            while not await ticker.step() or ticker.workload.tasks:
-                busy = busy or bool(ticker.workload.tasks)
-                await ticker.workload.idle()
-            await hooks.idle()
-            if not self._errors and await self._worker.run_one():
-                busy = True
-                await hooks.idle()
+            busy = await self._run_tasks() or await self._worker.run_one()
+            await self._ticker.runtime.announcer.workload.idle()
             if self._errors:
                 raise self._errors.pop(0)
             if not busy:
                 return
-            ticker.hear()  # What has just run may have asked for a run, or have to run again.
+            self._ticker.hear()  # What has just run may have asked for a run, or have to run again.
         raise RuntimeError(f"Work keeps falling due at {self.now} without time passing. Does a job schedule itself?")
+
+    async def _run_tasks(self) -> bool:
+        ticker, busy = self._ticker, False
+        while not await ticker.step() or ticker.workload.tasks:
+            busy = busy or bool(ticker.workload.tasks)
+            await ticker.workload.idle()
+        return busy
 
     def _observe(self, run: FinishedRun) -> None:
         if run.exception:

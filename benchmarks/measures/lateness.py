@@ -8,7 +8,7 @@ from benchmarks.roster import BASELINE, FLOOR, OBAN, OURS, PGQUEUER, Contender
 from benchmarks.stage import Stage
 from benchmarks.ticking import Fleet, window
 
-REPLICAS = 3
+REPLICAS, CROWD = 3, 30
 TICKS_A_RUN = 12
 
 
@@ -17,6 +17,11 @@ async def lateness(stage: Stage) -> list[Figure]:
     samples = await _watch(stage, {OURS: 0, OBAN: 0.25, FLOOR: 0.5}, 1, TICKS_A_RUN * stage.runs, grace=0)
     target = Target("1.5 times the floor", "at most", times(1.5, samples, BASELINE))
     return [Figure.of("lateness", "Lateness, a tick each second", "ms", samples, target)]
+
+
+async def crowd(stage: Stage) -> list[Figure]:
+    samples = await _watch(stage, {OURS: 0}, 1, TICKS_A_RUN * stage.runs, grace=0, replicas=CROWD)
+    return [Figure.of("crowd", f"... with {CROWD} replicas", "ms", samples)]
 
 
 async def minute(stage: Stage) -> list[Figure]:
@@ -29,12 +34,14 @@ def minutes(stage: Stage) -> int:
     return math.ceil(stage.runs / 2)
 
 
-async def _watch(stage: Stage, phases: dict[Contender, float], period: int, ticks: int, grace: float) -> Samples:
+async def _watch(
+    stage: Stage, phases: dict[Contender, float], period: int, ticks: int, grace: float, replicas: int = REPLICAS
+) -> Samples:
     async with stage.scene() as scene:
         fleets = []
         for contender, phase in phases.items():
             if contender in (*stage.contenders, FLOOR):
                 plan = Plan(await scene.database(contender), tasks=1, period=period, phase=phase)
-                fleets.append(await Fleet.start(scene, contender, plan, 1 if contender == FLOOR else REPLICAS))
+                fleets.append(await Fleet.start(scene, contender, plan, 1 if contender == FLOOR else replicas))
         start, end = await window(period * ticks, grace)
         return {fleet.contender.name: await fleet.lateness(start, end) for fleet in fleets}

@@ -9,6 +9,7 @@ import asyncpg
 import pytest
 
 from elements_cron import App, Job, sql, transaction
+from elements_cron.jobs.worker import Worker
 from tests.support.apps import QUICK, serving, until_job
 from tests.support.waiting import eventually
 
@@ -60,6 +61,19 @@ async def test_concurrency_is_bounded(database_url, db):
         for job_id in ids:
             await until_job(db, job_id, "succeeded")
     assert sorted(started) == list(range(12))
+
+
+async def test_a_large_concurrency_is_filled_in_batches_and_not_exceeded(database_url, db):
+    async with working(database_url, worker=False, lease=30) as cron:
+        await Job.schedule_many(Held(label=n) for n in range(400))
+        await (worker := Worker(cron._lifecycle.connected(), concurrency=101)).start()
+        await eventually(lambda: len(started) >= 101)
+        running = "select count(*), count(distinct token) from elements.jobs where state = 'running'"
+        assert tuple(await db.fetchrow(running)) == (101, 2)
+        let_go.update(range(400))
+        await eventually(lambda: db.fetchval("select bool_and(state = 'succeeded') from elements.jobs"))
+        await worker.stop()
+    assert sorted(started) == list(range(400))
 
 
 async def test_workers_side_by_side_run_each_job_once(database_url, db):

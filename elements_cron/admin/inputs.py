@@ -14,11 +14,14 @@ from elements_cron.store.text import LONGEST_NAME, storable
 PAGE = 50
 LONGEST_PAGE = 200
 LARGEST_BODY = 16_384
+_OURS = {"q", "page", "status", "state", "name", "before", "limit", "format", "scheduled_at", "note"}
 
 
-def check_query(request: Request, known: Sequence[str]) -> None:
+def check_query(request: Request, known: Sequence[str], *, shared: bool) -> None:
     """What is ignored looks obeyed: a filter that filters nothing, or a past tick that runs now."""
     for parameter in request.query_params:
+        if shared and parameter not in _OURS:  # The app's `admin_auth` may read it.
+            continue
         if parameter not in (*known, "format"):
             advice = "Send fields in the body." if request.method == "POST" else ""
             takes = ", ".join(f"{name}=" for name in (*known, "format"))

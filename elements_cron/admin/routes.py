@@ -80,7 +80,7 @@ class Admin:
             return PlainTextResponse("This app's lifespan is not running, so neither is its ticker.", 503)
         await access.admit(request, site.runtime.settings)
         handler, arguments, parameters = _find(method, path)
-        inputs.check_query(request, parameters)
+        inputs.check_query(request, parameters, shared=site.runtime.settings.admin_auth is not None)
         try:
             return await handler(request, site, *arguments)
         except NotFound as error:

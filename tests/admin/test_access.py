@@ -53,7 +53,7 @@ async def test_it_is_closed_with_no_settings(database_url, visit):
 
 async def test_admin_auth_decides(database_url, visit):
     def plain(request):
-        return {"yes": True, "redirect": RedirectResponse("/login")}.get(request.headers["say"])
+        return {"yes": True, "redirect": RedirectResponse("/login")}.get(request.query_params["say"])
 
     async def awaited(request):
         return plain(request)
@@ -61,9 +61,8 @@ async def test_admin_auth_decides(database_url, visit):
     for check in (plain, awaited, lambda request: awaited(request)):
         async with serving(app := App(database_url=database_url, admin_auth=check, ticker=False)):
             client = await visit(app)
-            statuses = [
-                (await client.get("cron", headers={"say": say})).status_code for say in ("yes", "no", "redirect")
-            ]
+            statuses = [(await client.get(f"cron?say={say}")).status_code for say in ("yes", "no", "redirect")]
+            assert (await client.get("cron/jobs?say=yes&status=failed")).status_code == 400
             assert statuses == [200, 401, 401]
 
 

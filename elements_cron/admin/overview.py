@@ -12,7 +12,7 @@ from elements_cron.settings import Settings
 from elements_cron.store import reports_tasks
 from elements_cron.store.reports_tasks import Standing
 from elements_cron.store.session import read_clock
-from elements_cron.ticker.agenda import Entry
+from elements_cron.ticker.agenda import Entry, tick_after
 from elements_cron.ticker.task import Task
 
 PROBLEMS = ("failing", "overdue", "overrunning", "missed")
@@ -50,12 +50,6 @@ def schedule_of(description: str | None) -> Schedule | None:
         return None
 
 
-@lru_cache(maxsize=4096)
-def _next_after(schedule: Schedule, settled: datetime) -> datetime:
-    """Most tasks have not moved between one poll and the next."""
-    return schedule.next_after(settled)
-
-
 def _last_release(standings: dict[str, Standing]) -> set[str]:
     """With every replica down, the tasks of the last one to start are late, not retired."""
     if any(standing.live for standing in standings.values()):
@@ -80,13 +74,13 @@ def _task(row: Standing, dormant: str | None, now: datetime, grace: timedelta) -
     held = row.lease_until is not None and row.lease_until > now
     next_run = overdue_since = overrunning_since = None
     if schedule and row.settled and not dormant and not row.paused_at:
-        next_run = due = _next_after(schedule, row.settled)
+        next_run = due = tick_after(schedule, row.settled)
         if due <= now:
             next_run = schedule.next_after(now)
             overdue_since = due if max(due, _busy_until(row)) + grace < now else None
             if held and not row.waiting:
                 # A run that catches up, or repeats a tick, is not to blame for the ticks before it started.
-                blocked = max(due, _next_after(schedule, row.started_at or row.settled))
+                blocked = max(due, tick_after(schedule, row.started_at or row.settled))
                 overrunning_since = blocked if blocked + grace < now else None
     late = "overdue" if overdue_since else "overrunning" if overrunning_since else None
     last_run = row.last_run and document(row.last_run)

@@ -15,8 +15,9 @@ MOST_CAUGHT_UP = 1000
 _MOMENT = timedelta(microseconds=1)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
-# Tasks that fall due together mostly share a schedule. The instants are in UTC, so equal ones are the same.
-tick_after = lru_cache(maxsize=256)(Schedule.next_after)
+# Tasks that fall due together mostly share a schedule, and most have not moved between two polls of the admin page.
+# Give it instants in UTC: in other zones, two instants of a repeated hour compare equal.
+tick_after = lru_cache(maxsize=4096)(Schedule.next_after)
 
 
 @dataclass(eq=False, slots=True)

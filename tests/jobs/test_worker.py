@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 from contextlib import asynccontextmanager
+from uuid import uuid4
 
 import asyncpg
 import pytest
@@ -13,6 +14,7 @@ from elements_cron.jobs.worker import Worker
 from tests.support.apps import QUICK, serving, until_job
 from tests.support.waiting import eventually
 
+WAITED_FOR = "select true from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))"
 HAS_LOOKED = """
     select from pg_stat_activity where datname = current_database() and state = 'idle' and query ~ 'jobs_[e]xchange'
 """
@@ -225,3 +227,18 @@ async def test_errors_in_any_script_are_stored_in_an_sql_ascii_database(cluster)
         assert "échec" in (await until_job(db, await FailsInFrench().schedule(), "failed"))["error"]
     await db.close()
     cluster.drop_database(url)
+
+
+async def test_a_repeated_claim_waits_for_its_first_try_and_takes_nothing_more(database_url, db):
+    claim = """
+        select array_agg((job).id) filter (where (job).id is not null)
+        from elements.jobs_exchange(null, $1, $1, 'test', '1 hour', $2, '{0}', 1, $3, false)
+    """
+    arguments = (uuid4(), [Held.__job_options__.name])
+    async with App(database_url=database_url).cron.connect():
+        await Job.schedule_many(Held(label=n) for n in range(2))
+        async with db.transaction():
+            taken = await db.fetchval(claim, *arguments, False)
+            repeat = asyncio.create_task(sql(claim, *arguments, True))
+            await eventually(lambda: repeat.done() or db.fetchval(WAITED_FOR))
+        assert (await repeat)[0][0] == taken

@@ -128,3 +128,13 @@ async def test_an_outage_is_a_connection_error(proxy):
         proxy.close()
         with pytest.raises(ConnectionError, match="is not answering"):
             await cron.pause("archive")
+
+
+async def test_resuming_records_what_was_owed_at_a_pause_whose_caller_was_cut_off(app, db):
+    app.cron("every year", "billing", lambda: None)
+    async with serving(app):
+        await db.execute("select elements.cron_control('billing', 'pause', null, 'on call', null)")
+    await db.execute("update elements.cron_schedules set since = date_trunc('year', now(), 'UTC') - interval '1s'")
+    async with app.cron.connect():
+        assert await app.cron.resume("billing")
+    assert [(run["status"], run["missed_count"]) for run in await runs(db, "billing")] == [("missed", 1)]

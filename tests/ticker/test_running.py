@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 
+import asyncpg
 import pytest
 
 from elements_cron import App, Tick, sql, sql_sync
@@ -220,3 +221,17 @@ async def test_an_exhausted_pool_does_not_starve_the_ticker(database_url, db):
         await until_runs(db, "beat", count=2)
         assert not hog.done()
         hog.cancel()
+
+
+async def test_a_database_in_sql_ascii_keeps_any_name_and_error(cluster):
+    def fail():
+        raise OSError("échec")
+
+    cluster.execute("create database tasks_ascii encoding 'SQL_ASCII' template template0")
+    db = await asyncpg.connect(url := cluster.url_of("tasks_ascii"))
+    app = App(database_url=url)
+    app.cron("every second", "tâche", fail)
+    async with serving(app):
+        assert "échec" in (await until_runs(db, "tâche", "failed"))[0]["error"]
+    await db.close()
+    cluster.drop_database(url)

@@ -14,7 +14,7 @@ from pydantic_ai.messages import (
 
 Stored = dict[str, Any]
 
-_MOST_SHOWN = 10_000
+_MOST_SHOWN = 10_000  # With the note of a cut, since the admin page cuts anything longer.
 
 
 def stored(*messages: ModelMessage, speaker: str = "user") -> Stored:
@@ -44,4 +44,4 @@ def _said(message: ModelMessage, speaker: str) -> Iterator[dict[str, str]]:
 
 def _shown(text: str) -> str:
     rest = f"... ({len(text):,} characters in all)" if len(text) > _MOST_SHOWN else ""
-    return text[:_MOST_SHOWN] + rest
+    return text[: _MOST_SHOWN - len(rest)] + rest

@@ -225,3 +225,12 @@ async def test_the_admin_page_shows_the_conversation_and_the_timers_as_text(clus
         assert text not in page
         assert text.replace("<", "&lt;").replace(">", "&gt;") in page
     assert "has fired" in page and "every 1 minute" in page
+
+
+async def test_the_admin_page_tells_how_long_a_message_was_before_it_was_cut(cluster, provider):
+    app = App(database_url=cluster.url, admin_auth=lambda request: True)
+    async with harness(app) as clock, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
+        chat = Chat(app.cron, clock, provider)
+        await chat.tell("x" * 50_000)
+        story = (await client.get(f"http://localhost/_elements/cron/jobs/{chat.id}")).json()
+    assert story["conversation"][0]["text"].lstrip("x") == "... (50,000 characters in all)"

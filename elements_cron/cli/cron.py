@@ -4,25 +4,20 @@ from datetime import datetime
 
 import click
 
-from elements_cron.admin import Document, document, gist, task_overview
+from elements_cron.admin.documents import Document, document
+from elements_cron.admin.documents.tasks import task_overview
+from elements_cron.admin.documents.wording import gist
 from elements_cron.cli.explain import explain
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import before_option, json_option, limit_option, note_option, who
-from elements_cron.cli.output import remark, say, show_json, show_table
+from elements_cron.cli.output import remark, show_change, show_json, show_table
 from elements_cron.cli.values import as_text, to_second
 from elements_cron.errors import no_such_task
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.store import console
-from elements_cron.store.reports import history
+from elements_cron.store.reports import history, roster
 from elements_cron.store.ticks import tasks
 from elements_cron.store.ticks.runs import Run
 from elements_cron.ticker.controls import control, read_tick
-
-_OUTCOMES = {
-    "pause": ("Paused {}.", "{} was paused already."),
-    "resume": ("Resumed {}.", "{} was not paused."),
-    "withdraw": ("Withdrew the waiting runs of {}.", "No run of {} was waiting."),
-}
 
 
 @click.group(commands=[explain])
@@ -88,61 +83,41 @@ def run(location: Location, name: str, tick: datetime | None, note: str | None, 
 
     async def ask(runtime: Runtime) -> tuple[bool, bool]:
         asked = await control(runtime.reports, "run", name, by=who(), note=note, scheduled_at=tick)
-        return asked, await console.has_replica(runtime.reports, name)
+        return asked, await roster.has_replica(runtime.reports, name)
 
     asked, served = location.run(ask)
     what = f"run of {name!r}" + (f" for {as_text(tick)}" if tick else "")
-    if as_json:
-        show_json({"name": name, "changed": asked, "served": served})
-    else:
-        say(f"Asked for a {what}." if asked else f"A {what} has just been asked for already.")
+    words = f"Asked for a {what}." if asked else f"A {what} has just been asked for already."
+    show_change(as_json, words, name=name, changed=asked, served=served)
     if not served:
         remark(f"No live replica has the task {name!r}, so the run waits until one starts.")
         remark("To take it back, use `elements cron withdraw`.")
 
 
-@cron.command()
-@click.argument("name")
-@note_option
-@json_option
-@located
-def withdraw(location: Location, name: str, note: str | None, as_json: bool) -> None:
-    """Take back the runs that were asked for and have not started."""
-    _switch(location, "withdraw", name, note, as_json)
+def _add_control(action: tasks.Action, summary: str, done: str, needless: str) -> None:
+    @cron.command(action, help=summary)
+    @click.argument("name")
+    @note_option
+    @json_option
+    @located
+    def command(location: Location, name: str, note: str | None, as_json: bool) -> None:
+        changed = location.run(lambda runtime: control(runtime.reports, action, name, by=who(), note=note))
+        show_change(as_json, (done if changed else needless).format(name), name=name, changed=changed)
 
 
-@cron.command()
-@click.argument("name")
-@note_option
-@json_option
-@located
-def pause(location: Location, name: str, note: str | None, as_json: bool) -> None:
-    """Stop a task's ticks on every replica."""
-    _switch(location, "pause", name, note, as_json)
-
-
-@cron.command()
-@click.argument("name")
-@note_option
-@json_option
-@located
-def resume(location: Location, name: str, note: str | None, as_json: bool) -> None:
-    """Let a paused task tick again, counting from now."""
-    _switch(location, "resume", name, note, as_json)
-
-
-def _switch(location: Location, action: tasks.Action, name: str, note: str | None, as_json: bool) -> None:
-    changed = location.run(lambda runtime: control(runtime.reports, action, name, by=who(), note=note))
-    if as_json:
-        show_json({"name": name, "changed": changed})
-    else:
-        done, needless = _OUTCOMES[action]
-        say((done if changed else needless).format(repr(name)))
+_add_control("pause", "Stop a task's ticks on every replica.", "Paused {!r}.", "{!r} was paused already.")
+_add_control("resume", "Let a paused task tick again, counting from now.", "Resumed {!r}.", "{!r} was not paused.")
+_add_control(
+    "withdraw",
+    "Take back the runs that were asked for and have not started.",
+    "Withdrew the waiting runs of {!r}.",
+    "No run of {!r} was waiting.",
+)
 
 
 def _task_row(task: Document) -> list[object]:
     last = task["last_run"] or {}
-    ran_at, next_at = (at and to_second(datetime.fromisoformat(at)) for at in (last.get("ran_at"), task["next_run_at"]))
+    ran_at, next_at = to_second(last.get("ran_at")), to_second(task["next_run_at"])
     return [task["name"], task["state"], task["understood"], ran_at, last.get("status"), next_at]
 
 

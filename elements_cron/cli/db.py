@@ -4,9 +4,10 @@ import asyncio
 
 import click
 
+from elements_cron.admin.documents.wording import counted
 from elements_cron.cli.location import Location, located, opened
 from elements_cron.cli.options import json_option
-from elements_cron.cli.output import remark, say, show_json, show_table
+from elements_cron.cli.output import remark, say, show_change, show_json, show_table
 from elements_cron.settings import Settings
 from elements_cron.store import console, migrations
 from elements_cron.store.splitting import split
@@ -34,7 +35,7 @@ def db(location: Location, script: str | None, as_json: bool) -> None:
             (remark if as_json else say)(result.status)
         elif not as_json:
             show_table(result.columns, result.rows)
-            remark(f"({len(result.rows):,} row{'s' * (len(result.rows) != 1)})")
+            remark(f"({counted(len(result.rows), 'row')})")
     if as_json:
         last = next((result for result in reversed(results) if result.columns), results[-1])
         show_json([dict(zip(last.columns, row, strict=True)) for row in last.rows])
@@ -56,10 +57,7 @@ def migrate(location: Location, only_print: bool, as_json: bool) -> None:
         report |= {"version": max(found, migrations.LATEST), "previous_version": found}
         change = "was up to date already, at" if found >= migrations.LATEST else f"went from version {found} to"
         text = f'The schema "{settings.schema}" {change} version {report["version"]}.'
-    if as_json:
-        show_json(report)
-    else:
-        say(text)
+    show_change(as_json, text, **report)
 
 
 async def _execute(settings: Settings, statements: list[str]) -> list[console.Result]:

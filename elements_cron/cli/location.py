@@ -34,7 +34,7 @@ class Location:
     schema: str | None = None
 
     def settings(self) -> Settings:
-        # With both given, the app has nothing to add, and may not even import on this machine.
+        # Given a URL and a schema, the app has nothing to add, and may not even import on this machine.
         target = self.app or (None if self.database_url and self.schema else default_target())
         with redirect_stdout(sys.stderr):  # What the app prints must not end up in our JSON.
             keywords = load_target(target).lifecycle.keywords if target else {}
@@ -59,9 +59,6 @@ class Location:
             raise Failure(error) from None
 
 
-pass_location = click.make_pass_decorator(Location, ensure=True)
-
-
 def located(command: F) -> F:
     """Adds the options that fill the `Location`, and passes it first."""
     for option in (
@@ -70,7 +67,7 @@ def located(command: F) -> F:
         _option("--app", "MODULE:APP", "Take settings from this app (index:app).", envvar="ELEMENTS_APP"),
     ):
         command = option(command)
-    return pass_location(command)  # type: ignore[return-value]
+    return click.make_pass_decorator(Location, ensure=True)(command)  # type: ignore[return-value]
 
 
 def _option(flag: str, metavar: str, text: str, envvar: str | None = None) -> Callable[[F], F]:

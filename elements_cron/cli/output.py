@@ -34,6 +34,14 @@ def remark(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def show_change(as_json: bool, words: str, **facts: object) -> None:
+    """What a command that steers has done: `facts` as JSON, or else `words`."""
+    if as_json:
+        show_json(facts)
+    else:
+        say(words)
+
+
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable(as_text(value)).replace("\t", "\\t") for value in row] for row in (columns, *rows)]
     if sys.stdout.isatty():

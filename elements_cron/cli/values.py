@@ -9,6 +9,8 @@ from typing import Any
 
 import asyncpg
 
+from elements_cron.store.jobs.phases import NEVER
+
 
 def jsonable(value: Any) -> Any:
     match value:
@@ -47,5 +49,7 @@ def as_text(value: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
-def to_second(instant: datetime | None) -> datetime | None:
-    return instant and instant.astimezone(UTC).replace(microsecond=0)
+def to_second(instant: str | datetime | None) -> datetime | None:
+    """For a table, where an instant that never comes is left blank."""
+    moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+    return None if moment is None or moment == NEVER else moment.astimezone(UTC).replace(microsecond=0)

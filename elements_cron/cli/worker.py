@@ -29,10 +29,10 @@ log = logging.getLogger("elements_cron")
 @click.option("--queue", "queues", multiple=True, metavar="NAME", help="Serve only this queue. May be repeated.")
 def worker(target: str, concurrency: int, queues: tuple[str, ...]) -> None:
     """Run the app's jobs until SIGTERM or Ctrl-C."""
-    asyncio.run(_Shift(load_target(target), concurrency, queues).work())
+    asyncio.run(_WorkerProcess(load_target(target), concurrency, queues).work())
 
 
-class _Shift:
+class _WorkerProcess:
     def __init__(self, target: Target, concurrency: int, queues: Collection[str]) -> None:
         self._target = target
         self._concurrency = concurrency

@@ -12,7 +12,6 @@ from elements_cron.errors import SetupError
 from elements_cron.store import migrations
 from elements_cron.store.connections.database import CONNECT_TIMEOUT, Database
 from elements_cron.store.connections.failures import OUTAGES
-from elements_cron.store.session import Session, fetch
 
 _BEGINS = re.compile(r"(begin|start)\b", re.IGNORECASE)
 _STREAMS = re.compile(r"copy\b.*\b(from\s+stdin|to\s+stdout)\b", re.IGNORECASE | re.DOTALL)
@@ -30,14 +29,14 @@ async def execute(database: Database, statements: list[str]) -> list[Result]:
     """Several statements are one transaction, unless they begin their own. One alone may be a VACUUM."""
     if any(map(_STREAMS.match, statements)):
         raise SetupError("COPY can't use standard input or output here. Use psql, or a select with --json.")
-    ours = len(statements) > 1 and not any(map(_BEGINS.match, statements))
+    wrapped = len(statements) > 1 and not any(map(_BEGINS.match, statements))
     async with _connection(database) as connection:
-        # A timedelta has no months.
+        # Intervals are read as text, because a timedelta has no months.
         await connection.set_type_codec("interval", schema="pg_catalog", encoder=str, decoder=str, format="text")
-        if ours:
+        if wrapped:
             await connection.execute("begin")
         results = [await _execute_one(connection, statement) for statement in statements]
-        if ours:
+        if wrapped:
             await connection.execute("commit")
         if connection.is_in_transaction():
             raise SetupError("The SQL left a transaction open, so it was rolled back. End it with commit.")
@@ -79,17 +78,6 @@ async def migrate(database: Database) -> int:
         with suppress(migrations.StillUpgrading):
             async with _connection(migrating):
                 return found
-
-
-async def has_replica(session: Session, task: str) -> bool:
-    """Whether a live replica would run this task."""
-    query = """
-        select from {schema}.cron_tasks t
-        join {schema}.cron_schedules s on s.task_id = t.id
-        join {schema}.processes p on s.id = any(p.schedule_ids) and p.alive_until > {schema}.clock()
-        where t.name = $task limit 1
-    """
-    return bool(await fetch(session, query, task=task))
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ Arguments = Sequence[object]
 
 
 class Driver(NamedTuple):
-    """Each way takes the connection, a query with `$1`, `$2`... and the arguments, and gives the rows."""
+    """Each function takes the connection, a query with `$1`, `$2`... and the arguments, and gives the rows."""
 
     blocking: Callable[[Any, str, Arguments], list[Any]] | None = None
     awaited: Callable[[Any, str, Arguments], Awaitable[list[Any]]] | None = None

@@ -10,6 +10,16 @@ from elements_cron.store.connections.database import Database
 from elements_cron.store.session import Session, UserSession, fetch
 
 
+class UnflushedDatabase(Database):
+    """Nothing in a throwaway schema needs to outlast a crash."""
+
+    async def connect(self, **options: Any) -> Connection:
+        connection = await super().connect(**options)
+        if not self.pooled:  # Behind PgBouncer the setting would pass to other clients.
+            await connection.execute("set synchronous_commit = off")
+        return connection
+
+
 async def stop_clock(connection: asyncpg.Connection, database: Database, now: datetime) -> None:
     # A sequence, because setting one needs no commit and leaves no dead rows.
     script = """
@@ -20,16 +30,6 @@ async def stop_clock(connection: asyncpg.Connection, database: Database, now: da
     """
     await connection.execute(database.query(script))
     await move_clock(UserSession(database, connection), now)
-
-
-class UnflushedDatabase(Database):
-    """Nothing in a throwaway schema needs to outlast a crash."""
-
-    async def connect(self, **options: Any) -> Connection:
-        connection = await super().connect(**options)
-        if not self.pooled:  # Behind PgBouncer the setting would pass to other clients.
-            await connection.execute("set synchronous_commit = off")
-        return connection
 
 
 async def move_clock(session: Session, now: datetime) -> None:

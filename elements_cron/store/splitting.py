@@ -40,12 +40,13 @@ def _tokens(script: str) -> Iterator[tuple[Any, str]]:
     position = 0
     while position < len(script):
         for kind, text in lexer.get_tokens(script[position:]):
-            # Comments nest in Postgres, and sqlparse ends one at the first "*/".
-            comment = _comment_at(script, position) if script.startswith("/*", position) else text
-            yield (kind, text) if comment == text else (tokens.Comment.Multiline, comment)
-            position += len(comment)
-            if comment != text:
+            if script.startswith("/*", position) and (comment := _comment_at(script, position)) != text:
+                # Comments nest in Postgres, and sqlparse ends one at the first "*/". So it starts again after this one.
+                yield tokens.Comment.Multiline, comment
+                position += len(comment)
                 break
+            yield kind, text
+            position += len(text)
 
 
 def _comment_at(script: str, start: int) -> str:

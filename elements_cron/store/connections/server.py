@@ -24,7 +24,7 @@ class Server(NamedTuple):
     pooled: bool
     read_only: bool
     shows_names: bool  # Some poolers put a name of their own in place of application_name.
-    strict: bool  # Its isolation or its limits would break our statements.
+    strict: bool  # Its default isolation or timeouts would break our statements.
     idle_timeout: float  # 0 for none.
 
     @classmethod

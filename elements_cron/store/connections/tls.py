@@ -13,7 +13,7 @@ _MODES = ("disable", "allow", "prefer", *_ENCRYPTING)
 _LACKING = {"channel_binding": "PGCHANNELBINDING", "gssencmode": "PGGSSENCMODE"}
 
 
-def settle(parameters: dict[str, str]) -> list[str]:
+def adapt(parameters: dict[str, str]) -> list[str]:
     """Leaves only what asyncpg reads, and returns a warning for each demand that it can't meet."""
     _translate(parameters)
     warnings = []

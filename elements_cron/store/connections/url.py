@@ -23,7 +23,7 @@ _MAY_HOLD_AT_SIGN = re.compile(r"user|password|passfile|host|options|application
 _LONGEST_NAME = 24
 
 # asyncpg sends each parameter that it doesn't know to the server, which refuses the connection.
-# Only these are dropped: a misspelt `sslmode` must fail, not pass unnoticed.
+# So these are dropped, but no others: a misspelt `sslmode` must fail, not pass unnoticed.
 _FOR_OTHER_CLIENTS = {
     # libpq
     *("connect_timeout", "fallback_application_name", "load_balance_hosts"),
@@ -48,7 +48,7 @@ class Address(NamedTuple):
 class DatabaseUrl:
     """`dsn` is for asyncpg, `shown` is safe to log, and `pooled` says that PgBouncer is in between.
 
-    `ignored` names the parameters that were dropped, and `warnings` tells of those that were meant to add security.
+    `ignored` names the harmless parameters that were dropped, and `warnings` tells of those that asked for security.
     """
 
     dsn: str = field(repr=False)
@@ -72,7 +72,7 @@ class DatabaseUrl:
             user = quote(parameters.pop("user"), safe="")
         path = f"/{quote(parameters.pop('dbname'), safe='')}" if "dbname" in parameters else parts["path"]
         pooled = _take_pooled(parameters)
-        warnings = tls.settle(parameters)
+        warnings = tls.adapt(parameters)
         addresses = _take_addresses(parts["hosts"], parameters)
         hosts = _write_hosts(addresses, parameters)
         name = re.sub(r"[^ -~]", "?", parameters.get("application_name", "elements_cron"))[:_LONGEST_NAME]
@@ -136,7 +136,7 @@ def _parameters(query: str, *, for_sqlalchemy: bool) -> dict[str, str]:
     """To SQLAlchemy "+" is a space, and to libpq a plus."""
     parameters: dict[str, str] = {}
     for name, value in parse_qsl(query if for_sqlalchemy else query.replace("+", "%2B"), keep_blank_values=True):
-        # A "?" in the password puts the rest of it, and the host, here.
+        # An unescaped "?" in the password makes a query of the rest of it and the host.
         if "@" in name + value and not _MAY_HOLD_AT_SIGN.fullmatch(name):
             raise _unescaped()
         if name == "options":  # Form encoding writes "-c+a=1+-c+b=2", where a plus can mean nothing else.
@@ -199,7 +199,7 @@ def _in_place_of(hosts: list[str], numeric: list[str], sslmode: str | None) -> l
 
 
 def _write_hosts(addresses: tuple[Address, ...], parameters: dict[str, str]) -> str:
-    """A socket's folder is easier to read as a parameter."""
+    """The part of the URL after the login. A socket's folder goes into `parameters` instead, to be legible."""
     host, port = addresses[0]
     if len(addresses) == 1 and (not host or host.startswith("/")):
         parameters |= {name: str(value) for name, value in (("host", host), ("port", port)) if value}

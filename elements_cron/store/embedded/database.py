@@ -1,7 +1,7 @@
 """Sharing one Postgres between the processes of a project.
 
-Each user shares the users' lock while it is open. The gate lets one of them at a time come or go, and
-the keeper holds its own lock for as long as it lives.
+There are three file locks. Each process that has the database open holds a share of `users_lock`. `gate_lock` lets
+one process at a time come or go. The keeper, which is Postgres's parent, holds `keeper_lock` as long as it lives.
 """
 
 import fcntl
@@ -80,7 +80,7 @@ class EmbeddedDatabase:
     def _leave(self, share: BinaryIO) -> None:
         share.close()
         users = self._folder.users_lock
-        # Only the keeper takes this lock outright, and only once every user has gone.
+        # Every user has gone if the lock is free, or if the keeper has taken it outright.
         if is_free(users) or not is_free(users, fcntl.LOCK_SH):
             with holding(self._folder.keeper_lock):
                 self._stop_orphan()
@@ -105,12 +105,7 @@ class EmbeddedDatabase:
             fcntl.flock(keeper_lock, fcntl.LOCK_EX)
             locks = {"users_lock": users_lock.fileno(), "keeper_lock": keeper_lock.fileno()}
             command = [str(binaries.folder / "postgres"), "-D", data, *settings]
-            orders = {
-                "command": command,
-                "options": account.process_options,
-                "data": data,
-                "sockets": sockets,
-            }
+            orders = {"command": command, "options": account.process_options, "data": data, "sockets": sockets}
             subprocess.run(
                 [sys.executable, "-I", "-S", _KEEPER, json.dumps(orders | locks)],
                 pass_fds=list(locks.values()),

@@ -16,10 +16,10 @@ from elements_cron.store.migrations.sources import LATEST
 
 log = logging.getLogger("elements_cron")
 
-# Most upgrades are over by then, and a supervisor such as gunicorn gives a process 30 s to start.
+# How long start-up waits for an upgrade. A supervisor such as gunicorn gives a process 30 s to start.
 START_UP_PATIENCE = 20.0
 _LATER_PATIENCE = 2.0
-# Looking also keeps the caller's connection from a host's idle_session_timeout.
+# How often to ask what holds the upgrade up. Asking also keeps idle_session_timeout from closing the connection.
 _LOOK_EVERY = 0.25
 _INSTALL_TIMEOUT = 600.0
 

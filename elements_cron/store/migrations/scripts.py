@@ -12,7 +12,7 @@ _VERSION = "(select coalesce(max(version), 0) from {schema}.migrations)"
 _STEPS_DONE = "coalesce(substring(obj_description('{schema}.migrations'::regclass, 'pg_class') from '^\\d+')::int, 0)"
 PROGRESS = f"select {_VERSION}, {_STEPS_DONE}"
 
-# Several statements in one message are one transaction, so these last no longer than it, behind a pooler too.
+# Several statements in one message are one transaction, so these settings end with the message, behind a pooler too.
 _SETTINGS = """\
 set transaction isolation level read committed;
 set local statement_timeout = 0;
@@ -130,7 +130,10 @@ def install(schema: str) -> str:
 
 
 def take_step(schema: str, number: int, tries: int) -> str:
-    """Raises `lock_not_available` if it must be tried again. Of an index it clears the way, or finds it built."""
+    """The SQL raises `lock_not_available` if it must be tried again.
+
+    It builds no index: it drops a half-built one, or records the step as done if a whole one is there.
+    """
     step = sources.steps()[number]
     if step.builds:
         work = _cleared(step) + _when(f"to_regclass('{{schema}}.{step.builds}') is not null", _record(number))

@@ -43,7 +43,7 @@ def tables() -> str:
 
 @cache
 def functions() -> str:
-    """With the views and triggers. Any of them may use the clock, and the previous release's may use any."""
+    """With the views and triggers. The clock's file is first, as all use it, and the previous release's last."""
     names = {file.name for file in (_STORE / "sql").iterdir() if file.name.endswith(".sql")} - {"tables.sql"}
     ordered = sorted(names, key=lambda name: (name != "clock.sql", name == "previous_release.sql", name))
     return "\n".join((_STORE / "sql" / name).read_text("utf-8") for name in ordered).replace("{by_index}", _BY_INDEX)

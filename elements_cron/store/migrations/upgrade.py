@@ -62,8 +62,8 @@ async def take_step(connection: asyncpg.Connection, schema: str, number: int, *,
 
 
 async def _build(connection: asyncpg.Connection, statement: str, pooled: bool) -> None:
-    # The build waits for older transactions, and nobody waits for it. Behind a pooler a setting would
-    # stay on some other client's backend.
+    # The build waits for older transactions and holds up nobody, so it needs no timeout. But behind a pooler
+    # the setting would stay on some other client's backend.
     if not pooled:
         await connection.execute("set statement_timeout = 0; set lock_timeout = 0")
     await connection.execute(statement, timeout=_LONGEST_STEP)

@@ -25,7 +25,7 @@ class Activity(NamedTuple):
 
 
 def _ended(table: str, columns: str, condition: str) -> str:
-    """No index has the time of the end. But one has keep_until, which is that plus one of a few retentions."""
+    """No index has finished_at. But one has keep_until, which is finished_at plus one of a few retentions."""
     return f"""
         select ended.*, row_number() over (partition by keep order by at desc) = {MOST_READ} as cut
         from keeps, lateral (
@@ -73,7 +73,7 @@ _ACTIVITY = f"""
 async def activity(
     session: Session, name: str | None, since: datetime, until: datetime, retentions: set[timedelta]
 ) -> Activity:
-    """On a busy queue it begins later than `since`: where the reading had to stop."""
+    """Only the latest `MOST_READ` of each kind are read, so on a busy queue it begins later than `since`."""
     keeps = [retention.total_seconds() for retention in retentions]
     rows = await fetch(session, _ACTIVITY, name=name, since=since, until=until, keeps=keeps)
     found = {row[1]: Period._make(row[1:]) for row in rows}

@@ -33,7 +33,7 @@ class FailedTurn(NamedTuple):
 
 _SINCE = "coalesce($since::timestamptz, '-infinity')"
 _NAMED = "name = coalesce($name::text, name)"
-# A failed job is kept for a while after it has finished, so the condition on keep_until only finds the index.
+# A failed job is kept for a while after it has finished, so the test of keep_until only leads to an index.
 _FAILED = f"{{schema}}.jobs where state = 'failed' and keep_until > {_SINCE} and finished_at > {_SINCE} and {_NAMED}"
 _LATEST_ERRORS = f"""
     select job_id, max(failed_at) as at from (

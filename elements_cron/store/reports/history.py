@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from elements_cron.store.session import Session
+from elements_cron.store.session import Session, fetch
 from elements_cron.store.ticks.runs import Run
 
 STATUSES = ("running", "succeeded", "failed", "timed_out", "interrupted", "lost", "missed")
@@ -25,7 +25,7 @@ NEWEST_FIRST = "name desc, id desc"
 
 
 def of_task(name: str) -> str:
-    """A range: given an equality, the planner may walk all of history by id to find a rare task's last run."""
+    """A range, since with `=` the planner may walk all of history by id to find a rare task's last run."""
     return f"name between {name} and {name}"
 
 
@@ -52,12 +52,16 @@ async def task_runs(
     if status is not None and status not in STATUSES:
         raise ValueError(f"No run is ever {status!r:.80}. The statuses are {', '.join(STATUSES)}.")
     statuses = FAILURES if status == "failed" else status and [status]
-    filters = {of_task("$::text"): name, "status = any($::text[])": statuses, "id < $::bigint": before}
-    given = {condition: value for condition, value in filters.items() if value is not None}
-    where = " and ".join(condition.replace("$", f"${number}") for number, condition in enumerate(given, 2))
+    filters = {
+        of_task("$name::text"): name,
+        "status = any($statuses::text[])": statuses,
+        "id < $before::bigint": before,
+    }
+    where = " and ".join(condition for condition, value in filters.items() if value is not None) or "true"
     order = "id desc" if name is None else NEWEST_FIRST
-    query = f"select * from {{schema}}.cron_runs where {where or 'true'} order by {order} limit $1::integer"
-    return [Run.of(row) for row in await session.fetch(query, limit, *given.values())]
+    query = f"select * from {{schema}}.cron_runs where {where} order by {order} limit $most::integer"
+    rows = await fetch(session, query, name=name, statuses=statuses, before=before, most=limit)
+    return [Run.of(row) for row in rows]
 
 
 async def latest_runs(session: Session, limit: int) -> list[Run]:

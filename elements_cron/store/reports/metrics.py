@@ -39,16 +39,18 @@ def _by_class(rows: str) -> str:
 
 
 def _waiting_for(kind: str) -> str:
-    return f"""{{schema}}.job_journal w, lateral (
-        select name from {{schema}}.jobs where id = job_id and state = 'waiting' offset 0
-    ) j(name) where w.finished_at is null and kind in ('signal', 'gather') and kind = '{kind}'"""
+    """The test for both kinds repeats the condition of the index job_journal_open."""
+    return f"""(
+        select j.name from {{schema}}.job_journal w, lateral (
+            select name from {{schema}}.jobs where id = job_id and state = 'waiting' offset 0
+        ) j where w.finished_at is null and kind in ('signal', 'gather') and kind = '{kind}') waits"""
 
 
 _TALLIES = {
     "running": "{schema}.jobs where state = 'running'",
     "overdue": "{schema}.jobs where state = 'running' and overdue_at is not null",
-    "awaiting_signal": f"(select j.name from {_waiting_for('signal')}) waits",
-    "awaiting_children": f"(select j.name from {_waiting_for('gather')}) waits",
+    "awaiting_signal": _waiting_for("signal"),
+    "awaiting_children": _waiting_for("gather"),
     "unread_signals": """(
         select j.name from {schema}.job_signals, lateral (
             select name from {schema}.jobs where id = job_id and finished_at is null offset 0
@@ -56,8 +58,8 @@ _TALLIES = {
     "paused": "{schema}.job_pauses",
 }
 
-# It hops from name to name along the index, so that jobs which are not due yet cost nothing.
 _UNFINISHED = "{schema}.jobs where state in ('pending', 'waiting')"
+# Backlogs are read class by class along the index, so that jobs which are not due yet cost nothing.
 _FIGURES = f"""
     with moment as materialized (select {{schema}}.clock() as now), names as ({UNFINISHED_NAMES})
     select extract(epoch from now)::float8,

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from elements_cron.store.reports.history import brief
 from elements_cron.store.session import Session, fetch
 
+LAST_TURN = 2**31 - 1
+
 
 def _short(data: str) -> str:
     """A signal's JSON, or if that is long, its start as a string."""

@@ -35,6 +35,16 @@ class StuckJob(NamedTuple):
     abandoned: bool
 
 
+class UnfinishedJob(NamedTuple):
+    """Both kinds of fields are JSON. `later_fields` were put aside while the job was busy."""
+
+    id: int
+    name: str
+    least_version: int
+    fields: str
+    later_fields: str | None
+
+
 class Pause(NamedTuple):
     name: str
     at: datetime
@@ -60,7 +70,7 @@ _SITUATIONS = f"""
 
 
 def _count(state: str) -> str:
-    """The order keeps it on an index, whatever the statistics say."""
+    """Each `order by` keeps the planner on an index, whatever the statistics say."""
     if state in ("pending", "waiting"):
         rest = "order by name, lane_key, run_at"
     else:
@@ -112,10 +122,10 @@ async def enqueued_counts(session: Session, run_ids: list[int]) -> dict[int, int
     return {row[0]: row[1] for row in await session.fetch(query, run_ids)}
 
 
-async def unfinished(session: Session, after: int, limit: int) -> list[Any]:
-    """The next of them by id, each with the fields that it runs with and any that are set aside for later."""
+async def unfinished(session: Session, after: int, limit: int) -> list[UnfinishedJob]:
+    """In the order of their ids."""
     query = """
-        select id, name, least_version, fields::text, (replacement -> 'fields')::text as later_fields
+        select id, name, least_version, fields::text, (replacement -> 'fields')::text
         from {schema}.jobs where finished_at is null and id > $after::bigint order by id limit $most::integer
     """
-    return await fetch(session, query, after=after, most=limit)
+    return [UnfinishedJob._make(row) for row in await fetch(session, query, after=after, most=limit)]

@@ -128,7 +128,7 @@ def _task_row(row: Any) -> TaskRow:
 
 
 async def cohorts(session: Session, settled_before: datetime) -> list[Cohort]:
-    """Of the tasks that are not paused."""
+    """Paused tasks are left out."""
     query = f"""
         select {_DESCRIPTION}, greatest(last_tick, since), (options ->> 'jitter')::float8, live, array_agg(name)
         from {{schema}}.cron_tasks t join ({_PRESENT.replace("{wanted}", "true")}) s on s.task_id = t.id
@@ -163,8 +163,17 @@ async def processes(session: Session, lease: timedelta) -> list[Process]:
     return [Process._make(row) for row in await session.fetch(query, lease)]
 
 
+async def has_replica(session: Session, task: str) -> bool:
+    """Whether a live replica would run this task."""
+    query = f"""
+        select from {{schema}}.cron_tasks t join {{schema}}.cron_schedules s on s.task_id = t.id
+        where t.name = $1 and s.id in (select unnest(schedule_ids) from {_ALIVE}) limit 1
+    """
+    return bool(await session.fetch(query, task))
+
+
 async def served_jobs(session: Session) -> set[str]:
-    """The names that live workers know."""
+    """The classes of jobs that live workers know."""
     return {row[0] for row in await session.fetch(f"select unnest(job_names) from {_ALIVE}")}
 
 

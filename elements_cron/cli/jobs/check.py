@@ -2,11 +2,10 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import click
 
-from elements_cron.admin import document
+from elements_cron.admin.documents import document
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import json_option
 from elements_cron.cli.output import remark, show_json, show_table
@@ -54,30 +53,30 @@ async def _check(runtime: Runtime) -> tuple[int, list[Misfits]]:
     found: dict[tuple[str, str], Misfits] = {}
     checked = after = 0
     while jobs := await queue.unfinished(runtime.reports, after, _BATCH):
-        checked, after = checked + len(jobs), jobs[-1]["id"]
+        checked, after = checked + len(jobs), jobs[-1].id
         for job in jobs:
             for problem in _problems(job):
-                misfits = found.setdefault((job["name"], problem), Misfits(job["name"], problem))
+                misfits = found.setdefault((job.name, problem), Misfits(job.name, problem))
                 misfits.jobs += 1
-                misfits.ids += [job["id"]][: _EXAMPLES - len(misfits.ids)]
+                misfits.ids += [job.id][: _EXAMPLES - len(misfits.ids)]
     return checked, [found[key] for key in sorted(found)]
 
 
-def _problems(job: Any) -> set[str]:
+def _problems(job: queue.UnfinishedJob) -> set[str]:
     from pydantic import ValidationError  # The other commands start sooner without it.
 
     from elements_cron.jobs.generics import make_class
     from elements_cron.jobs.serializing import dropped_fields, load_fields
     from elements_cron.jobs.spelling import SPELLING
 
-    if job["name"] not in JOB_CLASSES:
-        make_class(job["name"], json.loads(job["fields"]).get(SPELLING))
-    if not (job_class := JOB_CLASSES.get(job["name"])):
+    if job.name not in JOB_CLASSES:
+        make_class(job.name, json.loads(job.fields).get(SPELLING))
+    if not (job_class := JOB_CLASSES.get(job.name)):
         return {"Its class is gone"}
-    if job["least_version"] > (version := job_class.__job_options__.version):
-        return {f"It needs version {job['least_version']} of its class, which is at {version}"}
+    if job.least_version > (version := job_class.__job_options__.version):
+        return {f"It needs version {job.least_version} of its class, which is at {version}"}
     problems = set()
-    for text in filter(None, (job["fields"], job["later_fields"])):
+    for text in filter(None, (job.fields, job.later_fields)):
         try:
             load_fields(job_class, text)
             problems |= {f"The stored field {name!r} would be dropped" for name in dropped_fields(job_class, text)}

@@ -86,6 +86,6 @@ def _check_message(text: object, key: object) -> None:
 
 
 def _check_key(key: object) -> None:
-    # To the job API, None means any key or none: it would start a new conversation, or read someone else's.
+    # With no key, `schedule` would start a new conversation, and `list` would find someone else's.
     if key is None:
         raise TypeError("The key says which conversation is meant, and it is None. Pass one, like key=str(user.id).")

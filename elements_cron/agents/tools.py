@@ -14,7 +14,7 @@ SHORTEST_INTERVAL = timedelta(seconds=10)
 REFUSED = "Error: nothing was done."
 
 
-class Outcome(NamedTuple):
+class ToolResult(NamedTuple):
     """`interruption` is the signal that ended a wait early."""
 
     text: str
@@ -37,31 +37,31 @@ async def call_timer_tool(
     return f"{text}\nThe message: {to_json(interruption.data).decode()}" if interruption else text
 
 
-async def carry_out(job: Job, tool: str, given: object, shortest: timedelta, signal: str | None) -> Outcome:
+async def carry_out(job: Job, tool: str, given: object, shortest: timedelta, signal: str | None) -> ToolResult:
     try:
         arguments = read_arguments(tool, given)
     except ValueError as error:
-        return Outcome(f"{REFUSED} {error}")
+        return ToolResult(f"{REFUSED} {error}")
     if tool == "wait":
         return await _wait(job, arguments, signal)
-    return Outcome(await job.step(timer_tool, job, tool, arguments, shortest))
+    return ToolResult(await job.step(timer_tool, job, tool, arguments, shortest))
 
 
 def in_words(instant: datetime) -> str:
     return f"{instant:%A %Y-%m-%d %H:%M:%S} {instant.tzinfo}"
 
 
-async def _wait(job: Job, arguments: dict[str, Any], signal: str | None) -> Outcome:
+async def _wait(job: Job, arguments: dict[str, Any], signal: str | None) -> ToolResult:
     length, affinity = arguments["seconds"], arguments.get("preserveWorkerAffinity", False)
     end = await job.step(end_of_wait, job, length)
     wait = partial(job.wait, until=end, reason=arguments.get("reason"), preserve_worker_affinity=affinity)
     if interruption := await (wait(signal=signal) if signal else wait()):
-        return Outcome(
+        return ToolResult(
             f"A message came, and ended your wait of {describe_duration(length)} early. The wait would have lasted "
             f"until {in_words(end)}, and will not wake you now. If you still need it, wait again or set a timer.",
             interruption,
         )
-    return Outcome(f"Waited {describe_duration(length)}, until {in_words(end)}. Go on with the work.")
+    return ToolResult(f"Waited {describe_duration(length)}, until {in_words(end)}. Go on with the work.")
 
 
 async def end_of_wait(job: Job, length: timedelta) -> datetime:
@@ -83,7 +83,7 @@ async def timer_tool(job: Job, tool: str, arguments: dict[str, Any], shortest: t
 async def _set(job: Job, tool: str, arguments: dict[str, Any], shortest: timedelta, old: TimerRecord | None) -> str:
     name = old.name if old else arguments.get("name", tool)
     arguments = arguments | {"name": name}
-    if not old:  # Arming a spent timer with equal arguments would leave it spent.
+    if not old:  # A timer that has run out is not listed, and setting it again unchanged would not restart it.
         await job.cancel_cron(name)
     if tool == "cron":
         check_interval(arguments["interval_seconds"], shortest)

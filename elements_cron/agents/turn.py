@@ -13,11 +13,11 @@ from elements_cron.agents.asking import Asker
 from elements_cron.agents.failures import explaining_failures
 from elements_cron.agents.history import Stored, messages_in, stored
 from elements_cron.agents.options import AgentOptions
-from elements_cron.agents.tools import REFUSED, Outcome, carry_out, in_words
+from elements_cron.agents.tools import REFUSED, ToolResult, carry_out, in_words
 
 MESSAGE = "message"
 
-_ONE_WAIT = Outcome(
+_ONE_WAIT = ToolResult(
     f"{REFUSED} A reply may have only one wait. Read the first one's result, then wait again if needed."
 )
 
@@ -61,7 +61,7 @@ class Turn:
                     messages, answer = await self._asker.request(await self._recalled() + self._messages)
                     return Reply(stored(*messages), answer)
                 except ModelContextWindowExceededError:
-                    # Otherwise one long turn would fail all those after it, until it left the history.
+                    # Drop the older half of the history, or one long turn would fail all those after it.
                     if not self._earlier:
                         raise
                     del self._earlier[: (len(self._earlier) + 1) // 2]
@@ -78,15 +78,15 @@ class Turn:
                 await self._keep(await self._job.step(self.call_tool, position, reply, call))
                 continue
             if call.tool_name == "wait" and waited:
-                outcome = _ONE_WAIT
+                result = _ONE_WAIT
             else:
                 shortest = self._options.shortest_interval
-                outcome = await carry_out(self._job, call.tool_name, call.args, shortest, MESSAGE)
-                waited = waited or (call.tool_name == "wait" and not outcome.text.startswith(REFUSED))
-            result = ToolReturnPart(call.tool_name, outcome.text, call.tool_call_id, timestamp=self._job.context.now)
-            await self._keep(stored(ModelRequest([result])))
-            if outcome.interruption:
-                await self._keep(_prompt(outcome.interruption))
+                result = await carry_out(self._job, call.tool_name, call.args, shortest, MESSAGE)
+                waited = waited or (call.tool_name == "wait" and not result.text.startswith(REFUSED))
+            part = ToolReturnPart(call.tool_name, result.text, call.tool_call_id, timestamp=self._job.context.now)
+            await self._keep(stored(ModelRequest([part])))
+            if result.interruption:
+                await self._keep(_prompt(result.interruption))
 
     async def _keep(self, memory: Stored) -> None:
         await self._job.context.remember(memory)
@@ -107,13 +107,13 @@ def instant_of(cause: Signal | Wake) -> datetime:
 
 
 def _prompt(cause: Signal | Wake) -> Stored:
-    if isinstance(cause, Signal):
-        speaker, text = "user", str(cause.data)
-    else:
-        speaker, text = (
-            "timer",
-            f"Your timer {cause.name!r} has fired, for {in_words(cause.scheduled_at)}. "
-            f"Reason: {cause.reason or 'none given'}\n"
-            "Do that work now, and answer with its result. Don't report that the timer is active, or set it again.",
-        )
+    speaker, text = ("user", str(cause.data)) if isinstance(cause, Signal) else ("timer", _wake_up(cause))
     return stored(ModelRequest([UserPromptPart(text, timestamp=instant_of(cause))]), speaker=speaker)
+
+
+def _wake_up(wake: Wake) -> str:
+    return (
+        f"Your timer {wake.name!r} has fired, for {in_words(wake.scheduled_at)}. "
+        f"Reason: {wake.reason or 'none given'}\n"
+        "Do that work now, and answer with its result. Don't report that the timer is active, or set it again."
+    )

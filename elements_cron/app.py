@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from inspect import signature
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar, Unpack, overload
 
 from starlette.applications import Starlette
 
@@ -18,6 +18,9 @@ from elements_cron.schedule import parse_schedule
 from elements_cron.settings import Keywords, read_keywords
 from elements_cron.ticker import controls
 from elements_cron.ticker.task import Task, TaskOptions
+
+if TYPE_CHECKING:
+    from elements_cron.jobs.directory import Jobs
 
 
 class _JobInstance(Protocol):
@@ -34,7 +37,12 @@ class Cron:
     def __init__(self, **settings: Unpack[Keywords]) -> None:
         self._lifecycle = Lifecycle(read_keywords(settings))
         self._attachment: Attachment | None = None
-        self.jobs = self._lifecycle.jobs
+
+    @cached_property
+    def jobs(self) -> "Jobs":
+        from elements_cron.jobs.directory import Jobs  # An app with no jobs is spared its memory.
+
+        return Jobs(self._lifecycle.connected, self._lifecycle.settings)
 
     @overload
     def __call__(self, when: str | timedelta, name: str | None, fn: F, **options: Unpack[TaskOptions]) -> F: ...

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from elements_cron import admin
+from elements_cron.admin import entrance
 from elements_cron.lifecycle import Lifecycle, UserLifespan
 from elements_cron.runtime import logs
 from elements_cron.runtime.scope import SCOPE
@@ -19,7 +19,7 @@ log = logging.getLogger("elements_cron")
 
 class Attachment:
     def __init__(self, app: Starlette, lifecycle: Lifecycle) -> None:
-        # Not by its class, which instrumentors replace.
+        # Known by its router, because instrumentors replace the class Starlette.
         if not isinstance(getattr(app, "router", None), Router):
             raise TypeError(f"attach() takes the Starlette or FastAPI app itself, not a {type(app).__name__}.")
         if getattr(app, "middleware_stack", None) is not None:
@@ -31,7 +31,7 @@ class Attachment:
         self._app = app
         self._warned = False
         self._wrap_lifespan()
-        app.router.routes.insert(0, admin.mount(lambda: lifecycle.site))
+        app.router.routes.insert(0, entrance.route(lambda: lifecycle.site))
         self._wrap_requests()
 
     def lifespan(self) -> UserLifespan:
@@ -43,15 +43,15 @@ class Attachment:
     def _wrap_lifespan(self) -> None:
         router = self._app.router
         self._lifespan = own = partial(router.lifespan_context, self._app)
-        # An earlier wrapper is now inside the user's lifespan, and only passes through.
+        # Wrapping again puts this wrapper inside the user's lifespan, where it must not start the app a second time.
         self._wrapper = lambda _: self.lifecycle.serve(own) if own is self._lifespan else own()
         router.lifespan_context = self._wrapper  # type: ignore[assignment]
 
     def _wrap_requests(self) -> None:
-        """Outside all middleware, even what is added later, so that middleware can use `sql` too.
+        """Makes `sql` work in requests, from outside all middleware, even what is added later.
 
-        `add_middleware` can't promise that, and instrumentors expect the stack to be Starlette's own. So the app
-        gets a subclass of its own, under the same name.
+        `add_middleware` can't promise that order, and instrumentors expect the stack to be Starlette's own. So the
+        app gets a subclass of its own, under the same name.
         """
         own_class, lifecycle = type(self._app), self.lifecycle
 

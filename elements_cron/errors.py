@@ -1,7 +1,6 @@
 """The errors that more than one layer raises."""
 
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 
 
 class SetupError(Exception):
@@ -32,6 +31,8 @@ def refuse_unknown(complaint: str, given: Iterable[str], known: Collection[str])
 
 
 def near_names(name: str, known: Iterable[str]) -> list[str]:
+    from difflib import get_close_matches  # An app that makes no mistake is spared its memory.
+
     by_folded = {candidate.casefold(): candidate for candidate in known}
     return [by_folded[match] for match in get_close_matches(name[:200].casefold(), by_folded)]
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from contextvars import copy_context
 from typing import Any
 
-from elements_cron import admin
+from elements_cron.admin.site import Site
 from elements_cron.errors import SetupError
-from elements_cron.jobs.directory import Jobs
 from elements_cron.runtime import declared, logs, scope
 from elements_cron.runtime.finished import Hook
 from elements_cron.runtime.runtime import Runtime
@@ -37,9 +37,8 @@ class Lifecycle:
         declared.declare(keywords)
         self.tasks: dict[str, Task] = {}
         self.hooks: list[Hook] = []
-        self.jobs = Jobs(self.connected, self.settings)
         self.runtime: Runtime | None = None
-        self.site: admin.Site | None = None
+        self.site: Site | None = None
         self.under_harness = False
         self._scripts: list[Runtime] = []
 
@@ -57,8 +56,8 @@ class Lifecycle:
             yield scope.current()
         elif self.runtime:
             yield scope.Scope(self.runtime, self.runtime.loop)
-        else:  # Blocks that overlap may end in any order, and on any loop, so they share nothing.
-            async with self._connection() as runtime:
+        else:  # `connect()` blocks may overlap, on any loops, and end in any order. So each has its own runtime.
+            async with self._open_runtime() as runtime:
                 self._scripts.append(runtime)
                 try:
                     yield scope.Scope(runtime, runtime.loop)
@@ -78,21 +77,21 @@ class Lifecycle:
         self,
         lifespan: UserLifespan | None,
         services: Callable[[Runtime], list[Service]],
-        connection: AbstractAsyncContextManager[Runtime] | None = None,
+        opening: AbstractAsyncContextManager[Runtime] | None = None,
     ) -> AsyncIterator[LifespanState]:
         """`services` is called once the lifespan has started, which may declare more tasks and jobs."""
         if self.runtime:
             raise RuntimeError("This Cron is running already. It serves one app, or one harness, at a time.")
-        async with _entered(connection or self._connection()) as runtime:
+        async with _entered(opening or self._open_runtime()) as runtime:
             self.runtime = runtime
             runtime.announcer.workload.context = copy_context()
             try:
                 async with (lifespan or nullcontext)() as state:
                     runtime.state.update(state or {})
-                    runtime.telemetry = Telemetry()  # The lifespan may have set it up.
+                    runtime.telemetry = Telemetry()  # Only now, since the lifespan may set up Sentry or tracing.
                     runtime.announcer.observers += runtime.telemetry.observers
-                    self.site = site = admin.Site(runtime, self.tasks, services(runtime))
-                    async with admin.metrics(site), _started(runtime, site.services):
+                    self.site = site = Site(runtime, self.tasks, services(runtime))
+                    async with _metrics(site), _started(runtime, site.services):
                         yield state
             finally:
                 self.runtime = self.site = None
@@ -102,7 +101,7 @@ class Lifecycle:
         return here.runtime if here and here.runtime in (self.runtime, *self._scripts) else None
 
     @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Runtime]:
+    async def _open_runtime(self) -> AsyncIterator[Runtime]:
         settings = self.settings()
         logs.show_unless_configured()
         for warning in misspelt_variables():
@@ -133,15 +132,24 @@ class Lifecycle:
 
 
 @asynccontextmanager
-async def _entered(connection: AbstractAsyncContextManager[Runtime]) -> AsyncIterator[Runtime]:
-    async with connection as runtime:
+async def _entered(opening: AbstractAsyncContextManager[Runtime]) -> AsyncIterator[Runtime]:
+    async with opening as runtime:
         with scope.entered(scope.Scope(runtime, runtime.loop)):
             yield runtime
 
 
+def _metrics(site: Site) -> AbstractAsyncContextManager[None]:
+    """An app that is scraped has imported the library by start-up, and any other pays nothing."""
+    if "prometheus_client" not in sys.modules:
+        return nullcontext()
+    from elements_cron.admin.metrics import recording
+
+    return recording(site)
+
+
 @asynccontextmanager
 async def _started(runtime: Runtime, services: list[Service]) -> AsyncIterator[None]:
-    """They drain side by side, and then the hooks do, all within one `drain_timeout`."""
+    """At the end the services drain side by side, and then the hooks do, all within one `drain_timeout`."""
     try:
         for service in services:
             await service.start()

@@ -65,9 +65,8 @@ class Settings:
     def load(cls, keywords: Mapping[str, Any]) -> Self:
         values = read_keywords(keywords)
         for name in _READERS.keys() - values.keys():
-            variable = f"ELEMENTS_{name.upper()}"
-            if text := os.environ.get(variable, "").strip():
-                values[name] = _read(name, text, variable)
+            if text := os.environ.get(_variable(name), "").strip():
+                values[name] = _read(name, text, _variable(name))
         fallback = EMBEDDED if values.get("dev") else None
         values.setdefault("database_url", os.environ.get("DATABASE_URL", "").strip() or fallback)
         values.setdefault("worker", values.get("dev", False))
@@ -85,13 +84,16 @@ def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 def misspelt_variables() -> list[str]:
     """A warning for each environment variable that is nearly a setting."""
+    strays = os.environ.keys() - map(_variable, _READERS)
     return [
-        f"{variable} is not a setting.{did_you_mean([f'ELEMENTS_{near[0].upper()}'])}"
-        for variable in os.environ
-        if variable.upper().startswith("ELEMENTS_")
-        and (near := near_names(variable[len("ELEMENTS_") :], _READERS))
-        and variable != f"ELEMENTS_{near[0].upper()}"
+        f"{variable} is not a setting.{did_you_mean([_variable(near[0])])}"
+        for variable in sorted(strays)
+        if variable.upper().startswith("ELEMENTS_") and (near := near_names(variable[len("ELEMENTS_") :], _READERS))
     ]
+
+
+def _variable(name: str) -> str:
+    return f"ELEMENTS_{name.upper()}"
 
 
 def _read(name: str, value: object, source: str) -> object:
@@ -124,7 +126,7 @@ def _url(value: Any) -> str | None:
 
 
 def _schema(value: object) -> str:
-    # Folded as Postgres folds it. The limit leaves room for the channel names made from it.
+    # In lower case, as Postgres reads an unquoted name. The limit leaves room for channels named after it.
     name = str(value).strip().lower()
     if not re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,49}", name):
         raise ValueError(

@@ -118,7 +118,7 @@ async def harness(
 @asynccontextmanager
 async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock) -> AsyncIterator[Runtime]:
     settings = lifecycle.settings()
-    # The clock leaps, and nothing that is still working must seem dead for that.
+    # A process counts as alive for a few polls, and must still seem so after the clock has leapt.
     settings = replace(settings, poll_interval=timedelta(days=36500), database_url=settings.database_url or EMBEDDED)
     async with database_url(settings) as url:
         database = sandbox.UnflushedDatabase(url, f"{settings.schema[:30]}_test_{secrets.token_hex(6)}", migrate=True)

@@ -41,7 +41,7 @@ def test_the_public_names_are_exactly_these():
     ]
     assert all(getattr(elements_cron, name) for name in elements_cron.__all__)
     assert testing.__all__ == ["HarnessClock", "harness"]
-    assert public(Cron) + public(Cron()) == ["attach", "connect", "on_finish", "pause", "resume", "run_now", "jobs"]
+    assert public(Cron) + public(Cron()) == ["attach", "connect", "jobs", "on_finish", "pause", "resume", "run_now"]
     assert public(type(Cron().jobs)) == [
         *("cancel", "cancel_all", "get", "list", "pause", "recall"),
         *("result", "resume", "retry", "retry_all", "signal", "signal_sync"),

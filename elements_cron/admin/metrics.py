@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING
 
 import asyncpg
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 
 from elements_cron.admin.site import Site
 from elements_cron.errors import SetupError, Unavailable
@@ -18,9 +17,6 @@ from elements_cron.jobs.registry import JOB_CLASSES
 from elements_cron.runtime.background import Background
 from elements_cron.runtime.finished import FinishedRun
 from elements_cron.store.reports.metrics import Backlog, Figures, read_figures
-
-if TYPE_CHECKING:
-    from prometheus_client import Gauge
 
 log = logging.getLogger("elements_cron")
 
@@ -32,11 +28,7 @@ _STATUSES = {"job": _ENDINGS, "task": (*_ENDINGS, "missed")}
 
 
 @asynccontextmanager
-async def metrics(site: Site) -> AsyncIterator[None]:
-    """An app that is scraped has imported the library by start-up, and any other pays nothing."""
-    if "prometheus_client" not in sys.modules:
-        yield
-        return
+async def recording(site: Site) -> AsyncIterator[None]:
     recorder = _Recorder(site)
     site.runtime.announcer.observers.append(recorder.observe)
     refreshing = Background().spawn(recorder.refresh_forever())
@@ -53,8 +45,6 @@ class _Instruments:
     """One set for the process, since a registry takes each name once. The schema tells its apps apart."""
 
     def __init__(self) -> None:
-        from prometheus_client import Counter, Gauge, Histogram
-
         def gauge(name: str, text: str, *labels: str) -> Gauge:
             return Gauge(f"elements_{name}", text, ("schema", *labels), registry=None, multiprocess_mode="mostrecent")
 
@@ -78,8 +68,6 @@ class _Instruments:
         self.read_at = gauge("gauges_read_timestamp_seconds", "When the gauges were last read from Postgres.")
 
     def register(self) -> None:
-        from prometheus_client import REGISTRY
-
         for instrument in vars(self).values():
             with suppress(ValueError):  # It is there from an earlier start.
                 REGISTRY.register(instrument)
@@ -143,6 +131,6 @@ class _Recorder:
             self._set(getattr(instruments, gauge), tally.get(name, 0), name)
         self._set(instruments.read_at, figures.read_at)
 
-    def _set(self, gauge: "Gauge", value: float, *labels: str) -> None:
+    def _set(self, gauge: Gauge, value: float, *labels: str) -> None:
         gauge.labels(self._schema, *labels).set(value)
         self._gauged.add((gauge, labels))

@@ -13,8 +13,6 @@ from tests.support.apps import QUICK, serving, until_runs
 from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
 
-metrics = importlib.import_module("elements_cron.admin.metrics")
-
 
 class MeteredJob(Job, queue="metered"):
     async def run(self): ...
@@ -39,7 +37,7 @@ def library():
 
 @pytest.fixture
 def sample(library, monkeypatch):
-    monkeypatch.setattr(metrics, "REFRESH_SECONDS", 0.05)
+    monkeypatch.setattr("elements_cron.admin.metrics.REFRESH_SECONDS", 0.05)
     return lambda metric, **labels: library.REGISTRY.get_sample_value(f"elements_{metric}", labels)
 
 
@@ -124,7 +122,9 @@ async def test_a_scrape_needs_no_postgres(sample, library, proxy):
         assert b'elements_gauges_read_timestamp_seconds{schema="cut_off"}' in library.generate_latest()
 
 
-def test_an_idle_replica_has_statements_to_spare():
+def test_an_idle_replica_has_statements_to_spare(library):
+    from elements_cron.admin import metrics
+
     surveys = 60 / Settings().poll_interval.total_seconds()
     assert surveys + 60 / metrics.REFRESH_SECONDS <= 6
 

@@ -5,7 +5,7 @@ import sys
 from fastapi import FastAPI
 
 from elements_cron import App, Cron, Job
-from elements_cron.admin import task_overview
+from elements_cron.admin.documents.tasks import task_overview
 from elements_cron.admin.web import patience
 from elements_cron.testing import harness
 from tests.support.apps import QUICK, serving, until_runs

@@ -23,12 +23,12 @@ async def listed(session: Session, ids: list[int]) -> list[Document]:
 async def warnings(session: Session, patience: timedelta) -> list[str]:
     """`patience` is how long a job may be due before the lack of a worker is worth a word."""
     return [
-        *(stuck(job) for job in await queue.stuck(session, _MOST_NAMED)),
-        *(unserved(name) for name in await queue.unserved(session, patience)),
+        *(stuck_warning(job) for job in await queue.stuck(session, _MOST_NAMED)),
+        *(unserved_warning(name) for name in await queue.unserved(session, patience)),
     ]
 
 
-def stuck(job: queue.StuckJob) -> str:
+def stuck_warning(job: queue.StuckJob) -> str:
     if job.abandoned:
         return (
             f"Job {job.id} (“{job.name}”) was running on {job.worker}, which has gone silent, and no live worker is "
@@ -40,7 +40,7 @@ def stuck(job: queue.StuckJob) -> str:
     )
 
 
-def unserved(name: str) -> str:
+def unserved_warning(name: str) -> str:
     return f"“{name}” jobs are due, and no live worker knows them. Start one: elements worker index:app"
 
 

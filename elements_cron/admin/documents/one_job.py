@@ -33,7 +33,7 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
     if shown != situation.turn and not past:
         raise NotFound(f"Job {job_id} has no turn {shown}. A turn is pruned when its retention ends.")
     journal = await one_job.journal(session, job_id, shown if past else None, _LATEST)
-    memories = await one_job.memories(session, job_id, turn or 2**31 - 1, _LATEST_MEMORIES, _MEMORY_BYTES)
+    memories = await one_job.memories(session, job_id, turn or one_job.LAST_TURN, _LATEST_MEMORIES, _MEMORY_BYTES)
     story = {
         "now": now.isoformat(),
         "job": job,
@@ -56,9 +56,9 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
 async def _warnings(session: Session, job: Document, *, due: bool) -> list[str]:
     found = [job["warning"]] if job["warning"] else []
     if job["abandoned"] or job["overdue_since"]:
-        found.append(jobs.stuck(StuckJob(job["id"], job["name"], job["worker"], job["abandoned"])))
+        found.append(jobs.stuck_warning(StuckJob(job["id"], job["name"], job["worker"], job["abandoned"])))
     if due and job["state"] in ("pending", "waiting") and job["name"] in await queue.unserved(session, timedelta()):
-        found.append(jobs.unserved(job["name"]))
+        found.append(jobs.unserved_warning(job["name"]))
     return found
 
 

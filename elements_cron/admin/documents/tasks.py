@@ -64,7 +64,7 @@ def schedule_of(description: str | None) -> Schedule | None:
         return None
 
 
-def start(name: str, description: str | None, tick: datetime, jitter: float | None) -> datetime:
+def jittered(name: str, description: str | None, tick: datetime, jitter: float | None) -> datetime:
     schedule = schedule_of(description) if jitter else None
     return start_of(name, schedule, tick, timedelta(seconds=jitter)) if schedule and jitter else tick
 
@@ -103,9 +103,9 @@ class _Timing(NamedTuple):
 def _timing(row: TaskRow, schedule: Schedule, settled: datetime, now: datetime, grace: timedelta) -> _Timing:
     options = _options(row.options)
 
-    def start_after(instant: datetime) -> datetime | None:
-        tick = tick_after(schedule, instant)
-        return tick and start(row.name, row.description, tick, options.get("jitter"))
+    def start_after(moment: datetime) -> datetime | None:
+        tick = tick_after(schedule, moment)
+        return tick and jittered(row.name, row.description, tick, options.get("jitter"))
 
     due = start_after(settled)
     if due is None or due > now:
@@ -114,27 +114,28 @@ def _timing(row: TaskRow, schedule: Schedule, settled: datetime, now: datetime, 
     unseen = row.live and options.get("every_replica")
     overdue_since = due if not unseen and max(due, _busy_until(row)) + grace < now else None
     # A run that catches up, or repeats a tick, is not to blame for the ticks before it started.
-    blocked = start_after(max(settled, row.started_at or settled)) if _held(row, now) and not row.waiting else None
+    blocked = start_after(max(settled, row.started_at or settled)) if _claimed(row, now) and not row.waiting else None
     return _Timing(start_after(now), overdue_since, blocked if blocked and blocked + grace < now else None)
 
 
-def _held(row: TaskRow, now: datetime) -> bool:
+def _claimed(row: TaskRow, now: datetime) -> bool:
     return row.lease_until is not None and row.lease_until > now
 
 
 def _task(row: TaskRow, by_replica: list[Run], dormant: str | None, now: datetime, grace: timedelta) -> Document:
-    schedule, held, timing = schedule_of(row.description), _held(row, now), _Timing()
+    schedule, claimed, timing = schedule_of(row.description), _claimed(row, now), _Timing()
     if schedule and row.settled and not dormant and not row.paused_at:
         timing = _timing(row, schedule, row.settled, now, grace)
     outcomes: Sequence[Run | None] = by_replica or (row.last_outcome,)
     failure = next((run for run in outcomes if run and run.status in FAILURES), None)
+    claim = {"replica": row.replica, "scheduled_at": instant(row.tick), "waiting": row.waiting}
     return {
         "name": row.name,
         "schedule": row.phrase,
         "understood": row.description,
         "zone": schedule and schedule.zone.key,
         "options": _options(row.options),
-        "state": dormant or _state(row, timing, held=held, failing=bool(failure)),
+        "state": dormant or _state(row, timing, claimed=claimed, failing=bool(failure)),
         "next_run_at": instant(timing.next_run),
         "overdue_since": instant(timing.overdue_since),
         "overrunning_since": instant(timing.overrunning_since),
@@ -146,7 +147,7 @@ def _task(row: TaskRow, by_replica: list[Run], dormant: str | None, now: datetim
         "paused": row.paused_at is not None,
         "pause": row.paused_at and {"at": instant(row.paused_at), "by": row.paused_by, "note": row.pause_note},
         "requested": bool(row.requested),
-        "claim": {"replica": row.replica, "scheduled_at": instant(row.tick), "waiting": row.waiting} if held else None,
+        "claim": claim if claimed else None,
     }
 
 
@@ -157,7 +158,7 @@ def _busy_until(row: TaskRow) -> datetime:
     return max(ended, row.lease_until or _NEVER)
 
 
-def _state(row: TaskRow, timing: _Timing, *, held: bool, failing: bool) -> str:
+def _state(row: TaskRow, timing: _Timing, *, claimed: bool, failing: bool) -> str:
     if row.paused_at:
         return "paused"
     if timing.overdue_since:
@@ -166,7 +167,7 @@ def _state(row: TaskRow, timing: _Timing, *, held: bool, failing: bool) -> str:
         return "overrunning"
     if failing:
         return "failing"
-    if held:
+    if claimed:
         return "waiting" if row.waiting else "running"
     if timing.ended:
         return "ended"

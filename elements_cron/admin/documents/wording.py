@@ -1,4 +1,4 @@
-"""Instants, durations and tracebacks in few words, for the templates."""
+"""Instants, durations and tracebacks in few words, for the pages and the command line."""
 
 import json
 import re

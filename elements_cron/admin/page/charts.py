@@ -62,7 +62,7 @@ def strip(runs: list[Run], slots: int, home: str, now: str) -> Markup:
     )
 
 
-def spans(events: list[Document], now: str) -> list[tuple[float, float] | None]:
+def extents(events: list[Document], now: str) -> list[tuple[float, float] | None]:
     """Where each event of a timeline begins, and how long it is, in hundredths of the whole."""
 
     def end(event: Document) -> str:

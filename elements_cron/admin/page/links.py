@@ -4,7 +4,7 @@ from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 
-PREFIX = "/_elements/cron"
+from elements_cron.admin.paths import PREFIX
 
 
 class Links:

@@ -40,11 +40,11 @@ async def admit(request: Request, settings: Settings) -> None:
     raise Refusal(401, why, headers={"www-authenticate": scheme})
 
 
-def asker(request: Request, settings: Settings) -> str:
+def who_asks(request: Request, settings: Settings) -> str:
     """Who to record: the app's own user, else the name of a Basic login, and their address."""
     name, password = (part.decode(errors="replace") for part in _login(request))
     if not settings.admin_token or password != settings.admin_token or settings.admin_token in name:
-        name = ""  # Some clients put a secret there.
+        name = ""  # Some clients send a secret as the login's name.
     name = _user_name(request.scope.get("user")) or name
     who = f"{name.strip()[:100] or 'admin'} at {request.client.host if request.client else 'a local socket'}"
     return storable(who)[:LONGEST_NAME]

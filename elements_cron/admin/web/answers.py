@@ -24,11 +24,11 @@ _GUARDS = {
 
 
 class View(NamedTuple):
-    """`layout` is for the page alone, and holds only what other routes give as JSON."""
+    """`extras` are for the page alone, and hold only what other routes give as JSON."""
 
     template: str
     document: Document
-    layout: Document
+    extras: Document
 
 
 class Refusal(Exception):
@@ -48,7 +48,7 @@ def answer(request: Request, view: View, status: int = 200) -> Response:
         return JSONResponse(view.document, status)
     from elements_cron.admin.page.rendering import render  # An app whose page nobody opens is spared Jinja's memory.
 
-    return HTMLResponse(render(request, view.template, view.document | view.layout).encode(errors="replace"), status)
+    return HTMLResponse(render(request, view.template, view.document | view.extras).encode(errors="replace"), status)
 
 
 def done(request: Request, changed: bool) -> Response:
@@ -56,7 +56,7 @@ def done(request: Request, changed: bool) -> Response:
 
 
 def refuse(request: Request, refusal: Refusal) -> Response:
-    if refusal.status in (401, 403) and wants_page(request):  # The stylesheet is closed to them too.
+    if refusal.status in (401, 403) and wants_page(request):  # Plain, since the stylesheet is closed too.
         response: Response = PlainTextResponse(str(refusal), refusal.status)
     else:
         response = answer(request, View("refusal.html", refusal.document, {"code": refusal.status}), refusal.status)

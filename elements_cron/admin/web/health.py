@@ -7,7 +7,7 @@ from itertools import islice
 
 import asyncpg
 
-from elements_cron.admin.documents.tasks import grace_of, schedule_of, start, task_overview
+from elements_cron.admin.documents.tasks import grace_of, jittered, schedule_of, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web.patience import promptly
 from elements_cron.errors import SetupError, Unavailable
@@ -19,7 +19,7 @@ _BATCH = 50
 
 
 class Health:
-    """It needs no login, so however many ask, Postgres is asked about once a second."""
+    """The route needs no login, so however many ask, Postgres is asked only about once a second."""
 
     def __init__(self) -> None:
         self._site: Site | None = None
@@ -60,7 +60,8 @@ class Health:
             for cohort, key in zip(cohorts, keys, strict=True)
             if (tick := self._next_ticks[key]) and tick < long_ago
             for name in cohort.names
-            if (cohort.live or name in site.tasks) and start(name, cohort.description, tick, cohort.jitter) < long_ago
+            if cohort.live or name in site.tasks
+            if jittered(name, cohort.description, tick, cohort.jitter) < long_ago
         )
         while names := list(islice(suspects, _BATCH)):
             if any(task["state"] == "overdue" for task in await task_overview(runtime, site.tasks, now, names)):

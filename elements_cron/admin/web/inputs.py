@@ -18,10 +18,13 @@ LARGEST_BODY = 16_384
 _ALWAYS_OURS = {"q", "page", "status", "state", "name", "before", "limit", "format", "scheduled_at", "note"}
 
 
-def check_query(request: Request, known: Sequence[str], *, shared: bool) -> None:
-    """What is ignored looks obeyed: a filter that filters nothing, or a past tick that runs now."""
+def check_query(request: Request, known: Sequence[str], *, lenient: bool) -> None:
+    """Refuses unknown parameters, since one that is ignored looks obeyed.
+
+    `lenient` lets through those that no route of ours takes, for the app's `admin_auth` to read.
+    """
     for parameter in request.query_params:
-        if shared and parameter not in (*known, *_ALWAYS_OURS):  # The app's `admin_auth` may read it.
+        if lenient and parameter not in (*known, *_ALWAYS_OURS):
             continue
         if parameter not in (*known, "format"):
             advice = "Send fields in the body." if request.method == "POST" else ""

@@ -11,7 +11,7 @@ from elements_cron.admin.documents import Document, document, instant, jobs
 from elements_cron.admin.documents.one_job import job_story
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
-from elements_cron.admin.web.access import asker
+from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import Refusal, View, answer, done, wants_page
 from elements_cron.admin.web.patience import Impatient
 from elements_cron.jobs import bulk
@@ -21,14 +21,14 @@ from elements_cron.store.jobs import search as finding
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.reports import failures, queue
+from elements_cron.store.reports.one_job import LAST_TURN
 from elements_cron.store.session import Session, read_clock
 
 FILTERS = ("q", "state", "name", "queue", "since", "until", "error", "parent", "before")
 
-# With the stretch that is under way by then, and the rest of the page, the answer takes under a second.
+# A search stops after this long, so that the whole page takes under a second.
 SEARCH_SECONDS = 0.5
 _LATEST_FAILED_TURNS = 20
-_LAST_TURN = 2**31 - 1
 
 
 async def search(request: Request, site: Site) -> View:
@@ -54,10 +54,10 @@ async def search(request: Request, site: Site) -> View:
         whole["failures"] = await jobs.failure_groups(session, wanted.name, wanted.since)
         turns = await failures.failed_turns(session, wanted.name, wanted.since, _LATEST_FAILED_TURNS)
         whole["failed_turns"] = [document(turn) for turn in turns]
-    layout: Document = {"filters": _as_typed(request), "before": before}
+    extras: Document = {"filters": _as_typed(request), "before": before}
     if unsearched and wanted.state is None and wants_page(request):
-        layout["activity"] = await jobs.activity_of(site.runtime, wanted.name, wanted.since, now)
-    return View("jobs.html", whole, layout)
+        extras["activity"] = await jobs.activity_of(site.runtime, wanted.name, wanted.since, now)
+    return View("jobs.html", whole, extras)
 
 
 async def activity(request: Request, site: Site) -> View:
@@ -68,12 +68,12 @@ async def activity(request: Request, site: Site) -> View:
 
 
 async def show(request: Request, site: Site, job_id: str) -> View:
-    turn = inputs.number(request, "turn", _LAST_TURN)
+    turn = inputs.number(request, "turn", LAST_TURN)
     return View("job.html", await job_story(site.runtime.reports, int(job_id), turn), {})
 
 
 async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) -> Response:
-    turn, by = inputs.number(request, "turn", _LAST_TURN), asker(request, site.runtime.settings)
+    turn, by = inputs.number(request, "turn", LAST_TURN), who_asks(request, site.runtime.settings)
     await inputs.body(request, ())
     with inputs.refusing(409):
         if action == "retry":
@@ -85,7 +85,7 @@ async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) 
 
 
 async def preview(request: Request, site: Site) -> Response:
-    """What a bulk action would meet. The filters that it hands on leave out whatever changes from here on."""
+    """What a bulk action would meet. It pins the filters' times and ids, so that confirming adds no newer job."""
     session = Impatient(site.runtime.reports)
     action: bulk.Action = "cancel" if inputs.choice(request, "action", ("retry", "cancel")) == "cancel" else "retry"
     wanted, now = await _wanted(request, session), await read_clock(session)
@@ -97,8 +97,8 @@ async def preview(request: Request, site: Site) -> Response:
 
 
 async def steer_all(request: Request, site: Site, action: bulk.Action) -> Response:
-    session, by = Impatient(site.runtime.reports), asker(request, site.runtime.settings)
-    inputs.check_query(request, FILTERS, shared=False)  # A misspelt filter, left to admin_auth, would widen the action.
+    session, by = Impatient(site.runtime.reports), who_asks(request, site.runtime.settings)
+    inputs.check_query(request, FILTERS, lenient=False)  # A misspelt filter would widen the action.
     await inputs.body(request, ())
     with inputs.refusing():
         outcome = await bulk.act(session, action, await _wanted(request, session), by, site.runtime.settings.retention)
@@ -106,14 +106,14 @@ async def steer_all(request: Request, site: Site, action: bulk.Action) -> Respon
     return answer(request, View("outcome.html", whole, {"action": action, "typed": _as_typed(request)}))
 
 
-async def switch(request: Request, site: Site, action: Literal["pause", "resume"]) -> Response:
+async def steer_class(request: Request, site: Site, action: Literal["pause", "resume"]) -> Response:
     fields = await inputs.body(request, ("note",) if action == "pause" else ())
     if not (name := inputs.text(request, "name")):
         raise Refusal(400, f"Name the class of jobs to {action}: /jobs/{action}?name=SendMail")
     with inputs.refusing():
         if action == "resume":
             return done(request, await _directory(site).resume(name))
-        by, note = asker(request, site.runtime.settings), fields.get("note", "").strip() or None
+        by, note = who_asks(request, site.runtime.settings), fields.get("note", "").strip() or None
         return done(request, await _directory(site).pause(name, by=by, note=note))
 
 

@@ -62,11 +62,11 @@ async def show(request: Request, site: Site) -> View:
         return View("overview.html", whole, {})
     shown = sorted(found, key=lambda task: _RANKS.get(task["state"], 1))[(page - 1) * inputs.PAGE : page * inputs.PAGE]
     timers = await find(session, JobFilter(state="waiting"), _LATEST_WAITING)
-    layout = {
+    extras = {
         "notices": warnings,
         "total": sum(task["state"] != "retired" for task in every_task),
         "troubled": [task for task in every_task if task["state"] in PROBLEMS],
-        "held": [task for task in every_task if task["claim"]],
+        "claimed_tasks": [task for task in every_task if task["claim"]],
         "next": min((task for task in every_task if task["next_run_at"]), key=itemgetter("next_run_at"), default=None),
         "shown": shown,
         "strips": await history.recent_runs(session, [task["name"] for task in shown], _STRIP),
@@ -77,7 +77,7 @@ async def show(request: Request, site: Site) -> View:
         "page": page,
         "more": page * inputs.PAGE < len(found),
     }
-    return View("overview.html", whole, layout)
+    return View("overview.html", whole, extras)
 
 
 def _only(process: Document, *keys: str) -> Document:

@@ -10,7 +10,7 @@ from elements_cron.admin.documents import document, instant, jobs, page_of
 from elements_cron.admin.documents.tasks import schedule_of, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
-from elements_cron.admin.web.access import asker
+from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import View, done
 from elements_cron.admin.web.patience import promptly
 from elements_cron.errors import NotFound, no_such_task
@@ -68,7 +68,7 @@ async def steer(
             site.runtime.reports,
             action,
             inputs.task_name(request, name),
-            by=asker(request, site.runtime.settings),
+            by=who_asks(request, site.runtime.settings),
             note=fields.get("note"),
             scheduled_at=read_tick("scheduled_at", fields["scheduled_at"]) if "scheduled_at" in fields else None,
             declared=site.tasks,

@@ -1,18 +1,21 @@
 """From a phrase, an expression or a timedelta to a schedule."""
 
+import re
 from datetime import timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from .describing.wording import describe_duration, every_interval
 from .errors import MAX_LENGTH, ScheduleError, check_length, refusal
 from .reading.crontab import is_cron, read_cron
 from .reading.dialects import refuse_dialects
 from .reading.durations import parse_duration
-from .reading.phrases import read_phrase
-from .reading.rrule import MAX_RRULE_LENGTH, is_rrule, read_rrule
 from .schedule import Schedule
 from .values.holidays import check_holidays
 from .zones import load_zone
+
+_RRULE = re.compile(r"(?<![a-z])(DTSTART[;:]|RRULE:|FREQ=)", re.I)
+_MAX_RRULE_LENGTH = 4000
 
 
 def parse_schedule(text: str | timedelta, tz: str = "UTC", *, holidays: str | None = None) -> Schedule:
@@ -34,14 +37,24 @@ def _as_phrase(interval: timedelta) -> str:
 
 @lru_cache(maxsize=16_384)
 def _read(text: str, tz: str, holidays: str | None) -> Schedule:
-    zone, limit = load_zone(tz), MAX_RRULE_LENGTH if is_rrule(text[:MAX_RRULE_LENGTH]) else MAX_LENGTH
+    limit = _MAX_RRULE_LENGTH if _RRULE.search(text, 0, _MAX_RRULE_LENGTH) else MAX_LENGTH
     check_length(text, limit)
-    if is_rrule(text):
-        schedule = read_rrule(text, zone)
-    else:
-        refuse_dialects(text, zone)
-        schedule = read_cron(text, zone) if is_cron(text) else read_phrase(text, zone, holidays)
+    schedule = _read_by_kind(text, load_zone(tz), holidays)
     if len(schedule.describe()) > limit:
         cause = f"is over {limit} characters when written out in full"
         raise refusal(text, 0, cause, "Use an interval or a range, or split it between tasks.")
     return schedule
+
+
+def _read_by_kind(text: str, zone: ZoneInfo, holidays: str | None) -> Schedule:
+    # The larger readers are imported on first use, so that an app pays only for the kinds that it has.
+    if _RRULE.search(text):
+        from .reading.rrule import read_rrule
+
+        return read_rrule(text, zone)
+    refuse_dialects(text, zone)
+    if is_cron(text):
+        return read_cron(text, zone)
+    from .reading.phrases import read_phrase
+
+    return read_phrase(text, zone, holidays)

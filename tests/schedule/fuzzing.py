@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from elements_cron.schedule import ScheduleError, parse_duration, parse_schedule
-from elements_cron.schedule.reading.parser import vocabulary
+from elements_cron.schedule.reading.syntax.grammar import vocabulary
 
 MOST_BYTES = 2**30
 # Several times the worst that was seen, as a busy machine inflates CPU time too.
@@ -66,7 +66,7 @@ def main(count, seed):
         line for file in sorted(Path(__file__).parent.rglob("*.txt")) for line in file.read_text().splitlines()[1:]
     ]
     texts = [line.split(" => ")[0] for line in lines] + EXPRESSIONS * 20
-    chance, words, read = random.Random(seed), [each[0] for each in vocabulary().spellings.values()], 0
+    chance, words, read = random.Random(seed), [each[0] for each in vocabulary().spellings.values() if each], 0
     for _ in range(count):
         text = mangled(chance, texts, words)
         signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS_EACH)

@@ -12,7 +12,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, parse_duration, parse_schedule
-from elements_cron.schedule.reading.parser import vocabulary
+from elements_cron.schedule.reading.syntax.grammar import vocabulary
 from elements_cron.schedule.values.units import WEEKDAY_NAMES
 from tests.schedule.examples import (
     CLAUSES,

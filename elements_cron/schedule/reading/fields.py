@@ -11,7 +11,6 @@ from ..values.recurrences import OnDays
 from ..values.times import clock_interval, times_of_day
 from ..values.units import HOUR, MINUTE, WEEKDAY_NAMES, WHOLE_WEEK, Kinds
 from ..zones import load_zone
-from .transformer import readings
 
 _Day = int | str
 
@@ -72,6 +71,8 @@ def _named(days: object) -> Kinds:
     # calendar.MONDAY is an enum worth 0, which here would quietly be Sunday.
     if not isinstance(days, str) and type(days) is not int:
         return frozenset()
+    from .transformer import readings
+
     text = re.sub(r"(?<![\w.])[0-6](?![\w.])", lambda number: WEEKDAY_NAMES[int(number[0]) - 1], str(days))
     try:
         check_length(text)

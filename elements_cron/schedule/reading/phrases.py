@@ -13,11 +13,12 @@ from ..schedule import Schedule
 from ..values.days import EVERY_DAY, Limited, days_in, pattern_of
 from ..values.recurrences import EqualGaps, OnDays
 from ..values.units import DAY, HOUR, MINUTE, day_number
-from .clauses import TIME_CLAUSES, Clause, Clauses, check_order
-from .days import read_days
-from .times import read_excepted_hours, read_interval, read_step, read_times_of_day
+from .clauses import TIME_CLAUSES, Clause, Clauses
+from .combining.days import read_days
+from .combining.order import check_order
+from .combining.times import read_excepted_hours, read_interval, read_step, read_times_of_day
+from .combining.unions import Part, loans, split, stands_alone, with_clauses
 from .transformer import readings
-from .unions import Part, loans, split, stands_alone, with_clauses
 
 _MOST_PARTS = 12
 

@@ -16,7 +16,6 @@ from ..values.rules import ByRule, Numbers, Rule
 from ..values.units import DAILY, DAY, HOUR, MINUTE, MOST_SECONDS, MOST_YEARS, Measure, Period
 from ..zones import zone_in_phrase
 
-MAX_RRULE_LENGTH = 4000
 _MOST_COUNT = 10_000
 _PROPERTY = re.compile(
     r"(?:\bin\s+(?P<zone>\S+)\s*$)|(?P<line>\S+(?:\r?\n[ \t](?![A-Z]+:|DTSTART|EXDATE|FREQ=|in\s)\S+)*)", re.I
@@ -45,10 +44,6 @@ class _Moment(NamedTuple):
     reading: int
     zone: ZoneInfo | None
     is_date: bool
-
-
-def is_rrule(text: str) -> bool:
-    return re.search(r"(?<![a-z])(DTSTART[;:]|RRULE:|FREQ=)", text, re.I) is not None
 
 
 def read_rrule(text: str, zone: ZoneInfo) -> Schedule:

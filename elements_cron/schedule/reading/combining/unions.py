@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from ..values.units import MONTHLY, Period
-from .clauses import NAMED_DAYS, Clause, Clauses, clash, mark_exceptions
+from ...values.units import MONTHLY, Period
+from ..clauses import NAMED_DAYS, Clause, Clauses
+from .order import clash, mark_exceptions
 
 Part = list[Clause]
 

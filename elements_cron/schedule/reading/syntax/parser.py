@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
-from functools import cache, lru_cache
-from importlib import resources
+from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from ..errors import TWO_SCHEDULES, ScheduleError, refusal
-from .words import Vocabulary, Word
+from lark import UnexpectedEOF, UnexpectedToken
+
+from ...errors import TWO_SCHEDULES, ScheduleError, refusal
+from .grammar import grammar
+from .splitting import split
+from .words import Word
 
 # The terminals that each word may be.
 Shape = tuple[frozenset[str], ...]
@@ -46,22 +49,10 @@ class Tree(NamedTuple):
     children: tuple["Tree | int", ...]
 
 
-class _Grammar(NamedTuple):
-    vocabulary: Vocabulary
-    parser: Any
-    used: frozenset[str]
-    # Each rule, the terminals that it can open with, and those that it needs.
-    rules: list[tuple[Any, set[str], set[str]]]
-
-
-def vocabulary() -> Vocabulary:
-    return _grammar().vocabulary
-
-
 def parse(phrase: str, start: str) -> tuple[list[Word], tuple[Tree, ...]]:
     """Parse by one of the grammar's first rules."""
-    words = vocabulary().split(phrase)
-    trees = _parse(tuple(word.terminals & _grammar().used for word in words), start)
+    words = split(phrase)
+    trees = _parse(tuple(word.terminals & grammar().terminals for word in words), start)
     if isinstance(trees, int):
         raise _stuck(phrase, words, trees, start)
     if not 0 < len(trees) <= _MOST_READINGS:
@@ -88,7 +79,7 @@ class _Feed:
 
     def __init__(self, shape: Shape) -> None:
         self.shape, self.index, self.nodes, self.work = shape, 0, 0, 0
-        self.parser = copy(_grammar().parser)
+        self.parser = copy(grammar().earley)
         self.parser.term_matcher = lambda terminal, index: terminal.name in shape[index]
         self.parser.SymbolNode = self._node
         self._look_at(0)
@@ -123,14 +114,12 @@ class _Feed:
 
     def _node(self, *label: object) -> Any:
         self.nodes += 1
-        return _grammar().parser.SymbolNode(*label)
+        return grammar().earley.SymbolNode(*label)
 
 
 @lru_cache(maxsize=1024)
 def _parse(shape: Shape, start: str) -> tuple[Tree, ...] | int:
     """Return the trees, or the index at which the parser stuck. Phrases that differ only in values share them."""
-    from lark import UnexpectedEOF, UnexpectedToken
-
     feed = _Feed(shape)
     try:
         return _cheapest(feed.parser.parse(feed, start))
@@ -142,7 +131,7 @@ def _parse(shape: Shape, start: str) -> tuple[Tree, ...] | int:
 
 @lru_cache(maxsize=512)
 def _rules_opening_with(terminals: frozenset[str]) -> list[tuple[Any, set[str]]]:
-    return [(rule, needed) for rule, openings, needed in _grammar().rules if not terminals.isdisjoint(openings)]
+    return [(rule, needed) for rule, openings, needed in grammar().rules if not terminals.isdisjoint(openings)]
 
 
 def _cheapest(forest: Any) -> tuple[Tree, ...]:
@@ -169,48 +158,3 @@ def _cheapest(forest: Any) -> tuple[Tree, ...]:
                 same[(Tree(name, node.start, node.end, children),) if is_whole and name[0] != "_" else children] = None
         found[id(node)] = max(options), list(islice(options[max(options)], _MOST_READINGS + 1))
     return tuple(tree for (tree,) in found[id(forest)][1])
-
-
-@cache
-def _grammar() -> _Grammar:
-    # Imported and built on first use, so that importing the package costs neither.
-    from lark import Lark
-    from lark.lexer import Lexer
-    from lark.load_grammar import load_grammar
-
-    class SplitAlready(Lexer):
-        def __init__(self, _configuration: object) -> None: ...
-
-        def lex(self, *_: Any) -> Iterator[Any]:
-            return iter(())
-
-    text = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
-    grammar: Any = load_grammar(text, "grammar.lark", None, False)[0]  # type: ignore[no-untyped-call]
-    spellings: dict[str, list[str]] = {}
-    patterns: dict[str, set[str]] = {}
-    for name, (definition, _) in grammar.term_defs:
-        for spelling in _spellings(definition) if definition and name[0] != "_" else []:
-            if len(spelling) > 1 and spelling[0] == "/":
-                patterns.setdefault(spelling[1:-1], set()).add(str(name))
-            else:
-                spellings.setdefault(str(name), []).append(spelling)
-    grammar.term_defs = [(name, (None, 1)) for name, _ in grammar.term_defs]
-    lark = Lark(grammar, parser="earley", lexer=SplitAlready, ambiguity="forest", start=list(_EXAMPLES))
-    parser = lark.parser.parser
-    rules = [
-        (rule, {each.name for each in parser.FIRST[rule.expansion[0]]}, {s.name for s in rule.expansion if s.is_term})
-        for rule in lark.rules
-    ]
-    return _Grammar(Vocabulary(spellings, patterns), parser, _NONE.union(*(needed for *_, needed in rules)), rules)
-
-
-def _spellings(definition: Any) -> list[str]:
-    """List all that a terminal's definition allows, with a space between the parts of a sequence."""
-    if isinstance(definition, str):
-        return [definition.strip('"')]
-    if definition.data == "expr":
-        return ["", *_spellings(definition.children[0])]
-    parts = [_spellings(child) for child in definition.children]
-    if definition.data == "expansion" and len(parts) > 1:
-        return [" ".join(filter(None, words)) for words in product(*parts)]
-    return [spelling for part in parts for spelling in part]

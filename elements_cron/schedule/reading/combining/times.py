@@ -1,10 +1,10 @@
 """Reads the clauses that say when in the day, refusing times that could be in either half of it."""
 
-from ..describing.wording import clock_face, every_interval
-from ..errors import TWO_SCHEDULES, ScheduleError
-from ..values.times import Times, Window, clock_interval, times_of_day
-from ..values.units import DAY, HOUR, MINUTE
-from .clauses import DAY_CLAUSES, Clause, Clauses, Face
+from ...describing.wording import clock_face, every_interval
+from ...errors import TWO_SCHEDULES, ScheduleError
+from ...values.times import Times, Window, clock_interval, times_of_day
+from ...values.units import DAY, HOUR, MINUTE
+from ..clauses import DAY_CLAUSES, Clause, Clauses, Face
 
 _HALF_DAY = 12 * HOUR
 # Each part of the day: its hours, and a time to suggest. Both fives are night's, so that "5 at night" is refused.

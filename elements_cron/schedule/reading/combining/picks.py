@@ -2,63 +2,18 @@
 
 from itertools import pairwise
 
-from ..describing.descriptions import kinds_of_day
-from ..describing.wording import ordinal
-from ..values.days import Pick
-from ..values.units import BUSINESS_DAYS, LONGEST_MONTHS, MONTH_NAMES, WHOLE_WEEK, WORKING_WEEK, Kinds, Period
-from .clauses import Clause, Dates, Span
-from .meanings import around, check_range_ends, months_in
-from .words import Word
+from ...describing.descriptions import kinds_of_day
+from ...describing.wording import ordinal
+from ...values.days import Pick
+from ...values.units import BUSINESS_DAYS, LONGEST_MONTHS, MONTH_NAMES, WHOLE_WEEK, WORKING_WEEK, Kinds, Period
+from ..clauses import Clause, Dates, Span
+from ..syntax.words import Word
+from ..transformer.names import around
 
 # How many days of a kind every month can be expected to have, and how many the longest has.
 _IN_A_MONTH = {WHOLE_WEEK: (28, 31), WORKING_WEEK: (20, 23), BUSINESS_DAYS: (15, 23)}
 _OF_ONE_NAME = (4, 5)
 _YEAR = [(month, day) for month, length in LONGEST_MONTHS.items() for day in range(1, length + 1)]
-
-
-def check_dates(clause: Clause, lead: Clause, tail: Clause, spans: list[Span]) -> None:
-    """Refuse days that fit the grammar and still have two meanings. `lead` and `tail` are the words around them."""
-    numbers = [word for span in spans for word in span.words]
-    first, ends = numbers[0], clause.find("PERIOD_END")
-    if not any(word.is_a("FIRST_OR_LAST") and word.precedes("NUMBER") for word in numbers):
-        check_range_ends(clause)
-    if first.is_a("NUMBER") and not first.after_the and not first.follows("ON", "DAY", "MONTH"):
-        if not numbers[-1].precedes("MONTH", "OF") or not clause.find("MONTH", "MONTH_UNIT"):
-            raise first.unexplained()
-        link = first.previous if first.follows("AND", "TO") else None
-        after_time = link and link.text != "," and link.follows("DIGITAL", "MERIDIEM", "NOON", "MIDNIGHT")
-        if first.follows("AT") or after_time:
-            raise first.refused("could be an hour or a day of the month", 'Write "at 17:00" or "on the 17th", say.')
-    if numbers[-1].is_a("NUMBER") and tail.find("DAY") and not (lead.find("MONTH", "DAY")):
-        raise numbers[-1].refused("could be a day or a number of days", 'Write "the 5th day" or "the first 5 days".')
-    if any(word.text == "beginning" and not word.precedes("OF") for word in numbers):
-        raise first.refused("can't be read from here on", 'Give a whole date, as in "starting 2027-02-08".')
-    if lead.find("MONTH") and lead.find("TO"):
-        raise clause.refused("has a range from a month to a date", 'Give both days: "june 1 to august 15".')
-    if len(months_in(lead)) > 1 and not clause.opens_with("ON"):
-        # "in july and december 25" may be all of july.
-        raise clause.refused("doesn't show which months that day is in", 'Put the day first: "the 1st of jan and jul".')
-    if len(ends) > 1 or (ends and lead.find("MONTH")):
-        raise clause.refused("counts days in two different periods", 'Write "the last day of june", say.')
-    if spans[-1].last < 0 and not ends and tail.words and tail.opens_with("MONTH"):
-        raise clause.refused("doesn't say the last what", 'Write "the last day of june", say.')
-    if nouns := tail.find("WEEKDAY"):
-        _check_counted(clause, nouns, spans)
-
-
-def _check_counted(clause: Clause, nouns: list[Word], spans: list[Span]) -> None:
-    if any(word.is_a("WEEKEND", "HOLIDAY", "WEEKNIGHT") or word.follows("TO", "OR") for word in nouns):
-        raise nouns[0].refused("counts something longer than a day", 'Count one day: "first saturday of the month".')
-    numbers = [pair for span in spans for pair in zip(span[:2], span.words, strict=False)]
-    if (
-        any(word.text[-1].isdigit() or word.is_a("START") or word.text.endswith("end") for _, word in numbers)
-        or len({word.text[0].isalpha() for value, word in numbers if value > 0}) > 1
-        or len(dict(numbers)) < len(numbers)
-        or (len(spans) > 1 and max(dict(numbers)) > _OF_ONE_NAME[1])
-        or len({word.text.endswith("days") for word in nouns}) > 1
-    ):
-        repair = 'Give each its own noun, as in "the 15th day and the last friday", or write "friday the 13th".'
-        raise clause.refused("could be counting days of the month or days of the week", repair)
 
 
 def read_picks(clauses: list[Clause]) -> list[tuple[set[Pick], Clause | None]]:

@@ -9,6 +9,7 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from elements_cron.admin import entrance
+from elements_cron.internals import has_started, lifespan_of, replace_lifespan
 from elements_cron.lifecycle import Lifecycle, UserLifespan
 from elements_cron.runtime import logs
 from elements_cron.runtime.scope import SCOPE
@@ -22,7 +23,7 @@ class Attachment:
         # Known by its router, because instrumentors replace the class Starlette.
         if not isinstance(getattr(app, "router", None), Router):
             raise TypeError(f"attach() takes the Starlette or FastAPI app itself, not a {type(app).__name__}.")
-        if getattr(app, "middleware_stack", None) is not None:
+        if has_started(app):
             raise RuntimeError("This app has started already. Call attach() where the app is made.")
         if attachment_of(app):
             raise RuntimeError("This app has a Cron already. Declare every task on that one.")
@@ -36,16 +37,15 @@ class Attachment:
 
     def lifespan(self) -> UserLifespan:
         """All of the user's own lifespan. FastAPI's `include_router` adds to it, even after `attach`."""
-        if self._app.router.lifespan_context is not self._wrapper:
+        if lifespan_of(self._app) is not self._wrapper:
             self._wrap_lifespan()
         return self._lifespan
 
     def _wrap_lifespan(self) -> None:
-        router = self._app.router
-        self._lifespan = own = partial(router.lifespan_context, self._app)
+        self._lifespan = own = partial(lifespan_of(self._app), self._app)
         # Wrapping again puts this wrapper inside the user's lifespan, where it must not start the app a second time.
         self._wrapper = lambda _: self.lifecycle.serve(own) if own is self._lifespan else own()
-        router.lifespan_context = self._wrapper  # type: ignore[assignment]
+        replace_lifespan(self._app, self._wrapper)
 
     def _wrap_requests(self) -> None:
         """Makes `sql` work in requests, from outside all middleware, even what is added later.

@@ -4,11 +4,14 @@ import asyncio
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 import asyncpg
+from starlette.applications import Starlette
 
 F = TypeVar("F", bound=Callable[..., Any])
+Lifespan = Callable[[Starlette], AbstractAsyncContextManager[Any]]
 
 _CANCEL_PATIENCE = 10.0
 
@@ -19,6 +22,20 @@ def mark_as_async(function: F) -> F:
         return inspect.markcoroutinefunction(function)
     vars(function)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
     return function
+
+
+def has_started(app: Starlette) -> bool:
+    """Starlette builds its middleware when it is first called."""
+    return getattr(app, "middleware_stack", None) is not None
+
+
+def lifespan_of(app: Starlette) -> Lifespan:
+    return app.router.lifespan_context
+
+
+def replace_lifespan(app: Starlette, lifespan: Lifespan) -> None:
+    """Starlette takes a lifespan only in its constructor."""
+    app.router.lifespan_context = lifespan
 
 
 class PoolerSafeConnection(asyncpg.Connection):

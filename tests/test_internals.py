@@ -2,11 +2,16 @@
 
 import asyncio
 import re
+from contextlib import asynccontextmanager, nullcontext
 
+import pytest
+from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.background import BackgroundTask
+from starlette.testclient import TestClient
 
 from elements_cron import Cron, sql
-from elements_cron.internals import mark_as_async
+from elements_cron.internals import has_started, lifespan_of, mark_as_async, replace_lifespan
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.url import DatabaseUrl
 from tests.support.pgbouncer import PgBouncer
@@ -18,6 +23,23 @@ async def test_starlette_awaits_a_function_that_is_marked_as_async():
     queue = asyncio.Queue()
     await BackgroundTask(mark_as_async(lambda: queue.put("awaited")))()
     assert queue.get_nowait() == "awaited"
+
+
+@pytest.mark.parametrize("framework", [Starlette, FastAPI])
+def test_an_app_starts_with_the_lifespan_that_replaced_its_own(framework):
+    app = framework(lifespan=lambda _: nullcontext({"own": True}))
+    own = lifespan_of(app)
+
+    @asynccontextmanager
+    async def around(app):
+        async with own(app) as state:
+            yield state | {"around": True}
+
+    replace_lifespan(app, around)
+    assert not has_started(app)
+    with TestClient(app) as client:
+        assert client.app_state == {"own": True, "around": True}
+        assert has_started(app)
 
 
 async def test_looking_up_a_type_through_pgbouncer_leaves_jit_on_everywhere(pgbouncer_url, db):

@@ -1,18 +1,14 @@
 """Cron, jobs and durable timers for Starlette and FastAPI, on the Postgres you already have."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from elements_cron.app import App, Cron
 from elements_cron.errors import SetupError
-from elements_cron.jobs.errors import ChildFailed, JobFailed
-from elements_cron.jobs.limits import Limit
-from elements_cron.jobs.signals import Signal
-from elements_cron.jobs.timer import TimerRecord, Wake
 from elements_cron.runtime.finished import FinishedRun
 from elements_cron.runtime.queries import sql, sql_sync
 from elements_cron.runtime.transactions import transaction
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
-from elements_cron.store.jobs.records import JobRecord, Memory
 from elements_cron.ticker.task import Tick
 
 __all__ = [
@@ -39,13 +35,30 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from elements_cron.jobs.errors import ChildFailed, JobFailed
     from elements_cron.jobs.job import Job
+    from elements_cron.jobs.limits import Limit
+    from elements_cron.jobs.signals import Signal
+    from elements_cron.jobs.timer import TimerRecord, Wake
+    from elements_cron.store.jobs.records import JobRecord, Memory
 else:
+    # An app with no jobs is spared the memory of these modules, and of pydantic.
+    _ON_FIRST_USE = {
+        "ChildFailed": "jobs.errors",
+        "Job": "jobs.job",
+        "JobFailed": "jobs.errors",
+        "JobRecord": "store.jobs.records",
+        "Limit": "jobs.limits",
+        "Memory": "store.jobs.records",
+        "Signal": "jobs.signals",
+        "TimerRecord": "jobs.timer",
+        "Wake": "jobs.timer",
+    }
 
     def __getattr__(name: str) -> object:
-        # An app with no jobs is spared pydantic's memory.
-        if name != "Job":
+        if name not in _ON_FIRST_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from elements_cron.jobs.job import Job
+        return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
 
-        return Job
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -40,6 +40,7 @@ def test_the_public_names_are_exactly_these():
         *("parse_schedule", "sql", "sql_sync", "transaction"),
     ]
     assert all(getattr(elements_cron, name) for name in elements_cron.__all__)
+    assert set(elements_cron.__all__) <= set(dir(elements_cron))
     assert testing.__all__ == ["HarnessClock", "harness"]
     assert public(Cron) + public(Cron()) == ["attach", "connect", "jobs", "on_finish", "pause", "resume", "run_now"]
     assert public(type(Cron().jobs)) == [
@@ -57,9 +58,11 @@ def test_an_app_with_no_jobs_loads_no_heavy_library_and_opens_no_socket():
     script = (
         "import sys; sys.addaudithook(lambda event, _: event == 'socket.connect' and sys.exit('connected'));"
         "from elements_cron import App; App(database_url='postgres://127.0.0.1:1/x').cron('every 5m', 'a', lambda: 0);"
-        "print([name for name in ('pydantic', 'jinja2', 'rich', 'sqlalchemy') if name in sys.modules])"
+        "print(*sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"pydantic", "jinja2", "rich", "sqlalchemy"}
+    assert not loaded & {"elements_cron.jobs", "elements_cron.admin.web", "elements_cron.store.reports"}
 
 
 def test_the_decorator_returns_the_function_unchanged():

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 LATEST = 9
@@ -15,7 +15,7 @@ _BY_INDEX = (
 )
 _WAKE_EVERYONE = "perform pg_notify('{channel}_jobs', ''), pg_notify('{channel}_cron', '');"
 
-_STORE = files("elements_cron.store")
+_STORE = Path(__file__).parent.parent
 _END_OF_STEP = re.compile(r"(?<=;)\n\s*\n")
 _CONCURRENT_BUILD = re.compile(r"^create (?:unique )?index concurrently if not exists (\w+)", re.MULTILINE)
 
@@ -36,15 +36,13 @@ def in_schema(query: str, schema: str) -> str:
     return query.replace("{schema}", f'"{schema}"').replace("{channel}", schema)
 
 
-@cache
 def tables() -> str:
     return (_STORE / "sql" / "tables.sql").read_text("utf-8")
 
 
-@cache
 def functions() -> str:
     """With the views and triggers. The clock's file is first, as all use it, and the previous release's last."""
-    names = {file.name for file in (_STORE / "sql").iterdir() if file.name.endswith(".sql")} - {"tables.sql"}
+    names = {file.name for file in (_STORE / "sql").glob("*.sql")} - {"tables.sql"}
     ordered = sorted(names, key=lambda name: (name != "clock.sql", name == "previous_release.sql", name))
     return "\n".join((_STORE / "sql" / name).read_text("utf-8") for name in ordered).replace("{by_index}", _BY_INDEX)
 

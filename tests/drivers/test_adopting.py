@@ -6,10 +6,16 @@ from urllib.parse import unquote, urlsplit
 
 import httpx2
 import pytest
+from django.db.backends.postgresql.features import DatabaseFeatures
 
 from elements_cron import Cron
+from tests.support.postgres import postgres_binaries
 from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
+
+needs_djangos_postgres = pytest.mark.skipif(
+    postgres_binaries().major < DatabaseFeatures.minimum_database_version[0], reason="Django needs a newer Postgres"
+)
 
 # Each order with an even id breaks this rule at the commit, after its job has been enqueued.
 ORDERS = """
@@ -82,7 +88,10 @@ async def project(processes, database_url, db):
     await db.execute(ORDERS)
 
 
-@pytest.mark.parametrize(("target", "scheme"), [("main:app", "+psycopg"), ("mysite.asgi:application", "")])
+@pytest.mark.parametrize(
+    ("target", "scheme"),
+    [("main:app", "+psycopg"), pytest.param("mysite.asgi:application", "", marks=needs_djangos_postgres)],
+)
 async def test_an_order_and_its_job_commit_together(project, processes, database_url, db, target, scheme):
     env = {"DATABASE_URL": database_url.replace("postgresql", f"postgresql{scheme}"), "ELEMENTS_ADMIN_TOKEN": "token"}
     server = processes.uvicorn(target, env=env)
@@ -97,6 +106,7 @@ async def test_an_order_and_its_job_commit_together(project, processes, database
     assert await db.fetchval("select array_agg(fields ->> 'order_id' order by id) from elements.jobs") == ["1", "3"]
 
 
+@needs_djangos_postgres
 async def test_a_management_command_needs_no_running_app(project, processes, database_url, db):
     async with Cron(database_url=database_url).connect():
         pass

@@ -132,6 +132,9 @@ class Processes:
         self.folder = Path(folder)
         self.started = []
         self._cleanup = ExitStack()
+        # A shell's background job ignores SIGINT. Children would inherit that, but they don't inherit a handler.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: None)
 
     def start(self, argv, env=None, cwd=None, *, port=None):
         import_path = os.pathsep.join(filter(None, (str(REPOSITORY), os.environ.get("PYTHONPATH"))))

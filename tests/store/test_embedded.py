@@ -13,7 +13,7 @@ from elements_cron.errors import SetupError
 from elements_cron.store.connections.url import DatabaseUrl
 from elements_cron.store.embedded import EmbeddedDatabase, binaries, exists
 from elements_cron.store.embedded.account import Account
-from elements_cron.store.embedded.folder import Folder
+from elements_cron.store.embedded.folder import _INITDB_OPTIONS, Folder
 from elements_cron.store.embedded.locks import is_free
 from elements_cron.store.embedded.postmaster import Postmaster
 from elements_cron.store.embedded.system_folder import SYSTEM_FOLDER
@@ -68,7 +68,9 @@ def public_project():
 
 
 @pytest.fixture
-def embedded(project, public_project):
+def embedded(project, public_project, monkeypatch):
+    # A thousand flushed files take seconds to write and to delete. The tests that run USER still flush theirs.
+    monkeypatch.setattr("elements_cron.store.embedded.folder._INITDB_OPTIONS", (*_INITDB_OPTIONS, "--no-sync"))
     with ExitStack() as cleanup:
 
         def make(folder=project):

@@ -1,8 +1,11 @@
 import os
+from datetime import UTC, datetime
 
 import asyncpg
 import pytest
 
+from elements_cron import Cron
+from elements_cron.testing import harness
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import Cluster
 from tests.support.processes import Processes, require_program
@@ -42,6 +45,24 @@ async def db(database_url):
     connection = await asyncpg.connect(database_url)
     yield connection
     connection.terminate()
+
+
+@pytest.fixture
+def cron(cluster):
+    # The harness makes a schema of its own, which is quicker than a database for each test.
+    return Cron(database_url=cluster.url)
+
+
+@pytest.fixture
+def clock_start():
+    """Noon UTC on Thursday 1 January 2026."""
+    return datetime(2026, 1, 1, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+async def clock(cron, clock_start):
+    async with harness(cron, now=clock_start) as clock:
+        yield clock
 
 
 @pytest.fixture

@@ -2,22 +2,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from elements_cron import Cron
-from elements_cron.testing import harness
 from tests.agents.chat import Chat
 from tests.agents.provider import ScriptedProvider
 
 
 @pytest.fixture
-def cron(cluster):
-    return Cron(database_url=cluster.url)
-
-
-@pytest.fixture
-async def clock(cron):
-    """The harness, at noon UTC on Thursday 26 March 2026, three days before Europe's clocks change."""
-    async with harness(cron, now=datetime(2026, 3, 26, 12, tzinfo=UTC)) as clock:
-        yield clock
+def clock_start():
+    """Noon UTC on Thursday 26 March 2026, three days before Europe's clocks change."""
+    return datetime(2026, 3, 26, 12, tzinfo=UTC)
 
 
 @pytest.fixture

@@ -1,23 +1,7 @@
-from datetime import UTC, datetime
-
 import pytest
 
-from elements_cron import Cron, sql
+from elements_cron import sql
 from elements_cron.schedule import parse_duration
-from elements_cron.testing import harness
-
-
-@pytest.fixture
-def cron(cluster):
-    # The harness makes a schema of its own, which is quicker than a database for each test.
-    return Cron(database_url=cluster.url)
-
-
-@pytest.fixture
-async def clock(cron):
-    """The harness, at noon UTC on Thursday 1 January 2026."""
-    async with harness(cron, now=datetime(2026, 1, 1, 12, tzinfo=UTC)) as clock:
-        yield clock
 
 
 @pytest.fixture

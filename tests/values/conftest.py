@@ -1,1 +1,0 @@
-from tests.jobs.conftest import clock, cron  # noqa: F401

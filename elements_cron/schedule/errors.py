@@ -1,6 +1,7 @@
 """The error for anything that can't be read, and its layout."""
 
 MAX_LENGTH = 500
+WHOLE_DAYS = 'A start or an end is a whole day. Put any time of day first: "daily at 9am until 2027-05-01".'
 TWO_SCHEDULES = 'If these are two schedules, give each its days and times, with ";" between them.'
 
 

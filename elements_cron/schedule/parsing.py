@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from .describing.wording import describe_duration, every_interval
 from .errors import MAX_LENGTH, ScheduleError, check_length, refusal
 from .reading.crontab import is_cron, read_cron
-from .reading.dialects import refuse_dialects
 from .reading.durations import parse_duration
 from .schedule import Schedule
 from .values.holidays import check_holidays
@@ -16,6 +15,8 @@ from .zones import load_zone
 
 _RRULE = re.compile(r"(?<![a-z])(DTSTART[;:]|RRULE:|FREQ=)", re.I)
 _MAX_RRULE_LENGTH = 4000
+# Signs that other schedulers use, as in "cron(...)", "Mon..Fri" and "0:0/15".
+_DIALECT = re.compile(r"[?(=#]|\.\.|:[0-9]+/[0-9]+(?![0-9:ap])|\bH\b")
 
 
 def parse_schedule(text: str | timedelta, tz: str = "UTC", *, holidays: str | None = None) -> Schedule:
@@ -39,6 +40,8 @@ def _as_phrase(interval: timedelta) -> str:
 def _read(text: str, tz: str, holidays: str | None) -> Schedule:
     limit = _MAX_RRULE_LENGTH if _RRULE.search(text, 0, _MAX_RRULE_LENGTH) else MAX_LENGTH
     check_length(text, limit)
+    if quoted := re.fullmatch(r"""\s*(["'`]).*\1\s*""", text, re.S):
+        raise refusal(text, quoted.start(1), "has quotes of its own around it", "Leave them out.")
     schedule = _read_by_kind(text, load_zone(tz), holidays)
     if len(schedule.describe()) > limit:
         cause = f"is over {limit} characters when written out in full"
@@ -52,7 +55,10 @@ def _read_by_kind(text: str, zone: ZoneInfo, holidays: str | None) -> Schedule:
         from .reading.rrule import read_rrule
 
         return read_rrule(text, zone)
-    refuse_dialects(text, zone)
+    if _DIALECT.search(text) or ("*" in text and (":" in text or len(text.split()) != 5)):
+        from .reading.dialects import refuse_dialects
+
+        refuse_dialects(text, zone)
     if is_cron(text):
         return read_cron(text, zone)
     from .reading.phrases import read_phrase

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from difflib import get_close_matches
 from functools import cache
 from importlib import resources
 from zoneinfo import ZoneInfo
@@ -80,7 +79,7 @@ def zone_in_phrase(name: str, phrase: str, column: int) -> ZoneInfo:
         raise refusal(phrase, column, cause, f"Write {quoted_choices(meant)}.")
     if _OFFSET.fullmatch(name):
         raise offset_refusal(name, phrase, column)
-    near = _in_city(name) or [_names()[match] for match in get_close_matches(name, _names(), 2, 0.8)]
+    near = _in_city(name) or _spelt_like(name)
     repair = f"Did you mean {quoted_choices(near)}?" if near else 'Write an IANA name such as "Europe/Berlin".'
     raise refusal(phrase, column, "names no known time zone", repair)
 
@@ -108,6 +107,14 @@ def _abbreviated_as(name: str) -> list[str]:
 def _in_city(name: str) -> list[str]:
     ending = "/" + name.rpartition("/")[2].replace(" ", "_")
     return [zone for lowered, zone in _names().items() if lowered.endswith(ending)]
+
+
+def _spelt_like(name: str) -> list[str]:
+    from difflib import get_close_matches
+
+    # "America/New York" is cut at its space.
+    longer = [lowered for lowered in _names() if lowered.startswith(f"{name}_")]
+    return [_names()[match] for match in longer or get_close_matches(name, _names(), 2, 0.8)]
 
 
 @cache

@@ -71,6 +71,9 @@ def test_an_error_points_at_the_word():
         ("*/20 * * * * *", "every 20s"),
         ("every 5m during business hours", "between"),
         ("@reboot", "lifespan"),
+        ("daily exept holidays", '"except"'),
+        ("weekdays: 9am", "Leave it out"),
+        ("daily from Jan 5 - Feb 13, 2027", "each date in full"),
         ("every 2nd monday", "every 2 weeks on monday"),
         ("every 2 hours starting at 9am", '"between 09:00 and 23:00" or "between 09:00 and 07:00"'),
         ("every other monday starting 2027-02-10", '"starting 2027-02-15" or "starting 2027-02-22"'),
@@ -105,6 +108,8 @@ def test_two_readings_are_both_offered(phrase, meanings):
         ("daily at 12", "12", ["0 12 * * *", "0 0 * * *"]),
         ("on april 31", "april 31", ["30 apr", "0 0 L 4 *"]),
         ("daily at 9am EST", "EST", ["0 9 * * * America/New_York"]),
+        ("daily at 9am America/New York", "America/New York", ["0 9 * * * America/New_York"]),
+        ("daily 2027-01-05 - 2027-02-13", "2027-01-05 - 2027-02-13", ["daily from jan 5 2027 to feb 13 2027"]),
         ("daily at 9am UTC+2", "UTC+2", ["0 9 * * * Europe/Berlin", "0 9 * * * Etc/GMT-2"]),
         ("every 2nd monday", "every 2nd monday", ["every other monday", "0 0 * * 1#2"]),
         ("daily starting 10/02/2027", "10/02/2027", ["daily from feb 10 2027", "daily from oct 2 2027"]),
@@ -166,17 +171,23 @@ def test_text_is_limited_in_parts_and_in_the_parsers_work():
     assert parse_schedule("at minutes " + ",".join(map(str, range(60)))).describe() == "every hour at minute 0 to 59"
 
 
-def test_libraries_are_imported_only_when_a_schedule_needs_them():
+def test_readers_and_libraries_are_imported_only_when_a_schedule_needs_them():
     program = """
 import sys
 from elements_cron.schedule import parse_schedule
 for text in ("0 9 * * *", "weekdays", "FREQ=DAILY", "workdays with US holidays"):
     parse_schedule(text)
-    print(*(name for name in ("lark", "dateutil", "holidays") if name in sys.modules))
+    loaded = {name.removeprefix("elements_cron.schedule.reading.") for name in sys.modules}
+    print(*(name for name in ("dialects", "syntax", "lark", "rrule", "dateutil", "holidays") if name in loaded))
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
 
-    assert printed.splitlines() == ["", "lark", "lark dateutil", "lark dateutil holidays"]
+    assert printed.splitlines() == [
+        "",
+        "syntax lark",
+        "syntax lark rrule dateutil",
+        "syntax lark rrule dateutil holidays",
+    ]
 
 
 def test_control_characters_do_not_reach_the_message():

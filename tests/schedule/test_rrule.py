@@ -114,6 +114,8 @@ def test_clock_changes_follow_the_rules_for_phrases(start, rule, local_times):
         ('DTSTART;TZID="Asia/Tokyo":20270301T090000 RRULE:FREQ=DAILY;COUNT=2 EXDATE:20270301', ["03-02 00:00"]),
         ("DTSTART:20270301T090000 RRULE:FREQ=MONTHLY;BYDAY=1TU,WE;COUNT=2", ["03-02 08:00", "03-03 08:00"]),
         ("DTSTART:20270301T090000 RRULE:FREQ=WEEKLY;BYDAY=TU,FR;BYSETPOS=-1;COUNT=1", ["03-05 08:00"]),
+        # BYSETPOS counts in the whole week, where dateutil counts the first week from DTSTART.
+        ("DTSTART:20270303T090000 RRULE:FREQ=WEEKLY;BYDAY=MO,WE;BYSETPOS=1;COUNT=1", ["03-08 08:00"]),
     ],
 )
 def test_spellings(text, ticks):

@@ -119,21 +119,20 @@ def _fields(phrase: str, tokens: list[re.Match[str]]) -> list[str]:
     if len(tokens) < len(_FIELDS):
         raise refusal(phrase, len(phrase.rstrip()), "has too few fields", FIVE_FIELDS)
     if len(tokens) > len(_FIELDS):
+        if gap := re.search(r"(?<=\w)([,-]\s|\s[,-])", phrase):
+            raise refusal(phrase, gap.start(), "has a space within a field", 'Write it like "1,3" or "MON-FRI".')
         raise refusal(phrase, tokens[5].start(), "has words after its five fields", "Only a time zone may follow.")
     fields = [token[0].upper() for token in tokens]
     for index, (name, allowed) in enumerate(_FIELDS.items()):
+        field = fields[index]
+        if index == 2 and _NEAREST.fullmatch(field) and fields[4] == "*":
+            field = field.removesuffix("W")
         try:
-            field = (
-                fields[2][:-1] if index == 2 and _NEAREST.fullmatch(fields[2]) and fields[4] == "*" else fields[index]
-            )
             CronSim(" ".join(field if i == index else "*" for i in range(5)), _SOME_MIDNIGHT)
         except _BAD_FIELD:
             repair = f'Write "*" or {allowed}, with lists (1,3), rising ranges (1-5) or steps (*/2).'
-            repair = (
-                'Give W one day, as in "15W", and "*" for the day of the week.'
-                if "W" in field and index == 2
-                else repair
-            )
+            if index == 2 and "W" in field:
+                repair = 'Give W one day, as in "15W", and "*" for the day of the week.'
             raise refusal(phrase, tokens[index].start(), f"has a bad {name} field", repair) from None
     return fields
 

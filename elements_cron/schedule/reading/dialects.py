@@ -23,8 +23,6 @@ _SYSTEMD_WORDS = ("minutely", "hourly", "daily", "weekly", "monthly", "quarterly
 
 def refuse_dialects(phrase: str, zone: ZoneInfo) -> None:
     """Raise if this is an expression of EventBridge, Quartz, Spring, Jenkins or systemd."""
-    if not re.search(r"[*?(=#]|\.\.|:[0-9]+/[0-9]+(?![0-9:ap])|\bH\b", phrase):
-        return
     if call := re.fullmatch(r"\s*(cron|rate)\s*\((.*)\)\s*", phrase, re.I | re.S):
         raise _eventbridge(phrase, call[2].upper().split(), zone)
     tokens, own_zone = without_zone(phrase, zone)
@@ -44,7 +42,7 @@ def refuse_dialects(phrase: str, zone: ZoneInfo) -> None:
         raise refusal(phrase, phrase.index("?"), cause, 'Write "*" for "?". Here 0 is sunday, where Quartz has 1.')
     if len(fields) == 6 and "?" in (fields[2], fields[4]):
         raise _eventbridge(phrase, fields, zone)
-    if len(fields) in (6, 7):
+    if len(fields) in (6, 7) and not re.search("[,-] | [,-]", text):
         raise _with_seconds(phrase, fields, suffix)
 
 

@@ -1,5 +1,7 @@
 """Reads the clauses that say when in the day, refusing times that could be in either half of it."""
 
+from itertools import pairwise
+
 from ...describing.wording import clock_face, every_interval
 from ...errors import TWO_SCHEDULES, ScheduleError
 from ...values.times import Times, Window, clock_interval, times_of_day
@@ -65,6 +67,9 @@ def read_interval(clauses: Clauses, step: int, window: Clause | None) -> Times:
         seconds = sorted(set(_read_times(listed, part)))
         if DAY % step == 0 and seconds == list(range(seconds[0] % step, DAY, step)):
             return clock_interval(step, (seconds[0], seconds[-1]))
+    if any(before.kind == "start" and after is listed[0] for before, after in pairwise(clauses.in_order)):
+        repair = f'A start is a whole day. Give the date alone, or keep to hours: "{every_interval(step)} 9am-5pm".'
+        raise listed[0].refused("has an interval that starts at a time of day", repair)
     repair = f'Write "{every_interval(step)} between 9am and 5pm", "every hour at :15" or "every day at 9am".'
     raise listed[0].refused("has both an interval and a time of day", repair)
 

@@ -11,6 +11,7 @@ from lark import UnexpectedEOF, UnexpectedToken
 
 from ...errors import TWO_SCHEDULES, ScheduleError, refusal
 from .grammar import grammar
+from .slips import slip_at
 from .splitting import split
 from .words import Word
 
@@ -35,6 +36,7 @@ _REPAIRS = {
     "AFTER": _BOTH_ENDS,
     "BEFORE": _BOTH_ENDS,
     "TO": _BOTH_ENDS,
+    "YEAR": 'Give each date in full, as in "from 2027-01-05 to 2027-02-13".',
     "OR": 'Write "and" to run on both, or move a day: "the 15th or the next weekday".',
     "UNIT": 'Put "every" before a length of time, as in "every 5m" or "every 90 minutes".',
 }
@@ -54,7 +56,8 @@ def parse(phrase: str, start: str) -> tuple[list[Word], tuple[Tree, ...]]:
     words = split(phrase)
     trees = _parse(tuple(word.terminals & grammar().terminals for word in words), start)
     if isinstance(trees, int):
-        raise _stuck(phrase, words, trees, start)
+        column = words[trees].column if trees < len(words) else len(phrase.rstrip())
+        raise slip_at(phrase, column) or _stuck(phrase, words, trees, start)
     if not 0 < len(trees) <= _MOST_READINGS:
         raise words[0].refused("can be taken apart in too many ways", f"Say it more simply. {TWO_SCHEDULES}")
     return words, trees

@@ -8,9 +8,12 @@ from itertools import pairwise
 from ...errors import ScheduleError
 from ...zones import offset_refusal, resembles_zone, zone_in_phrase
 from .grammar import vocabulary
+from .slips import slip_at
 from .words import Word
 
-_PIECE = re.compile(r"(?P<word>[^\W\d_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}][a-z]+)?)(?:\.(?![0-9.]))?|\S", re.I)
+# What word processors and language models write in place of the keyboard's signs.
+_PLAIN = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}\N{HYPHEN}\N{NON-BREAKING HYPHEN}\N{MINUS SIGN}", "'---")
+_PIECE = re.compile(r"(?P<word>[^\W\d_]+(?:'[a-z]+)?)(?:\.(?![0-9.]))?|\S", re.I)
 _NAME = r"[a-z][a-z0-9_+/-]*(?:(?<=[0-9]):[0-9]{2})?"
 _ZONES = [
     re.compile(rf"(?:(?:cron_)?tz=)?({name})(?:\s+time(?:\s*zone)?\b)?", re.I) for name in (_NAME, "[a-z]+ [a-z]+")
@@ -18,7 +21,7 @@ _ZONES = [
 
 
 def split(phrase: str) -> list[Word]:
-    pieces = list(_pieces(phrase))
+    pieces = list(_pieces(phrase.translate(_PLAIN)))
     for i in range(len(pieces) - 2, 0, -1):
         if [piece.text for piece in pieces[i - 1 : i + 2 : 2]] == ["(", ")"] and pieces[i].is_a("ZONE"):
             pieces[i - 1 : i + 2] = [pieces[i]]
@@ -29,7 +32,7 @@ def _pieces(phrase: str) -> Iterator[Word]:
     end, position = len(phrase.rstrip().removesuffix(".")), 0
     while match := _PIECE.search(phrase, position, end):
         column, position = match.span()
-        text = (match["word"] or match[0]).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        text = (match["word"] or match[0]).lower()
         terminals = vocabulary().terminals.get(text, frozenset())
         matches = ((shape.match(phrase, column, end), names) for shape, names in vocabulary().patterns)
         if shapes := [(found.end(), names) for found, names in matches if found]:
@@ -57,7 +60,7 @@ def _joined(pieces: list[Word]) -> Iterator[Word]:
                 if text in vocabulary().terminals:
                     word, stop = Word(text, vocabulary().terminals[text], word.phrase, word.column), index + 1
         if not word.terminals:
-            raise _unknown(word)
+            raise slip_at(word.phrase, word.column) or _unknown(word)
         if not _may_join(pieces, start) or all(pieces[i].is_a("RANGE_END") for i in (start - 1, start + 1)):
             yield word
         start = stop
@@ -65,17 +68,22 @@ def _joined(pieces: list[Word]) -> Iterator[Word]:
 
 def _unknown(word: Word) -> ScheduleError:
     text = word.text
+    if not text[0].isalpha():
+        if text == ":" and not word.phrase[: word.column][-1:].isalpha():
+            repair = 'Write a time with two digits after the colon, as in "9:05am".'
+        elif text.isalnum():
+            repair = "Write numbers with the digits 0 to 9."
+        else:
+            repair = "Leave it out, or put a space or a comma in its place."
+        return word.refused("has a character that means nothing here", repair)
     alike = [known for known in vocabulary().terminals if known.isalpha() and len(known) > 2 and known[0] == text[0]]
-    if text == ":":
-        repair = 'Write a time with two digits after the colon, as in "9:05am".'
+    if near := get_close_matches(text, alike, n=1, cutoff=0.75):
+        repair = f'Did you mean "{near[0]}"?'
     elif re.match(r"\S+\s+holiday", word.phrase[word.column :], re.I):
         repair = 'Write "holidays" alone, and end with the calendar, as in "with US holidays".'
-    elif near := get_close_matches(text, alike, n=1, cutoff=0.75):
-        repair = f'Did you mean "{near[0]}"?'
     else:
         repair = 'Every word must count. Leave it out, or write something like "every weekday at 9am".'
-    what = f'the unknown word "{text}"' if text[0].isalpha() else "a character that means nothing here"
-    return word.refused(f"has {what}", repair)
+    return word.refused(f'has the unknown word "{text}"', repair)
 
 
 def _may_join(pieces: list[Word], index: int) -> bool:

@@ -59,6 +59,8 @@ class Word:
 
     def unexplained(self) -> ScheduleError:
         """Refuse a number that nothing beside it explains."""
+        if self.precedes("SLASH"):
+            return self.refused(*_NO_ONE_MEANING["SLASH"])
         if not self.follows("EVERY"):
             repair = 'Add a unit ("5 minutes"), or write it as a time ("at 5pm") or a day ("on the 5th").'
             return self.refused("doesn't say what this number is", repair)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from ...errors import WHOLE_DAYS
 from ..clauses import Clause
 from ..syntax.parser import Tree, parse
 from ..syntax.words import Word
@@ -38,9 +39,16 @@ class _Transformer(HowOften, WhichTimes, WhichDays, Shifts, Limits):
                 clauses[0].link = link
         clauses = [clause for child in children if isinstance(child, list) for clause in child]
         for clause, following in zip(clauses, [*clauses[1:], None], strict=True):
-            if clause.kind == "count" and not (following and not following.link and following.opens_with("REPEATS")):
-                raise clause.refused("doesn't say how often", 'A schedule repeats. Write "once a day at 9am", say.')
-            is_open = clause.kind == "offsets" and clause.words[-1].is_a("AFTER", "BEFORE", "FRACTION_PAST")
-            if is_open and following and not following.link and following.opens_with("DIGITAL", "NUMBER", "NOON"):
-                raise clause.refused("has a two-part time in a list or range", 'Give the time itself, as in "8:45am".')
+            _check_neighbour(clause, following if following and not following.link else None)
         return clauses
+
+
+def _check_neighbour(clause: Clause, following: Clause | None) -> None:
+    """Check the clause that follows with no comma or "and" between, as a reader takes the two together."""
+    if clause.kind == "count" and not (following and following.opens_with("REPEATS")):
+        raise clause.refused("doesn't say how often", 'A schedule repeats. Write "once a day at 9am", say.')
+    is_open = clause.kind == "offsets" and clause.words[-1].is_a("AFTER", "BEFORE", "FRACTION_PAST")
+    if is_open and following and following.opens_with("DIGITAL", "NUMBER", "NOON"):
+        raise clause.refused("has a two-part time in a list or range", 'Give the time itself, as in "8:45am".')
+    if clause.kind == "end" and following and following.kind == "times" and len(following.value) == 1:
+        raise following.refused("has a time that could say when it runs or when it ends", WHOLE_DAYS)

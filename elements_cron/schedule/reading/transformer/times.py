@@ -8,6 +8,7 @@ from typing import Any
 from ...values.units import HOUR, MINUTE
 from ..clauses import Clause, Face, Offsets
 from ..syntax.grammar import vocabulary
+from ..syntax.slips import slip_at
 from ..syntax.words import Word
 from .numbers import number_of, whole_number
 
@@ -53,6 +54,8 @@ class WhichTimes:
             elif not word.is_a("OCLOCK"):
                 is_pm = word.is_a("NOON") or word.text.startswith("p")
                 face = face._replace(meridiem="pm" if is_pm else "am")
+        if face.meridiem and face.hour > 12 and (slip := slip_at(first.phrase, first.column)):
+            raise slip
         return face
 
     def offsets(self, clause: Clause, _: list[Any]) -> list[Clause]:

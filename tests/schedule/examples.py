@@ -63,9 +63,12 @@ def walk_the_clock(middle, zone, is_due, whenever_shown):
     ticks, highest = [], (middle - DAY).astimezone(zone).replace(tzinfo=None)
     for instant in (middle + n * MINUTE for n in range(-1439, 1441)):
         reading = instant.astimezone(zone).replace(tzinfo=None)
-        newly_reached = [highest + (n + 1) * MINUTE for n in range((reading - highest) // MINUTE)]
+        if whenever_shown or reading - highest == MINUTE:
+            due = is_due(reading)
+        else:
+            due = any(is_due(highest + (n + 1) * MINUTE) for n in range((reading - highest) // MINUTE))
         highest = max(highest, reading)
-        if any(map(is_due, [reading] if whenever_shown else newly_reached)):
+        if due:
             ticks.append(instant)
     return ticks
 

@@ -54,6 +54,8 @@ def parts(draw, day):
 
     def is_due(reading):
         minute = reading.hour * 60 + reading.minute
+        if minute not in minutes and minute + 1440 not in minutes:
+            return False
         opened = [reading.date() - back * DAY for back in (0, 1) if minute + back * 1440 in minutes]
         on_a_day = any(each.weekday() in weekdays and each != skipped and start <= each <= end for each in opened)
         return on_a_day and not (length and (minute - first) % 1440 <= length)

@@ -165,6 +165,9 @@ PIECES = [
     "\0",
 ]
 
+# st.text() would first spend seconds on a table of Unicode, in each fresh checkout.
+ANY_TEXT = st.lists((st.integers(0, 127) | st.integers(0, sys.maxunicode)).map(chr), max_size=30).map("".join)
+
 
 @settings(seeded, max_examples=seeded.max_examples * 6)
 @given(
@@ -189,7 +192,7 @@ def test_any_mix_of_clauses_is_refused_or_described_faithfully(clauses, stray, d
 
 
 @seeded
-@given(st.text(max_size=30) | st.lists(st.sampled_from(PIECES), max_size=5).map(" ".join))
+@given(ANY_TEXT | st.lists(st.sampled_from(PIECES), max_size=5).map(" ".join))
 def test_any_text_is_read_or_raises_schedule_error(text):
     for read in (parse_schedule, parse_duration):
         try:

@@ -4,6 +4,7 @@ import inspect
 import json
 import random
 import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -93,11 +94,12 @@ def test_the_release_reads_just_the_descriptions_that_it_is_said_to():
         "0 9 31 * *",
         "every 7m except dec 25",
     ]
-    descriptions = {found[0] for phrase in phrases if (found := ticks_of(phrase, *PLACES[1]))}
-    described = {description: ticks_of(description, *PLACES[0]) for description in descriptions}
-    earlier = on_the_release([(description, *PLACES[0]) for description in described])
+    descriptions = set()
+    for phrase in phrases:
+        with suppress(ScheduleError):
+            descriptions.add(parse_schedule(phrase, PLACES[1][0]).describe())
+    cases = [(description, *PLACES[0]) for description in descriptions]
+    earlier = on_the_release(cases)
 
     assert 20 < earlier.count(None) < len(earlier) - 20
-    assert earlier == [
-        ticks if previous_release_reads(parse_schedule(text)) else None for text, ticks in described.items()
-    ]
+    assert earlier == [ticks_of(*case) if previous_release_reads(parse_schedule(case[0])) else None for case in cases]

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from .instants.clock_changes import to_datetime, to_instant
 from .instants.ticks import Ticks
+from .values.recurrences import EqualGaps, OnDays
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -38,6 +39,12 @@ def latest_tick(schedule: Schedule, instant: datetime) -> datetime | None:
 def count_ticks(schedule: Schedule, after: datetime, until: datetime) -> int:
     """Count the ticks in (after, until]."""
     return schedule._ticks.count(to_instant(after), to_instant(until))
+
+
+def sole_recurrence(schedule: Schedule) -> OnDays | EqualGaps | None:
+    """Return a schedule's recurrence, unless it is a union or an RRULE, or has excepted hours."""
+    only, *others = schedule._ticks.recurrences
+    return only if not others and isinstance(only, OnDays | EqualGaps) and not only.outside else None
 
 
 def ticks_of(schedule: Schedule) -> Ticks:

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib import resources
+from itertools import accumulate
+from operator import add
 from zoneinfo import ZoneInfo
 
 from .describing.wording import quoted_choices
@@ -54,10 +56,10 @@ def packaged_zone(key: str) -> ZoneInfo:
 
 @cache
 def _shown_zone(key: str) -> ZoneInfo:
-    """Return the zone that users see. `ZoneInfo(key)` equals their own, but reads the host's file, which may be old."""
+    """Return `ZoneInfo(key)`, which equals a user's own, unless the host's file for it disagrees with tzdata."""
     usual, packaged = ZoneInfo(key), packaged_zone(key)
-    weeks = (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(weeks=number) for number in range(52 * 12))
-    return usual if all(usual.utcoffset(week) == packaged.utcoffset(week) for week in weeks) else packaged
+    weeks = list(accumulate([timedelta(weeks=1)] * 52 * 12, add, initial=datetime(2024, 1, 1, tzinfo=UTC)))
+    return usual if list(map(usual.utcoffset, weeks)) == list(map(packaged.utcoffset, weeks)) else packaged
 
 
 def load_zone(name: str) -> ZoneInfo:

@@ -46,7 +46,7 @@ def kinds_of_day(kinds: Kinds, conjunction: str = "and") -> str:
 def _recurrence(recurrence: OnDays | EqualGaps) -> str:
     days = recurrence.days.days
     pattern, shift = pattern_of(recurrence.days), days.shift if isinstance(days, Shifted) else None
-    # "the 31st in june" would be read as a date.
+    # Beside days of the month, months are written as an exception: "the 31st in june" would be read as a date.
     months_kept = pattern.months if pattern.picks or pattern.cycle.measure == "month" else WHOLE_YEAR
     which_days = _days(pattern, shift, says_months=pattern.months != months_kept)
     if isinstance(recurrence, EqualGaps):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from ..schedule import Schedule, ticks_of
+from ..schedule import Schedule, sole_recurrence
 from ..values.days import EVERY_DAY, Limited, Pattern
 from ..values.recurrences import EqualGaps, OnDays
 from ..values.units import DAY, HOUR, MINUTE, WHOLE_WEEK
@@ -37,9 +37,8 @@ def interval_of(schedule: Schedule) -> timedelta | None:
 
 
 def _unlimited(schedule: Schedule) -> OnDays | EqualGaps | None:
-    only, *others = ticks_of(schedule).recurrences
-    is_plain = isinstance(only, OnDays | EqualGaps) and not others and only.days == Limited(only.days.days)
-    return only if isinstance(only, OnDays | EqualGaps) and is_plain and not only.outside else None
+    only = sole_recurrence(schedule)
+    return only if only and only.days == Limited(only.days.days) else None
 
 
 def _field(numbers: Collection[int], most: int) -> str:

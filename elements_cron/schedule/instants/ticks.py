@@ -65,7 +65,7 @@ class Ticks:
         """Tell whether the first recurrence has a tick at all, without a long search."""
         days = self.recurrences[0].days
         direction = -1 if days.end and not days.start else 1
-        # A year can fall in 14 ways, and any 40 have them all. A cycle meets them all within 400.
+        # Any 40 years have all 14 calendars that a year can have. "Every N" may need 400 to meet them all.
         years = 400 if has_cycle or days.skipped.dates else 40
         if (first := days.nearest(day_number(days.start or days.end or _ANY_DAY), direction, years)) is None:
             return False
@@ -83,7 +83,7 @@ class Ticks:
             cursor = stretch.end if direction > 0 else stretch.start - 1
             if batch.runs:
                 continue
-            # A window past midnight, and then a gap in the clock, can carry a day's ticks two days on.
+            # The leap stops short, as a window past midnight and a gap in the clock can put a tick two days late.
             days = [each.nearest_day(stretch.day - direction, direction) for each in self.recurrences]
             due = direction * min((direction * day for day in days if day is not None), default=LATEST)
             midnight = (due if direction > 0 else due + 3) * DAY

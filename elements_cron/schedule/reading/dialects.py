@@ -56,7 +56,7 @@ def _eventbridge(phrase: str, fields: list[str], zone: ZoneInfo) -> ScheduleErro
         same, advice = every(int(rate[1]), rate[2].lower()), ", which counts by the clock and not from its creation"
     elif len(fields) == 6:
         same = _phrase([*fields[:4], _from_sunday_as_1(fields[4])], year=fields[5])
-    # Its rules run in UTC.
+    # EventBridge's rules run in UTC.
     return _refusal(phrase, "is an EventBridge expression", same, "" if zone.key == "UTC" else " in UTC", advice)
 
 

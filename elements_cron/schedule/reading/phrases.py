@@ -59,7 +59,7 @@ class _Reading:
         return schedule
 
     def _check_loan(self, schedule: Schedule, parts: list[Part], part: Part, lent: Part) -> None:
-        """Refuse the phrase if this part would tick otherwise with those clauses."""
+        """Refuse the phrase if it matters whether `lent`, the clauses of another part, go for `part` as well."""
         try:
             own, narrowed = (self._recurrences(each)[0] for each in (part, with_clauses(part, lent)))
         except ScheduleError:
@@ -103,7 +103,7 @@ def _two_readings(clause: Clause, *schedules: Schedule) -> ScheduleError:
 
 
 def _same_ticks(one: OnDays | EqualGaps, other: OnDays | EqualGaps) -> bool:
-    # The calendar falls in every way that it can within 28 years.
+    # Dates and days of the week repeat together every 28 years.
     first = (other.days.start or date(2024, 1, 1)).year
     named = [day.year for ends in other.days.skipped.dates for day in ends]
     months = (year * 12 + month for year in {*range(first, first + 28), *named} for month in range(12))

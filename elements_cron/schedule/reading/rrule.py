@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -75,7 +75,7 @@ class _Reader:
             raise self._refused("COUNT", "has a count, which needs a DTSTART and no UNTIL", repair)
 
     def schedule(self, default_zone: ZoneInfo) -> Schedule:
-        # With no start it counts as a phrase does, from 1970 or from the monday before.
+        # With no DTSTART it counts as a phrase does: from 1970-01-01, or for weeks from the monday before that.
         epoch = _Moment(-3 * DAY * (self.parts["FREQ"] == "WEEKLY"), None, is_date=False)
         [start] = self.moments["DTSTART"] or [epoch]
         zone = start.zone or self.zone or default_zone
@@ -178,11 +178,7 @@ class _Reader:
     def _moment(self, value: str, zone: ZoneInfo | None) -> _Moment:
         try:
             if re.fullmatch("(19|[2-9][0-9])[0-9]{6}(T[0-9]{6}Z?)?", value):
-                moment = (
-                    datetime.fromisoformat(value)
-                    if "T" in value
-                    else datetime.combine(date.fromisoformat(value), time())
-                )
+                moment = datetime.fromisoformat(value)
                 zone = ZoneInfo("UTC") if moment.tzinfo else zone
                 return _Moment(min(to_instant(moment.replace(tzinfo=UTC)), LATEST + 2 * DAY), zone, "T" not in value)
         except ValueError:

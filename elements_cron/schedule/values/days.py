@@ -195,7 +195,7 @@ def pattern_of(limited: Limited) -> Pattern:
 
 @lru_cache(maxsize=256)
 def shared(days: Limited) -> Limited:
-    """Return one copy of equal sets. That saves memory, and lets `is` spot the one without gaps."""
+    """Return one copy of equal sets. That saves memory, and lets `is ALWAYS` be a quick test."""
     return ALWAYS if days == ALWAYS else days
 
 

@@ -19,10 +19,10 @@ class Recurrence(Protocol):
     def days(self) -> Limited: ...
 
     def seconds_on(self, day: int, offset: int) -> list[Sequence[int]]:
-        """Return rising runs of the times that are due on this date, on a clock so far ahead of UTC."""
+        """Return the times that are due on this date, in rising runs. The clock is `offset` seconds ahead of UTC."""
 
     def nearest_day(self, day: int, direction: int) -> int | None:
-        """Return a day, forward (1) or back (-1), such that none before it on the way has a run."""
+        """Return the first day that may have a run, going forward (1) or back (-1) from `day`."""
 
 
 @dataclass(frozen=True, slots=True)

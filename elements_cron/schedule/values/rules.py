@@ -1,6 +1,6 @@
 """A recurrence rule of RFC 5545.
 
-dateutil picks its days a year at a time. Asked for more, it walks from the start, and knows no clock changes.
+dateutil only picks the days, a year at a time: for ticks it would walk from the start, and ignore clock changes.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ Numbers = tuple[int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """An RRULE with nothing left to its DTSTART. A frequency under a day has `unit` and `step`, in seconds."""
+    """An RRULE with its defaults filled in from DTSTART. A frequency under a day has `unit` and `step`, in seconds."""
 
     start: datetime
     cycle: Period
@@ -59,7 +59,7 @@ class ByRule:
 
 @lru_cache(maxsize=256)
 def _within_day(rule: Rule, phase: int) -> Numbers:
-    """Each hour, minute or second that the rule steps on gives the times within it."""
+    """Return a day's times, where the rule's first step falls `phase` seconds after midnight."""
     fields = [(HOUR, 24, rule.hours), (MINUTE, 60, rule.minutes), (1, 60, rule.seconds)]
     within = sorted(
         map(sum, product(*([n * size for n in numbers] for size, _, numbers in fields if size < rule.unit)))
@@ -94,9 +94,10 @@ def _times_by_date(rule: Rule, year: int) -> dict[date, Numbers]:
 def _candidates(rule: Rule, year: int) -> list[date]:
     from dateutil import rrule
 
-    # dateutil takes "MO,1TU" to need both, and it looks on to the year 9999 unless the interval stops it.
+    # Counted days get a rule of their own, as dateutil takes "MO,1TU" to need both.
     kinds = [[rrule.weekday(*day) for day in rule.weekdays if bool(day[1]) == counted] for counted in (True, False)]
     first = datetime.combine(date(year, 1, 1), time())
+    # An interval of 10,000 years keeps it from searching on to the year 9999.
     rules = (
         rrule.rrule(rrule.YEARLY, first, 10_000, rule.week_start, byweekday=days, **dict(rule.by_date))  # type: ignore[arg-type]
         for days in kinds

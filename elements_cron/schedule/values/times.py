@@ -14,7 +14,7 @@ class Times(NamedTuple):
     seconds: Sequence[int]
     # Whether it runs whenever the clock shows a match, rather than once for each time of day.
     follows_clock: bool
-    # What an interval was made from, less whatever changes nothing.
+    # For the description of an interval. A part that changes no tick is left empty.
     step: int | None = None
     window: Window | None = None
     at_minutes: Collection[int] = ()

@@ -6,15 +6,7 @@ from datetime import date
 from ...describing.wording import ordinal
 from ...errors import TWO_SCHEDULES, ScheduleError
 from ...values.days import Limited, Pattern, Pick, Shift, Shifted, shared
-from ...values.units import (
-    DAILY,
-    EPOCH_DATE,
-    MONTHLY,
-    WHOLE_WEEK,
-    WHOLE_YEAR,
-    Kinds,
-    Period,
-)
+from ...values.units import DAILY, EPOCH_DATE, MONTHLY, WHOLE_WEEK, WHOLE_YEAR, Kinds, Period
 from ..clauses import Clause, Clauses
 from .cycles import check_counting_back, check_cycle_fits, check_days_stay_together, settle_cycle
 from .exceptions import read_skipped
@@ -210,9 +202,10 @@ class _Draft:
         cycle = self.cycle if self.cycle and self.cycle.size > 1 else DAILY
         weekdays, months = self.weekdays or WHOLE_WEEK, self.months or WHOLE_YEAR
         if not self.shift:
-            # Descriptions say "monday to thursday" for "weekdays except friday".
-            months, kinds = months - skipped.months, skipped.kinds - (WHOLE_WEEK if weekdays <= WHOLE_WEEK else set())
-            weekdays, skipped = weekdays - (skipped.kinds - kinds), replace(skipped, kinds=kinds, months=frozenset())
+            # Stored descriptions say "monday to thursday" for "weekdays except friday", and likewise for months.
+            folded = skipped.kinds & WHOLE_WEEK if weekdays <= WHOLE_WEEK else frozenset()
+            weekdays, months = weekdays - folded, months - skipped.months
+            skipped = replace(skipped, kinds=skipped.kinds - folded, months=frozenset())
         counted_from = self.start if self.start and cycle != DAILY else EPOCH_DATE
         by_calendar = any(kinds - WHOLE_WEEK for kinds in (weekdays, *(pick.among for pick in self.picks)))
         pattern = Pattern(

@@ -7,8 +7,9 @@ from ...errors import TWO_SCHEDULES, ScheduleError
 from ...values.units import DAILY, HOUR, Period
 from ..clauses import DAY_CLAUSES, Clause, Clauses
 
-# These may go on in a second clause, if it follows at once: "at 9am and at 5pm".
+# These kinds may go on in a second clause, if it follows at once: "at 9am and at 5pm".
 _CONTINUED = ("weekdays", "months", "dates", "times", "offsets", "window")
+# These may come twice anywhere: "every 5m, every day".
 _REPEATABLE = ("frequency", "scope", "offsets")
 
 
@@ -42,7 +43,7 @@ def clash(clauses: Iterable[Clause]) -> ScheduleError | None:
 
 def check_order(clauses: Sequence[Clause]) -> None:
     """Refuse clauses whose place leaves it unclear what they go with."""
-    # Until the main part begins, later clauses might narrow an exception.
+    # Whether this clause could be more of an exception, as the hours of "except sundays 2am to 4am" could.
     in_reach = False
     for index, clause in enumerate(clauses):
         previous = clauses[index - 1] if index else None

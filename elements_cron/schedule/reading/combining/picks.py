@@ -10,9 +10,9 @@ from ..clauses import Clause, Dates, Span
 from ..syntax.words import Word
 from ..transformer.names import around
 
-# How many days of a kind every month can be expected to have, and how many the longest has.
+# For each kind of day, how many any month is taken to have, and the most that one can have.
 _IN_A_MONTH = {WHOLE_WEEK: (28, 31), WORKING_WEEK: (20, 23), BUSINESS_DAYS: (15, 23)}
-_OF_ONE_NAME = (4, 5)
+_OF_ONE_NAME = (4, 5)  # mondays, say
 _YEAR = [(month, day) for month, length in LONGEST_MONTHS.items() for day in range(1, length + 1)]
 
 

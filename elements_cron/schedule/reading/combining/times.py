@@ -9,7 +9,7 @@ from ...values.units import DAY, HOUR, MINUTE
 from ..clauses import DAY_CLAUSES, Clause, Clauses, Face
 
 _HALF_DAY = 12 * HOUR
-# Each part of the day: its hours, and a time to suggest. Both fives are night's, so that "5 at night" is refused.
+# Each part of the day: its hours, and a time to suggest. Night has 05:00 and 17:00, so that "5 at night" is refused.
 _PARTS = {
     "morning": (range(12), "9am"),
     "afternoon": (range(12, 19), "3pm"),
@@ -95,7 +95,7 @@ def _part(clauses: Clauses) -> str | None:
 def _from_start(start: Clause, step: int, part: str | None) -> Window:
     [first] = _read_times([start], part)
     if first >= step or part:
-        # A later start may or may not go on past midnight.
+        # "every 2 hours starting at 9am" may stop at midnight or go on until 7am.
         until_midnight, all_round = first + (DAY - 1 - first) // step * step, first - step
         choices = [f'"between {clock_face(first)} and {clock_face(end)}"' for end in (until_midnight, all_round)]
         repair = choices[1] if until_midnight == first else " or ".join(dict.fromkeys(choices))

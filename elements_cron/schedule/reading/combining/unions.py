@@ -26,6 +26,7 @@ def split(statement: Part) -> list[Part]:
 
 
 def stands_alone(part: Part) -> bool:
+    """Tell whether these clauses name days or a frequency, as a schedule of their own would."""
     clauses = Clauses(part)
     has_days = any(not each.opens_with("IF") for each in clauses.all(*NAMED_DAYS))
     return has_days or any(each.opens_with("REPEATS") for each in clauses.all("frequency", "part"))
@@ -37,7 +38,10 @@ def with_clauses(part: Part, lent: Part) -> Part:
 
 
 def loans(parts: list[Part]) -> Iterator[tuple[int, Part]]:
-    """Yield a part's index with clauses of another part that could be meant for it as well."""
+    """Yield a part's index, with clauses of another part that could be meant for it too.
+
+    In "mon 9am and fri 5pm in june", the last part may be lending "in june" to the first.
+    """
     first, last = parts[0][0], [clause for clause in parts[-1] if not clause.is_limit][-1]
     trailing = [clause for clause in _trailing_limits(parts[-1]) if not clause.shared]
     for index, own in enumerate(map(Clauses, parts)):

@@ -21,6 +21,7 @@ Shape = tuple[frozenset[str], ...]
 _MOST_READINGS = 8
 _MOST_WORK = 4_000_000
 _NONE: frozenset[str] = frozenset()
+# What the items of a plain list may be.
 _LISTED = frozenset(["NUMBER", "NTH", "DIGITAL", "MARK", "WEEKDAY", "MONTH", "NUMERIC_DATE"])
 _EXAMPLES = {
     "schedule": 'Write something like "every 5m", "every day at 2am" or "every monday at 9am".',
@@ -28,7 +29,7 @@ _EXAMPLES = {
     "days_of_week": 'Write something like "monday" or "mon-fri".',
 }
 _BOTH_ENDS = 'Give both ends, as in "between 9am and 5pm" or "from the 20th to the last", or a whole date.'
-# The repair for a phrase that can't be read on, by a terminal at that word or the one before.
+# The repair to offer when the parser sticks at or just after one of these terminals. The first that fits is told.
 _REPAIRS = {
     "STARTING": 'Give a whole date, as in "starting 2027-02-08", or a time, as in "starting at 3am".',
     "UNTIL": 'Give a whole date, as in "until 2027-05-01", or both ends of a range: "between 9am and 5pm".',
@@ -65,7 +66,7 @@ def parse(phrase: str, start: str) -> tuple[list[Word], tuple[Tree, ...]]:
 
 def _stuck(phrase: str, words: list[Word], index: int, start: str) -> ScheduleError:
     near = words[max(0, index - 1) : index + 1] if start == "schedule" else []
-    # Within a date, the word that asked for it says most.
+    # If it sticks inside a date, the "starting" or "until" before that date has the best repair.
     near += [word for word in words[max(0, index - 4) : index] if near and word.is_a("STARTING", "UNTIL")]
     repair = next((text for name, text in _REPAIRS.items() if any(w.is_a(name) for w in near)), _EXAMPLES[start])
     for word in words[: index + 1]:
@@ -138,7 +139,8 @@ def _rules_opening_with(terminals: frozenset[str]) -> list[tuple[Any, set[str]]]
 
 
 def _cheapest(forest: Any) -> tuple[Tree, ...]:
-    # Lark's own walks keep either one reading or every one, and long lists have too many.
+    """Return the trees of least cost. Lark's own walks keep one or all, and a long list has too many for that."""
+    # For each node, its best score and the runs of children that have it.
     found: dict[int, tuple[int, list[tuple[Any, ...]]]] = {id(None): (0, [()])}
     stack = [forest]
     while stack:

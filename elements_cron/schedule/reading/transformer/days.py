@@ -12,7 +12,7 @@ from .names import around, check_range_ends, kinds_named, month_named, months_in
 from .numbers import whole_number
 from .periods import period_named
 
-# Nobody counts further back than this, and few ranges to the month's end start so early.
+# Up to the 7th, "Nth to last" counts back from the end. After that it may be a range, as in "20th to last".
 _FURTHEST_BACK = 7
 
 
@@ -54,7 +54,7 @@ class WhichDays:
         _check_dates(clause, lead, tail, spans)
         further = [scope] if scope else [Clause("months", clause.words[1:], months)] if months else []
         if ends := clause.find("PERIOD_END"):
-            # "month end" has its period already, so "in june" is a clause of its own.
+            # In "month end in june" the period is "month", so june becomes a clause of its own.
             scope, months = Clause("scope", ends, period_named(ends[0])), frozenset()
         among = [kinds_named(word) for word in tail.find("WEEKDAY", "DAY")]
         dates = replace(clause, value=Dates(spans, among, months, bool(lead.find("MONTH")), scope))
@@ -93,8 +93,9 @@ class WhichDays:
         word, link, last = clause.words[0], clause.words[1], clause.words[-1]
         number = whole_number(word)
         near_end, is_from = 1 < number <= _FURTHEST_BACK, word.follows("FROM")
-        # No range runs from a day of the month to a monday.
-        if link.is_a("TO") and not (link.text == "to" and near_end and not is_from and last.precedes("DAY_NAME")):
+        # "2nd to the last monday" counts back, as no range runs from a day of the month to a monday.
+        counts_named_days = link.text == "to" and near_end and not is_from and last.precedes("DAY_NAME")
+        if link.is_a("TO") and not counts_named_days:
             says_range = last.after_the or link.text not in ("to", "-") or last.text.endswith("end")
             if number < 2 or (is_from and says_range) or (not near_end and (is_from or says_range or link.text == "-")):
                 return Span(number, -1, (word, last))
@@ -145,7 +146,7 @@ def _check_counted(clause: Clause, nouns: list[Word], spans: list[Span]) -> None
         any(word.text[-1].isdigit() or word.is_a("START") or word.text.endswith("end") for _, word in numbers)
         or len({word.text[0].isalpha() for value, word in numbers if value > 0}) > 1
         or len(dict(numbers)) < len(numbers)
-        or (len(spans) > 1 and max(dict(numbers)) > 5)
+        or (len(spans) > 1 and max(dict(numbers)) > 5)  # no month has a 6th monday
         or len({word.text.endswith("days") for word in nouns}) > 1
     ):
         repair = 'Give each its own noun, as in "the 15th day and the last friday", or write "friday the 13th".'

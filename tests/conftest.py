@@ -1,3 +1,4 @@
+import gc
 import os
 from datetime import UTC, datetime
 
@@ -7,9 +8,16 @@ import pytest
 from elements_cron import Cron
 from elements_cron.testing import harness
 from tests.support.pgbouncer import PgBouncer
-from tests.support.postgres import Cluster
+from tests.support.postgres import Cluster, folder_in_memory
 from tests.support.processes import Processes, require_program
 from tests.support.proxy import Proxy
+
+# With the models' clients and the other libraries loaded, frequent collections take a tenth of a run's CPU time.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -22,14 +30,14 @@ def clean_environment(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster() as cluster:
+    with Cluster(folder_in_memory()) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def own_cluster():
     """A Postgres that this test may stop or crash."""
-    with Cluster() as cluster:
+    with Cluster(folder_in_memory()) as cluster:
         yield cluster
 
 

@@ -39,6 +39,12 @@ def server_folder(account, parent=None):
     return folder
 
 
+def folder_in_memory():
+    """None unless there is plenty of room. Each test's tables are hundreds of files, which a disk is slow to delete."""
+    shared = Path("/dev/shm")
+    return shared if os.access(shared, os.W_OK) and shutil.disk_usage(shared).free > 6 * 2**30 else None
+
+
 class Cluster:
     """Keeps its port and data through `stop`, `crash` and `start`. `close` deletes the data.
 

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 from starlette.authentication import BaseUser, SimpleUser
 from starlette.responses import RedirectResponse
 
-from elements_cron import App
+from elements_cron import App, Job
 from elements_cron.admin.web.routes import ROUTES
+from elements_cron.testing import harness
 from tests.support.apps import serving
 
 TOKEN = "s3cret-tøken"
@@ -74,6 +75,17 @@ async def test_admin_auth_decides(database_url, visit):
             assert (await client.get("cron/jobs?say=yes&status=failed")).status_code == 400
             assert (await client.post("cron/jobs/cancel?say=yes&state=pending")).status_code == 400
             assert statuses == [200, 401, 401]
+
+
+async def test_with_admin_auth_asking_to_cancel_one_turn_does_not_cancel_the_job(cluster, visit):
+    class Monthly(Job, name="access: monthly"):
+        async def run(self): ...
+
+    app = App(database_url=cluster.url, admin_auth=lambda request: True)
+    async with harness(app):
+        job_id, client = await Monthly().schedule(repeat="every month", key="k"), await visit(app)
+        assert (await client.post(f"cron/jobs/{job_id}/cancel?turn=1")).status_code == 400
+        assert (await app.cron.jobs.get(job_id)).state != "cancelled"
 
 
 async def test_any_kind_of_user_is_recorded(database_url, db, visit):

@@ -15,18 +15,18 @@ from elements_cron.store.text import LONGEST_NAME, storable
 PAGE = 50
 LONGEST_PAGE = 200
 LARGEST_BODY = 16_384
-_ALWAYS_OURS = {"q", "page", "status", "state", "name", "before", "limit", "format", "scheduled_at", "note"}
+_ALWAYS_OURS = {"q", "page", "status", "state", "name", "before", "limit", "scheduled_at", "note"}
 
 
 def check_query(request: Request, known: Sequence[str], *, lenient: bool) -> None:
     """Refuses unknown parameters, since one that is ignored looks obeyed.
 
-    `lenient` lets through those that no route of ours takes, for the app's `admin_auth` to read.
+    `lenient` leaves them for the app's `admin_auth` to read, unless they are in `_ALWAYS_OURS`.
     """
     for parameter in request.query_params:
-        if lenient and parameter not in (*known, *_ALWAYS_OURS):
-            continue
         if parameter not in (*known, "format"):
+            if lenient and parameter not in _ALWAYS_OURS:
+                continue
             advice = "Send fields in the body." if request.method == "POST" else ""
             takes = ", ".join(f"{name}=" for name in (*known, "format"))
             raise Refusal(400, f"There is no parameter {parameter!r:.80} here, only {takes}. {advice}".strip())

@@ -79,6 +79,8 @@ async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) 
         if action == "retry":
             await _directory(site).retry(int(job_id), turn=turn, by=by)
             return done(request, True)
+        if turn is not None:  # With `admin_auth`, the route lets through a parameter that it does not take.
+            raise Refusal(400, "A job is cancelled with all its turns. To do that, leave out turn=.")
         changed = await _directory(site).cancel(int(job_id), by=by)
         check_cancelled(await existing_job(Impatient(site.runtime.reports), int(job_id)))
         return done(request, changed)

@@ -29,16 +29,16 @@ _STATUSES = {"job": _ENDINGS, "task": (*_ENDINGS, "missed")}
 
 @asynccontextmanager
 async def recording(site: Site) -> AsyncIterator[None]:
-    recorder = _Recorder(site)
-    site.runtime.announcer.observers.append(recorder.observe)
-    refreshing = Background().spawn(recorder.refresh_forever())
+    metrics = _Metrics(site)
+    site.runtime.announcer.observers.append(metrics.observe)
+    refreshing = Background().spawn(metrics.refresh_forever())
     try:
         yield
     finally:
         refreshing.cancel()
         await asyncio.wait([refreshing])
-        site.runtime.announcer.observers.remove(recorder.observe)
-        recorder.withdraw()
+        site.runtime.announcer.observers.remove(metrics.observe)
+        metrics.withdraw()
 
 
 class _Instruments:
@@ -76,7 +76,7 @@ class _Instruments:
 _shared_instruments = cache(_Instruments)
 
 
-class _Recorder:
+class _Metrics:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._schema = site.runtime.settings.schema

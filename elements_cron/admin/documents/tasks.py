@@ -20,7 +20,7 @@ from elements_cron.ticker.agenda import AgendaItem, start_of, tick_after
 from elements_cron.ticker.task import Task
 
 PROBLEMS = ("failing", "overdue", "overrunning", "missed")
-_NEVER = datetime.min.replace(tzinfo=UTC)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 async def task_overview(
@@ -78,7 +78,7 @@ def _last_release(rows: dict[str, TaskRow]) -> set[str]:
     """With every replica down, the tasks of the last one to start are late, not retired."""
     if any(row.live for row in rows.values()):
         return set()
-    latest = max((row.declared_at or _NEVER for row in rows.values()), default=_NEVER)
+    latest = max((row.declared_at or _LONG_AGO for row in rows.values()), default=_LONG_AGO)
     return {name for name, row in rows.items() if row.declared_at == latest}
 
 
@@ -154,8 +154,8 @@ def _task(row: TaskRow, by_replica: list[Run], dormant: str | None, now: datetim
 def _busy_until(row: TaskRow) -> datetime:
     """A task never overlaps itself, so it is not late for a tick while it is still on the last one."""
     run = row.last_run
-    ended = run.ran_at + timedelta(milliseconds=run.duration_ms or 0) if run else _NEVER
-    return max(ended, row.lease_until or _NEVER)
+    ended = run.ran_at + timedelta(milliseconds=run.duration_ms or 0) if run else _LONG_AGO
+    return max(ended, row.lease_until or _LONG_AGO)
 
 
 def _state(row: TaskRow, timing: _Timing, *, claimed: bool, failing: bool) -> str:

@@ -1,7 +1,6 @@
 """The routes of a task and of its runs."""
 
 from datetime import datetime
-from typing import Literal
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -23,6 +22,7 @@ from elements_cron.store.ticks import runs, tasks
 from elements_cron.ticker.controls import control, read_tick
 
 _NEXT_RUNS = 5
+_LATEST_ACTIONS = 20
 
 
 async def show(request: Request, site: Site, name: str) -> View:
@@ -39,7 +39,7 @@ async def show(request: Request, site: Site, name: str) -> View:
         "task": found[0],
         "next_runs": _upcoming(schedule, now) if schedule and found[0]["next_run_at"] else [],
         **page_of("runs", [document(run) | {"enqueued": enqueued.get(run.id, 0)} for run in shown], limit),
-        "actions": [document(action) for action in await history.task_actions(session, name, 20)],
+        "actions": [document(action) for action in await history.task_actions(session, name, _LATEST_ACTIONS)],
     }
     return View("task.html", whole, {"status": status, "before": before})
 
@@ -59,9 +59,7 @@ async def show_run(request: Request, site: Site, run_id: str) -> View:
     return View("run.html", whole, {"before": before})
 
 
-async def steer(
-    request: Request, site: Site, name: str, action: Literal["run", "withdraw", "pause", "resume"]
-) -> Response:
+async def steer(request: Request, site: Site, name: str, action: tasks.Action) -> Response:
     fields = await inputs.body(request, ("note", "scheduled_at") if action == "run" else ("note",))
     with inputs.refusing():
         asking = control(

@@ -95,6 +95,7 @@ async def unserved(session: Session, patience: timedelta) -> list[str]:
 
 async def stuck(session: Session, limit: int) -> list[StuckJob]:
     """Attempts that are past their timeout, or whose worker is gone with none left to notice."""
+    # The `+ 0` keeps the planner from walking every job by id.
     query = f"""
         select id, name, worker, abandoned from (
             select id, name, worker, overdue_at, {_ABANDONED} as abandoned from {{schema}}.jobs j

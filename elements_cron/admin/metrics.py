@@ -115,8 +115,10 @@ class _Metrics:
 
     def _show(self, figures: Figures) -> None:
         instruments = self._instruments
+        paused = {task.name for task in figures.tasks if task.paused}
+        for name in self._site.tasks:  # A new task has no row until the ticker has started.
+            self._set(instruments.task_paused, name in paused, name)
         for task in figures.tasks:
-            self._set(instruments.task_paused, task.paused, task.name)
             if task.last_success is not None:
                 self._set(instruments.last_success, task.last_success, task.name)
         backlogs = {(backlog.queue, backlog.name): backlog for backlog in figures.backlogs}

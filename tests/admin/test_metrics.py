@@ -84,6 +84,12 @@ async def test_gauges_show_what_other_processes_did(sample, database_url, db):
         await eventually(lambda: sample("queue_depth", **queue) == 0)
 
 
+async def test_a_task_that_no_ticker_has_registered_yet_is_not_paused(sample, database_url):
+    async with serving(app_in("new", database_url, ticker=False)):
+        await eventually(lambda: sample("gauges_read_timestamp_seconds", schema="new"))
+        assert sample("task_paused", schema="new", name="good") == 0
+
+
 async def test_gauges_show_what_jobs_wait_for(sample, database_url):
     def gauge(metric, name, **labels):
         return sample(metric, schema="waits", name=name, **labels)

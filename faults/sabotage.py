@@ -33,6 +33,7 @@ SABOTAGES = {
             ("cron_end", r"and token = claim", ""),
             ("cron_evict", r"pg_terminate_backend\(pid\)", "pid"),
             ("jobs_end_attempts", r"j\.token = o\.token and", ""),
+            ("jobs_succeed", r"and token = tokens\[n\]", ""),
         ],
         {"wrong commits", "stale write"},
         ["SIGSTOP in an atomic task", "SIGSTOP in a plain job"] * 3,

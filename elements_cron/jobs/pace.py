@@ -32,7 +32,7 @@ class Pace:
         now, runtime = time.monotonic(), self._worker.runtime
         if reply.claimed or not reply.unsure:
             self._pause = _SHORTEST_PAUSE
-        if len(reply.claimed) == order.wanted or reply.unfinished:
+        if len(reply.claimed) == order.wanted or reply.more_to_sort:
             self.claim_at = AT_ONCE
         elif reply.unsure:
             # A job is being enqueued, or is due and was passed over for another worker's claim or affinity, or a lock.
@@ -45,6 +45,6 @@ class Pace:
         if reply.next_due:
             self.claim_at = min(self.claim_at, runtime.clock.monotonic_at(reply.next_due))
         if order.look_ahead:
-            self.look_at = AT_ONCE if reply.unfinished else now + self._worker.poll_seconds()
+            self.look_at = AT_ONCE if reply.more_to_sort else now + self._worker.poll_seconds()
         if reply.next_expiry:
             self.look_at = min(self.look_at, self._worker.reap_time(runtime.clock.monotonic_at(reply.next_expiry)))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection
 from datetime import datetime
 
+from elements_cron.jobs.bookmarks import Bookmarks
 from elements_cron.jobs.generics import watch_for_generics
 from elements_cron.jobs.limits import rules_of
 from elements_cron.jobs.pace import AT_ONCE, NOT_UNTIL_WOKEN, Pace
@@ -24,7 +25,7 @@ from elements_cron.store import processes, pruning
 from elements_cron.store.connections.failures import REJECTIONS
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import ClaimedJob, Exchange, Order, Repertoire
-from elements_cron.store.text import as_json
+from elements_cron.store.text import as_array, as_json
 
 DEFAULT_CONCURRENCY = 10
 # Below this, a statement's fixed cost outweighs what is gained by running one batch while claiming the next.
@@ -81,6 +82,7 @@ class Worker(Service):
                 return
             self._running += len(holds)
             self.pace.plan(order, reply)
+            self._bookmarks.move(order, reply)
             if holds or parcel.ended:
                 self.workload.spawn(self._act_on(reply, holds, parcel))
             if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
@@ -106,21 +108,27 @@ class Worker(Service):
         }
         known = [job_class.__job_options__ for job_class in self.classes.values()]
         limits = {options.name: rules_of(options.limits, options.name) for options in known if options.limits}
-        priorities, versions = [options.priority for options in known], [options.version for options in known]
-        self._repertoire = Repertoire(list(self.classes), priorities, versions, as_json(limits) if limits else None)
-        self._bells = [*self.classes, *[_LIMITS_BELL] * bool(limits)]
+        self._repertoire = Repertoire(
+            names=as_array(list(self.classes)),
+            priorities=as_array([options.priority for options in known]),
+            versions=as_array([options.version for options in known]),
+            limits=as_json(limits) if limits else None,
+        )
+        self._bells = as_array([*self.classes, *[_LIMITS_BELL] * bool(limits)])
+        self._bookmarks = Bookmarks(without=limits)
         self.pace.look_at = AT_ONCE
 
     def hear(self, payload: str = "") -> None:
         if not payload:  # Perhaps a running job has been cancelled.
             self.runtime.keeper.renew_now()
-        if not payload or payload in self._bells:
+        if not payload or payload in self.classes or (payload == _LIMITS_BELL and self._repertoire.limits):
             self.pace.claim_at = AT_ONCE
             self.alarm.ring()
 
     async def join(self) -> None:
-        queues = sorted({job_class.__job_options__.queue for job_class in self.classes.values()})
-        names, versions = self._repertoire.names, self._repertoire.versions
+        known = [job_class.__job_options__ for job_class in self.classes.values()]
+        names, versions = list(self.classes), [options.version for options in known]
+        queues = sorted({options.queue for options in known})
         presence = processes.WorkerPresence(self.id, self.runtime.name, names, versions, queues, self._concurrency)
         self.runtime.keeper.worker = presence
         await processes.announce_worker(self.link, presence, self.runtime.settings.lease)
@@ -160,10 +168,12 @@ class Worker(Service):
         started, self._started = self._started, []
         self.pace.claim_at = NOT_UNTIL_WOKEN
         return Order(
+            successes=parcel.successes,
             outcomes=parcel.outcomes,
             entangled=parcel.entangled,
             started=started or None,
             wanted=min(self._free(), self._batch) if claim else 0,
+            bookmarks=self._bookmarks.current() if self.loop else None,
             bells=self._bells if self.loop else None,
             insist=self.pace.insist,
             look_ahead=self.pace.look_at <= time.monotonic(),
@@ -180,7 +190,7 @@ class Worker(Service):
             claimant = self.claimant(lease)
             reply = await attempts.exchange(self.link, self.id, claimant, self._repertoire, order, repeated=repeated)
         except REJECTIONS as error:
-            if order.outcomes is None:
+            if not (order.successes or order.outcomes):
                 raise
             return error
         self.runtime.clock.observe(reply.now, asked_at)
@@ -211,7 +221,7 @@ class Worker(Service):
             self.alarm.ring()
 
     async def _reap(self, now: datetime) -> None:
-        keeper, names = self.runtime.keeper, self._repertoire.names
+        keeper, names = self.runtime.keeper, list(self.classes)
         own = list(keeper.leases)
         with Lease(keeper, "jobs") as lease:
             claimant = self.claimant(lease)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import partial
 from typing import Any, NoReturn
 
 from elements_cron.runtime.containment.exits import ContainedExits
@@ -57,9 +56,9 @@ class Execution:
             if self._calls:
                 self._close_unawaited()
 
-    async def call(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    async def call(self, function: Callable[[], Any]) -> Any:
         """Calls the task's function or the job's `run`, and checks that it awaited what it called."""
-        result = await invoke(partial(function, *args, **keywords), self.threads)
+        result = await invoke(function, self.threads)
         if self._calls:
             await self.refuse_unawaited()
         return result

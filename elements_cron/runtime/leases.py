@@ -163,7 +163,7 @@ class Keeper:
             self._link.rest()
 
     async def _renew_table(self, table: leases.Table, held: list[Lease]) -> None:
-        # Only a row known before the statement is sent can be missed by it.
+        # Copied first: a row claimed while the statement runs is missing from its answer, and yet is not lost.
         known = [(lease, lease.holds.copy()) for lease in held]
         asked_at = time.monotonic()
         renewed = await leases.renew(self._link, table, [lease.token for lease in held], self._lease)

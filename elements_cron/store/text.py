@@ -1,6 +1,7 @@
-"""What can be stored: names, errors, JSON and instants."""
+"""What can be stored: names, errors, JSON, arrays and instants."""
 
 import json
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 
 LONGEST_NAME = 200
@@ -10,6 +11,14 @@ _YEARS = range(1900, 9000)
 
 # A database encoded in SQL_ASCII refuses JSON's escapes for anything beyond ASCII.
 as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def as_array(values: Sequence[Hashable]) -> str:
+    """Postgres's own spelling of an array with no nulls. asyncpg takes several times as long to send a list."""
+    if values and type(values[0]) in (int, float, bool):
+        return "{" + ",".join(map(str, values)) + "}"
+    quoted = {value: '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"' for value in set(values)}
+    return "{" + ",".join(map(quoted.__getitem__, values)) + "}"
 
 
 def storable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from datetime import datetime
+from functools import partial
 from types import AsyncGeneratorType, GeneratorType
 
 import asyncpg
@@ -37,17 +38,16 @@ async def call_task(
         result = await _call_with_tick(execution, task, task.tick_parameter, tick)
     else:
         result = await execution.call(task.function)
-    # Behind a decorator, that can't be known at import.
+    # A decorator can hide a generator function from the check at import.
     if isinstance(result, GeneratorType | AsyncGeneratorType) and hasattr(task.function, "__wrapped__"):
         raise TypeError(f"{result.__name__} yields, so calling it ran nothing. Take the yield out.")
 
 
 async def _call_with_tick(execution: Execution, task: Task, parameter: TickParameter, tick: Tick) -> object:
-
     if parameter.by_position:
-        return await execution.call(task.function, tick)
+        return await execution.call(partial(task.function, tick))
     try:
-        return await execution.call(task.function, **{parameter.name: tick})
+        return await execution.call(partial(task.function, **{parameter.name: tick}))
     except TypeError as error:
         if not parameter.was_supplied(error):
             raise

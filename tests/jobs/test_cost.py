@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import asyncpg
 import pytest
 
 from elements_cron import App, Job, Limit
@@ -18,13 +19,22 @@ FILL = """
 CLAIM = """
     explain (analyze, buffers, format json) select * from elements.jobs_exchange(
         outcomes => null, entangled => false, started => null, claim => gen_random_uuid(),
-        worker_id => gen_random_uuid(), worker_name => 'test', lease => '1 hour', names => '{counted, limited}',
-        priorities => '{0, 0}', versions => '{1, 1}', limits => $1, schema_version => 9, wanted => 20, largest => 0,
-        bells => null, insist => false, repeated => false, look_ahead => false)
+        success_ids => null, success_tokens => null, success_revisions => null, success_keeps => null,
+        success_results => null, worker_id => gen_random_uuid(), worker_name => 'test', lease => '1 hour',
+        names => '{counted, limited}', priorities => '{0, 0}', versions => '{1, 1}', limits => $1,
+        schema_version => 9, wanted => 20, largest => 0, bookmarks => null, bells => null, insist => false,
+        repeated => false, look_ahead => false)
 """
 OUTCOMES = """
     select json_agg(o)
     from (select id, token, revision, 'succeed' as move, 60 as keep from elements.jobs where state = 'running') o
+"""
+SOME_RUNNING = """
+    select array_agg(id), array_agg(token) from (select * from elements.jobs where state = 'running' limit 20) j
+"""
+LAST_TAKEN = """
+    select jsonb_build_object(name, jsonb_build_array(date_part('epoch', run_at), id))
+    from elements.jobs where state = 'running' order by id desc limit 1
 """
 UNSETTLED = """
     select elements.jobs_lanes_due('limited', $1::jsonb -> 'limited') <= now()
@@ -113,6 +123,48 @@ async def test_statistics_of_an_idle_queue_do_not_make_completions_read_the_tabl
         before = await db.fetchval(ROWS_READ)
         assert len(await db.fetchval("select elements.jobs_end_attempts($1)", outcomes)) == 20
         assert await db.fetchval(ROWS_READ) - before <= 3 * 20
+
+
+@pytest.mark.parametrize("analysed_while", ["empty", "pending", "running"])
+async def test_plain_successes_read_only_their_own_rows(database_url, db, analysed_while):
+    async def analyse(moment):
+        if moment == analysed_while:
+            await db.execute("analyze")
+
+    async with App(database_url=database_url).cron.connect():
+        await analyse("empty")
+        await db.execute(FILL, "counted", "pending", "0", 3000)
+    await analyse("pending")
+    await db.execute(CLAIM.replace("=> 20", "=> 2000"), None)
+    await analyse("running")
+    ids, tokens = await db.fetchrow(SOME_RUNNING)
+    succeed = (
+        CLAIM.replace("=> 20", "=> 0").replace("ids => null", "ids => $2").replace("tokens => null", "tokens => $3")
+    )
+    for name, value in (("revisions", "0"), ("keeps", "60"), ("results", "text 'null'")):
+        succeed = succeed.replace(f"{name} => null", f"{name} => array_fill({value}, '{{20}}')")
+    async with db.transaction():
+        before = await db.fetchval(ROWS_READ)
+        await db.execute(succeed, None, ids, tokens)
+        assert await db.fetchval(ROWS_READ) - before <= 3 * 20
+    assert await db.fetchval("select count(*) from elements.jobs where state = 'succeeded'") == 20
+
+
+async def test_a_claim_from_a_bookmark_does_not_read_past_the_jobs_already_taken(database_url, db):
+    async with App(database_url=database_url).cron.connect():
+        await db.execute(FILL, "counted", "pending", "0", 20_100)
+    old_snapshot = await asyncpg.connect(database_url)
+    await old_snapshot.execute("begin isolation level repeatable read; select 1")
+    fresh = min([await pages_of(db, CLAIM, None) for _ in range(2)])
+    await db.execute(CLAIM.replace("=> 20", "=> 20000"), None)
+    from_the_start = await pages_of(db, CLAIM, None)
+    bookmarks = await db.fetchval(LAST_TAKEN)
+    from_the_bookmark = await pages_of(db, CLAIM.replace("bookmarks => null", "bookmarks => $2"), None, bookmarks)
+    await old_snapshot.close()
+    assert await db.fetchval("select array_agg(id order by id) from elements.jobs where state = 'pending'") == [
+        *range(20_081, 20_101)
+    ]
+    assert from_the_bookmark <= 1.5 * fresh < from_the_start
 
 
 @pytest.mark.parametrize("timers", [0, 100_000])

@@ -125,7 +125,7 @@ class Trial:
 
     async def claim(self):
         token = uuid4()
-        claimed = (await self.exchange(token, None, 100)).claimed
+        claimed = (await self.exchange(token, Order(wanted=100))).claimed
         due = {
             id: job
             for id, job in self.models.items()
@@ -185,11 +185,16 @@ class Trial:
         job = (await attempts.unwritten(self.pool, [job_id]))[job_id].job
         outcome = settle(job, str(token), ending, Subject.__job_options__, timedelta(days=30), str(token))
         self.seen.add(outcome["move"])
-        return job_id in (await self.exchange(uuid4(), json.dumps([outcome]), 0)).written
+        if ending is SUCCEEDED:
+            outcome["result"] = "null"
+        if attempts.is_plain_success(job, outcome):
+            self.seen.add("plain success")
+            if job_id in (await self.exchange(uuid4(), Order(successes=[outcome]))).written:
+                return True
+        return job_id in (await self.exchange(uuid4(), Order(outcomes=[outcome]))).written
 
-    async def exchange(self, token, outcomes, wanted):
-        repertoire = Repertoire(["phases: subject"], [0], [1], None)
-        order = Order(outcomes, False, None, wanted, None, False, False)
+    async def exchange(self, token, order):
+        repertoire = Repertoire('{"phases: subject"}', "{0}", "{1}", None)
         return await attempts.exchange(
             self.pool, token, Claimant(token, "model", LEASE), repertoire, order, repeated=False
         )
@@ -212,7 +217,7 @@ async def test_postgres_agrees_with_the_model(cron, clock, seed):
     for move in trial.random.choices(moves, [4, 4, 6, 1.5, 3, 1.5], k=400):
         await move()
         await trial.compare()
-    assert trial.seen == {*Phase, *Move} - {Phase.HELD}
+    assert trial.seen == {*Phase, *Move, "plain success"} - {Phase.HELD}
 
 
 @pytest.mark.parametrize(

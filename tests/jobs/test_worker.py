@@ -54,6 +54,34 @@ async def working(url, **settings):
         yield app.cron
 
 
+async def test_a_job_that_turns_up_behind_the_bookmark_does_not_wait_for_the_backlog(database_url, db):
+    class Endless(Job, name="in process: endless"):
+        async def run(self):
+            started.append("backlog")
+            await Endless().schedule(key=self.context.idempotency_key)
+
+    async with working(database_url):
+        await Job.schedule_many(Endless() for _ in range(50))
+        await eventually(lambda: len(started) > 100)
+        late = await Endless().schedule(delay="1h")
+        await db.execute("update elements.jobs set run_at = '-infinity' where id = $1", late)
+        await until_job(db, late, "succeeded")
+
+
+async def test_results_of_any_spelling_arrive_whole(database_url):
+    texts = ['a "quoted" word', "back\\slash\\", "{1,2}", "NULL", "", " é\n\t", None]
+
+    class Echo(Job, name='in process: "echo", {\\}'):
+        text: str | None
+
+        async def run(self) -> str | None:
+            return self.text
+
+    async with working(database_url) as cron:
+        ids = await Job.schedule_many(Echo(text=text) for text in texts)
+        assert [await cron.jobs.result(job_id, timeout=20) for job_id in ids] == texts
+
+
 async def test_concurrency_is_bounded(database_url, db):
     async with working(database_url):
         ids = await Job.schedule_many(Held(label=n) for n in range(12))
@@ -94,7 +122,7 @@ async def test_jobs_and_timers_work_through_pgbouncer(pgbouncer_url, db):
     assert started == ["step"]
 
 
-@pytest.mark.parametrize("marker", [b"jobs_exchange", b"jobs_save", b"every 1 hour", b'"succeed"'])
+@pytest.mark.parametrize("marker", [b"jobs_exchange", b"jobs_save", b"every 1 hour", b'{"null"}'])
 async def test_a_lost_reply_repeats_nothing(database_url, proxy, db, marker):
     async with App(database_url=database_url).cron.connect():
         job_id = await Stepper().schedule(delay="1h")

@@ -55,7 +55,7 @@ class JobContext:
         else:
             cause = "start"
         subject = f"turn of job {job.id} {job.name}\n{job.restart}\n{cause}"
-        return self._claim.execution.runtime.idempotency_key(subject, job.created_at)
+        return self._claim.execution.runtime.idempotency_key(subject, datetime.fromtimestamp(job.created_at, UTC))
 
     @property
     def cancelled(self) -> bool:

@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from elements_cron.jobs.running.attempt import Attempt
@@ -15,20 +16,26 @@ from elements_cron.runtime.finished import FinishedRun
 from elements_cron.runtime.service import Service
 from elements_cron.settings import Settings
 from elements_cron.store.jobs import attempts
-from elements_cron.store.jobs.attempts import MOST_BYTES, Outcome
+from elements_cron.store.jobs.attempts import MOST_BYTES, Outcome, is_plain_success
 from elements_cron.store.jobs.phases import Move
-from elements_cron.store.text import as_json, storable
+from elements_cron.store.text import storable
 
 log = logging.getLogger("elements_cron")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(slots=True)
 class Ended:
-    """`alone` once Postgres has rejected a batch that it was in, and `bare` once it has rejected this one."""
+    """`plain` while `jobs_succeed` may write it, which gets one try.
+
+    `alone` once Postgres has rejected a batch that it was in, and `bare` once it has rejected this one.
+    """
 
     attempt: Attempt
     ending: Ending
     outcome: Outcome
+    plain: bool = False
     pause: float = 0.0
     alone: bool = False
     bare: bool = False
@@ -38,7 +45,8 @@ class Parcel(NamedTuple):
     """What one exchange writes."""
 
     ended: list[Ended]
-    outcomes: str | None
+    successes: list[Outcome]
+    outcomes: list[Outcome]
     entangled: bool
     suspect: bool
 
@@ -54,17 +62,18 @@ class Outbox:
         return bool(self._ready)
 
     def add(self, attempt: Attempt, ending: Ending) -> None:
-        self._put(Ended(attempt, ending, self._settle(attempt, ending)))
+        outcome = self._settle(attempt, ending)
+        self._put(Ended(attempt, ending, outcome, is_plain_success(attempt.claim.job, outcome)))
 
     def take(self) -> Parcel:
         ended, size = list[Ended](), 0
         while self._ready and size < MOST_BYTES and not (ended and (ended[0].alone or self._ready[0].alone)):
             ended.append(each := self._ready.popleft())
             size += len(each.outcome.get("result", "")) + len(each.outcome.get("error") or "")
-        if not ended:
-            return Parcel(ended, None, False, False)
-        entangled = any(each.attempt.claim.job.entangled for each in ended)
-        return Parcel(ended, as_json([each.outcome for each in ended]), entangled, ended[0].alone)
+        successes = [each.outcome for each in ended if each.plain]
+        others = [each for each in ended if not each.plain]
+        entangled = any(each.attempt.claim.job.entangled for each in others)
+        return Parcel(ended, successes, [each.outcome for each in others], entangled, bool(ended) and ended[0].alone)
 
     def put_back(self, parcel: Parcel) -> None:
         self._ready.extendleft(reversed(parcel.ended))
@@ -79,7 +88,7 @@ class Outbox:
                     ended.attempt.claim.hold.release()  # Its lease runs out, and it counts as lost.
                     continue
                 ended.bare, ended.outcome = True, _bare(ended.outcome, error)
-            ended.alone = True
+            ended.alone, ended.plain = True, False
             self._put(ended)
 
     async def confirm(self, parcel: Parcel, written: set[int]) -> None:
@@ -92,8 +101,9 @@ class Outbox:
             ours = now is not None and now.token == claim.hold.lease.token
             if now and ours and now.leased:
                 changed, claim.job = now.job.revision != claim.job.revision, now.job
-                if changed:  # At once, or a steady stream of changes would keep it from ever ending.
-                    self.add(ended.attempt, ended.ending)
+                # With no pause, or a steady stream of replaces would keep the attempt from ever ending.
+                if changed or ended.plain:
+                    self._put(Ended(ended.attempt, ended.ending, self._settle(ended.attempt, ended.ending)))
                 else:  # Somebody's open transaction has locked it.
                     self._worker.workload.spawn(self._put_later(ended))
                 continue
@@ -107,7 +117,7 @@ class Outbox:
         claim, retention = attempt.claim, self._worker.runtime.settings.retention
         outcome = settle(claim.job, claim.hold.lease.text, ending, claim.options, retention, self._worker_id)
         outcome.update(attempt.findings)  # type: ignore[typeddict-item]
-        if not outcome.get("gave_up"):  # Another attempt must find the gather as this one did.
+        if not outcome.get("gave_up"):  # The next attempt must replay the gather with the same failed children.
             outcome.pop("blames", None)
         return outcome
 
@@ -130,7 +140,7 @@ class Outbox:
                     id=claim.job.id,
                     name=claim.job.name,
                     status=status,
-                    scheduled_at=claim.job.run_at,
+                    scheduled_at=_EPOCH + timedelta(seconds=claim.job.run_at),
                     ran_at=claim.claimed_at,
                     duration_ms=ended.attempt.duration_ms,
                     error=outcome.get("error", ended.ending.error),

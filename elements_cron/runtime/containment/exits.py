@@ -35,7 +35,7 @@ class ContainedExits:
 
 @lru_cache(maxsize=1)
 def _factory_around(theirs: Any, _loop: asyncio.AbstractEventLoop) -> Any:
-    """Short runs never overlap, and would each make a new one. Each loop counts its own open blocks."""
+    """Cached, or every short run would build one. The loop is in the key because each counts its own open blocks."""
     ours: Any = partial(_create_task, theirs or _plain_task)
     # anyio must recognise an eager factory, to step around it.
     if sys.version_info >= (3, 12) and theirs is asyncio.eager_task_factory:

@@ -4,26 +4,26 @@ import asyncio
 import contextvars
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from types import CodeType
 from typing import Any
 
 # Each future is done when its thread is.
 Threads = set[asyncio.Future[Any]]
 
 
-async def invoke(function: partial[Any], threads: Threads) -> Any:
+def invoke(function: Callable[[], Any], threads: Threads) -> Awaitable[Any]:
     """A thread outlives the cancelling of this call, and is in `threads` for as long as it runs."""
-    if is_async(function.func):
-        return await function()
-    result = await _in_thread(function, threads)
-    return await result if inspect.isawaitable(result) else result
+    return function() if is_async(function) else _in_thread(function, threads)
 
 
 def is_async(function: object) -> bool:
     if isinstance(function, partial):
         return is_async(function.func)
+    if isinstance(code := getattr(function, "__code__", None), CodeType) and code.co_flags & inspect.CO_COROUTINE:
+        return True  # The usual case, which every run asks about, at a fraction of inspect's cost.
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
@@ -46,4 +46,4 @@ async def _in_thread(function: Callable[[], Any], threads: Threads) -> Any:
     result, error = await asyncio.shield(returned)
     if error:
         raise error
-    return result
+    return await result if inspect.isawaitable(result) else result

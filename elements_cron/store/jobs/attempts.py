@@ -1,14 +1,15 @@
 """A worker's statements: taking jobs, and writing how their attempts ended."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
 from elements_cron.store.jobs.phases import THIS_RELEASE, Move
 from elements_cron.store.session import Session, fetch
-from elements_cron.store.text import as_json
+from elements_cron.store.text import as_array, as_json
 from elements_cron.store.ticks.claims import Claimant
 
 # What one statement may carry each way, so that it beats its deadline on a slow line.
@@ -16,11 +17,14 @@ MOST_BYTES = 2_000_000
 
 
 class ClaimedJob(NamedTuple):
-    """`fields` is None if they were too large to come along. `entangled` jobs have a parent or places in limits."""
+    """`fields` is None if they were too large to come along. `entangled` jobs have a parent or places in limits.
+
+    Instants come as seconds since 1970, because few attempts need them and a datetime is dear to make.
+    """
 
     id: int
-    run_at: datetime
-    created_at: datetime
+    run_at: float
+    created_at: float
     attempts: int
     revision: int
     journal_length: int
@@ -66,35 +70,37 @@ class Outcome(Findings):
 
 
 class Repertoire(NamedTuple):
-    """The classes that a worker runs, in the shape that `jobs_exchange` takes."""
+    """The classes that a worker runs, as the arrays that `jobs_exchange` takes, and the JSON of their limits."""
 
-    names: list[str]
-    priorities: list[int]
-    versions: list[int]
+    names: str
+    priorities: str
+    versions: str
     limits: str | None
 
 
 class Order(NamedTuple):
-    """What a worker brings to an exchange, and what it asks for."""
+    """What a worker brings to an exchange, and what it asks for. `successes` are for `jobs_succeed`."""
 
-    outcomes: str | None
-    entangled: bool
-    started: list[int] | None
-    wanted: int
-    bells: list[str] | None
-    insist: bool
-    look_ahead: bool
+    successes: Sequence[Outcome] = ()
+    outcomes: Sequence[Outcome] = ()
+    entangled: bool = False
+    started: list[int] | None = None
+    wanted: int = 0
+    bookmarks: Mapping[str, tuple[float, int]] | None = None
+    bells: str | None = None
+    insist: bool = False
+    look_ahead: bool = False
 
 
 class Exchange(NamedTuple):
-    """`unsure`: work may be due that no notification will announce. `unfinished`: there is more to sort."""
+    """`unsure`: work may be due that no notification will announce. `more_to_sort`: into the limits' lanes."""
 
     written: set[int]
     claimed: list[ClaimedJob]
     next_due: datetime | None
     unsure: bool | None
     next_expiry: datetime | None
-    unfinished: bool
+    more_to_sort: bool
     now: datetime
 
 
@@ -108,14 +114,21 @@ class Unwritten(NamedTuple):
 
 _CLAIMED = "({schema}.job_as_claimed(j, largest => 0)).*"
 _EXCHANGE = f"""
-    select (job).*, written, next_due, unsure, next_expiry, unfinished, now
+    select (job).*, written, next_due, unsure, next_expiry, more_to_sort, now
     from {{schema}}.jobs_exchange(
-        outcomes => $outcomes, entangled => $entangled, started => $started, claim => $token, worker_id => $worker_id,
-        worker_name => $name, lease => $lease, names => $names, priorities => $priorities, versions => $versions,
-        limits => $limits, schema_version => {THIS_RELEASE}, wanted => $wanted, largest => $largest, bells => $bells,
-        insist => $insist, repeated => $repeated, look_ahead => $look_ahead)
+        claim => $token, worker_id => $worker_id, worker_name => $name, lease => $lease, repeated => $repeated,
+        outcomes => $outcomes, entangled => $entangled, started => $started,
+        success_ids => $ids::text::bigint[], success_tokens => $tokens::text::uuid[],
+        success_revisions => $revisions::text::integer[], success_keeps => $keeps::text::float8[],
+        success_results => $results::text::text[],
+        names => $names::text::text[], priorities => $priorities::text::integer[],
+        versions => $versions::text::integer[], limits => $limits, schema_version => {THIS_RELEASE},
+        wanted => $wanted, largest => $largest, bookmarks => $bookmarks, bells => $bells::text::text[],
+        insist => $insist, look_ahead => $look_ahead)
 """
 _WIDTH = len(ClaimedJob._fields)
+_SUCCESS = itemgetter("id", "token", "revision", "keep", "result")
+_SUCCESS_KEYS = {"id", "token", "revision", "keep", "result", "move"}
 _OLDEST_FIRST = attrgetter("run_at", "id")
 
 
@@ -124,13 +137,52 @@ def _claimed(row: Any) -> ClaimedJob:
     return job._replace(recurrence=json.loads(row["recurrence"])) if job.recurrence else job
 
 
+def is_plain_success(job: ClaimedJob, outcome: Outcome) -> bool:
+    """Whether the job has no timer, parent or limit, and left nothing but its result."""
+    return outcome.keys() == _SUCCESS_KEYS and outcome["move"] is Move.SUCCEED and not (job.entangled or job.recurrence)
+
+
 async def exchange(
     session: Session, worker_id: UUID, claimant: Claimant, repertoire: Repertoire, order: Order, *, repeated: bool
 ) -> Exchange:
-    values = claimant._asdict() | repertoire._asdict() | order._asdict()
-    largest = MOST_BYTES // max(order.wanted, 1)
-    *rows, last = await fetch(session, _EXCHANGE, **values, worker_id=worker_id, repeated=repeated, largest=largest)
-    return Exchange(set(last["written"] or ()), sorted(map(_claimed, rows), key=_OLDEST_FIRST), *last[-5:])
+    columns = zip(*map(_SUCCESS, order.successes), strict=True)
+    ids, tokens, revisions, keeps, results = map(as_array, columns) if order.successes else [None] * 5
+    *rows, last = await fetch(
+        session,
+        _EXCHANGE,
+        token=claimant.token,
+        worker_id=worker_id,
+        name=claimant.name,
+        lease=claimant.lease,
+        repeated=repeated,
+        outcomes=as_json(order.outcomes) if order.outcomes else None,
+        entangled=order.entangled,
+        started=order.started,
+        ids=ids,
+        tokens=tokens,
+        revisions=revisions,
+        keeps=keeps,
+        results=results,
+        names=repertoire.names,
+        priorities=repertoire.priorities,
+        versions=repertoire.versions,
+        limits=repertoire.limits,
+        wanted=order.wanted,
+        largest=MOST_BYTES // max(order.wanted, 1),
+        bookmarks=as_json(order.bookmarks) if order.bookmarks else None,
+        bells=order.bells,
+        insist=order.insist,
+        look_ahead=order.look_ahead,
+    )
+    return Exchange(
+        written=set(last["written"] or ()),
+        claimed=sorted(map(_claimed, rows), key=_OLDEST_FIRST),
+        next_due=last["next_due"],
+        unsure=last["unsure"],
+        next_expiry=last["next_expiry"],
+        more_to_sort=last["more_to_sort"],
+        now=last["now"],
+    )
 
 
 async def fields(session: Session, job_id: int) -> str | None:
@@ -139,8 +191,12 @@ async def fields(session: Session, job_id: int) -> str | None:
 
 
 async def unwritten(session: Session, ids: list[int]) -> dict[int, Unwritten]:
-    query = f"select {_CLAIMED}, token, lease_until is not null from {{schema}}.jobs j where id = any($ids::bigint[])"
-    return {row["id"]: Unwritten(_claimed(row), *row[-2:]) for row in await fetch(session, query, ids=ids)}
+    query = f"""
+        select {_CLAIMED}, token, lease_until is not null as leased from {{schema}}.jobs j
+        where id = any($ids::bigint[])
+    """
+    rows = await fetch(session, query, ids=ids)
+    return {row["id"]: Unwritten(_claimed(row), row["token"], row["leased"]) for row in rows}
 
 
 async def take_abandoned(

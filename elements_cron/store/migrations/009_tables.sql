@@ -26,12 +26,12 @@ alter table {schema}.jobs
     add column turns integer not null default 0,
     add column rerun integer,
     add column restart uuid,
-    add constraint jobs_phase check (case
-        when state = 'running' then finished_at is null and token is not null and lease_until is not null
-        when state in ('pending', 'waiting') then finished_at is null
-        when state in ('succeeded', 'failed') then finished_at is not null and lease_until is null
-        else state = 'cancelled' and finished_at is not null
-    end) not valid;
+    add constraint jobs_phase check (state = any(case
+        when finished_at is not null then
+            case when lease_until is null then '{succeeded,failed,cancelled}'::text[] else '{cancelled}' end
+        when token is null or lease_until is null then '{pending,waiting}'
+        else '{pending,waiting,running}'
+    end)) not valid;
 
 alter table {schema}.jobs validate constraint jobs_phase;
 

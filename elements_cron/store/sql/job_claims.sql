@@ -9,18 +9,19 @@ begin
             from {schema}.processes where id = affinity) is not false;
 end $$;
 
--- What a worker is told of a job. Whole rows are dear to pass from function to function, and so is a column that
--- follows a text or a null. "fields" are left out if they take more than "largest" bytes.
+-- The columns that a worker needs, since whole rows are dear to pass around. Those of fixed width come first, where
+-- Postgres reaches them fastest. "fields" is null if it takes more than "largest" bytes.
 create type {schema}.claimed_job as (
-    id bigint, run_at timestamptz, created_at timestamptz, attempts integer, revision integer, journal_length integer,
+    id bigint, run_at float8, created_at float8, attempts integer, revision integer, journal_length integer,
     version integer, turn integer, entangled boolean, name text, fields jsonb, trace text, restart uuid, recurrence json
 );
 
 create or replace function {schema}.job_as_claimed(j {schema}.jobs, largest integer)
 returns {schema}.claimed_job language sql stable as $$
     select row(
-        j.id, j.run_at, j.created_at, j.attempts, j.revision, j.journal_length, coalesce(j.turn_version, j.version),
-        {schema}.job_turn(j), j.parent_id is not null or j.lane_key <> '', j.name,
+        j.id, date_part('epoch', greatest(j.run_at, '1900-01-01 00:00+00')), date_part('epoch', j.created_at),
+        j.attempts, j.revision, j.journal_length, coalesce(j.turn_version, j.version), {schema}.job_turn(j),
+        j.parent_id is not null or j.lane_key <> '', j.name,
         case when octet_length(j.fields::text) <= largest then j.fields end, j.trace, j.restart,
         case when {schema}.job_recurs(j) or j.wake is not null or j.replacement is not null then json_build_object(
             'timer', j.timer, 'armed_at', j.armed_at, 'fires', j.fires, 'timer_due', j.timer_due, 'timers', j.timers,
@@ -29,10 +30,11 @@ returns {schema}.claimed_job language sql stable as $$
 $$;
 
 -- Locks up to "wanted" due jobs: the highest priority first, then the name that has waited longest.
--- It is planned under the settings of jobs_exchange.
+-- A class in "bookmarks" is read from that run_at and id on: see jobs/bookmarks.py.
+-- It has no planner settings of its own, because its only caller, jobs_exchange, sets them.
 create or replace function {schema}.jobs_choose(
     worker_id uuid, lease interval, names text[], priorities integer[], versions integer[], limits jsonb,
-    schema_version integer, wanted integer
+    schema_version integer, wanted integer, bookmarks jsonb
 ) returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -42,24 +44,27 @@ declare
     all_chosen bigint[];
 begin
     for class in
-        select c.name, c.version, c.rules
+        select c.name, c.version, c.rules, coalesce(oldest.run_at, to_timestamp((bookmark -> 0)::float8)) as run_at,
+               coalesce(oldest.id, (bookmark -> 1)::bigint) as id
         from (
-            select *, limits -> name as rules,
+            select *, limits -> name as rules, bookmarks -> name as bookmark,
                    case when limits ? name then {schema}.jobs_next_lane(name, limits -> name) else '' end as source
             from unnest(names, priorities, versions) c(name, priority, version)
         ) c left join lateral (
             select run_at, id from {schema}.jobs
             where name = c.name and lane_key = c.source and state in ('pending', 'waiting') and run_at <= moment
+              and bookmark is null
             order by run_at, id limit 1
         ) oldest on true
-        where (oldest.id is not null or c.source <> '')
+        where (oldest.id is not null or bookmark is not null or c.source <> '')
           and not exists (select from {schema}.job_pauses p where p.name = c.name)
-        order by c.priority desc, oldest.run_at, oldest.id
+        order by c.priority desc, run_at, id
     loop
         if class.rules is null then
             select array_agg(id), array_agg(id) filter (where between_turns) into chosen, waking from (
                 select id, {schema}.job_between_turns(j) as between_turns from {schema}.jobs j
                 where name = class.name and lane_key = '' and state in ('pending', 'waiting') and run_at <= moment
+                  and (run_at, id) >= (class.run_at, class.id)
                   and lease_until is null and {schema}.job_suits(j, class.version, schema_version)
                   and (affinity is null or affinity = worker_id or {schema}.job_may_move(affinity, lease))
                 order by run_at, id limit wanted for no key update skip locked
@@ -156,12 +161,18 @@ end $$;
 -- The worker's whole round trip: write what has ended, take what is due, and learn when to come back.
 -- Returns a row for each job taken, and then one with the rest. "bells" are the names to be notified of, if any.
 create or replace function {schema}.jobs_exchange(
-    outcomes json, entangled boolean, started bigint[], claim uuid, worker_id uuid, worker_name text, lease interval,
-    names text[], priorities integer[], versions integer[], limits jsonb, schema_version integer, wanted integer,
-    largest integer, bells text[], insist boolean, repeated boolean, look_ahead boolean
+    claim uuid, worker_id uuid, worker_name text, lease interval, repeated boolean,
+    -- What has ended or started since the last exchange.
+    outcomes json, entangled boolean, started bigint[],
+    success_ids bigint[], success_tokens uuid[], success_revisions integer[], success_keeps float8[],
+    success_results text[],
+    -- The worker's classes.
+    names text[], priorities integer[], versions integer[], limits jsonb, schema_version integer,
+    -- What it asks for.
+    wanted integer, largest integer, bookmarks jsonb, bells text[], insist boolean, look_ahead boolean
 ) returns table (
     job {schema}.claimed_job, written bigint[], next_due timestamptz, unsure boolean, next_expiry timestamptz,
-    unfinished boolean, now timestamptz
+    more_to_sort boolean, now timestamptz
 ) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -181,8 +192,13 @@ begin
     if started is not null then
         perform {schema}.jobs_confirm_starts(started, worker_id);
     end if;
+    if success_ids is not null then
+        ended := {schema}.jobs_succeed(
+            ids => success_ids, tokens => success_tokens, revisions => success_revisions, keeps => success_keeps,
+            results => success_results);
+    end if;
     if outcomes is not null then
-        ended := {schema}.jobs_end_attempts(outcomes);
+        ended := ended || {schema}.jobs_end_attempts(outcomes);
     end if;
     if look_ahead and schema_version >= 9 then
         more := {schema}.jobs_mend_lanes(names, limits);
@@ -191,14 +207,15 @@ begin
         more := {schema}.jobs_sort_into_lanes(limits) or more;
     end if;
     if repeated then  -- The first try may have committed, and only its reply been lost.
-        return query select {schema}.job_as_claimed(j, largest), written, next_due, unsure, next_expiry, unfinished, now
+        return query
+        select {schema}.job_as_claimed(j, largest), written, next_due, unsure, next_expiry, more_to_sort, now
         from {schema}.jobs j where state = 'running' and token = claim;
         get diagnostics taken = row_count;
     end if;
     if taken = 0 and wanted > 0 then
         chosen := {schema}.jobs_choose(
             worker_id => worker_id, lease => lease, names => names, priorities => priorities, versions => versions,
-            limits => limits, schema_version => schema_version, wanted => wanted);
+            limits => limits, schema_version => schema_version, wanted => wanted, bookmarks => bookmarks);
     end if;
     if chosen is not null then
         claimed_at := {schema}.clock();
@@ -209,10 +226,11 @@ begin
             -- Waking from a wait goes on with the same attempt.
             attempts = case when state = 'waiting' then greatest(attempts, 1) else attempts + 1 end
         where id = any(chosen)
-        returning {schema}.job_as_claimed(j, largest), written, next_due, unsure, next_expiry, unfinished, now;
+        returning {schema}.job_as_claimed(j, largest), written, next_due, unsure, next_expiry, more_to_sort, now;
         taken := cardinality(chosen);
     end if;
-    if bells is not null and taken < wanted then  -- What came since it chose is found by looking ahead, below.
+    if bells is not null and taken < wanted then
+        -- A job enqueued between jobs_choose and this sends no notification. jobs_look_ahead finds it.
         heard := {schema}.jobs_listen(bells, insist);
     elsif bells is not null then  -- It comes back as soon as it has a free slot.
         perform pg_advisory_unlock_all();
@@ -224,7 +242,7 @@ begin
         next_expiry := ahead.next_expiry;
     end if;
     written := ended;
-    unfinished := more;
+    more_to_sort := more;
     now := {schema}.clock();
     return next;
 end $$;

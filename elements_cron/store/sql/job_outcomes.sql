@@ -1,6 +1,6 @@
 -- The moves out of the phase "running", and those that a person makes: cancelling and retrying.
 
--- Writes how attempts ended, and returns the ids written. Each outcome names its move, as jobs/settling.py chose it.
+-- Writes how attempts ended, and returns the ids written. Each outcome names its move: see jobs/running/settling.py.
 -- An attempt that "lingers" has a thread that only the end of its process will stop, so its lease is left to run out.
 -- A row that somebody's open transaction has locked is skipped, so that it can't hold up the others.
 create or replace function {schema}.jobs_end_attempts(outcomes json) returns bigint[] language plpgsql {by_index} as $$
@@ -76,6 +76,35 @@ begin
     end if;
     if unfinished is not null then
         perform {schema}.jobs_ring(name) from (select distinct unnest(unfinished)) names(name);
+    end if;
+    return written;
+end $$;
+
+-- A cheaper jobs_end_attempts for the commonest outcome: a success that leaves only a result, of a job with no timer,
+-- parent or limit. What this skips, the worker sends to jobs_end_attempts. Its planner settings are jobs_exchange's.
+create or replace function {schema}.jobs_succeed(
+    ids bigint[], tokens uuid[], revisions integer[], keeps float8[], results text[]
+) returns bigint[] language plpgsql as $$
+declare
+    moment timestamptz := {schema}.clock();
+    written bigint[];
+    awaited bigint[];
+begin
+    with moved as (
+        update {schema}.jobs j
+        set state = 'succeeded', finished_at = moment, keep_until = moment + make_interval(secs => keeps[n]),
+            lease_until = null, error = null, result = o.result
+        from unnest(results) with ordinality o(result, n) cross join lateral (
+            select ctid from {schema}.jobs
+            where id = ids[n] and token = tokens[n] and revision = revisions[n]
+              and state like 'running'  -- With "=", the planner might read the index of all running jobs.
+            for no key update skip locked
+        ) held
+        where j.ctid = held.ctid returning id, watched
+    )
+    select array_agg(id), array_agg(id) filter (where watched) into written, awaited from moved;
+    if awaited is not null then
+        perform {schema}.jobs_finished(awaited);
     end if;
     return written;
 end $$;

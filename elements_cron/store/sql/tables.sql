@@ -145,12 +145,13 @@ create table {schema}.jobs (
     replacement jsonb,
     restart uuid,
     revision integer not null default 0,  -- Rises when the row or the journal changes behind a worker's back.
-    constraint jobs_phase check (case
-        when state = 'running' then finished_at is null and token is not null and lease_until is not null
-        when state in ('pending', 'waiting') then finished_at is null
-        when state in ('succeeded', 'failed') then finished_at is not null and lease_until is null
-        else state = 'cancelled' and finished_at is not null
-    end)
+    -- Postgres parses this anew for every statement, so keep it short.
+    constraint jobs_phase check (state = any(case
+        when finished_at is not null then
+            case when lease_until is null then '{succeeded,failed,cancelled}'::text[] else '{cancelled}' end
+        when token is null or lease_until is null then '{pending,waiting}'
+        else '{pending,waiting,running}'
+    end))
 ) with (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 5000);
 
 -- Led by name, so that other jobs' backlogs, held jobs and future jobs are all out of a claim's way.

@@ -1,0 +1,35 @@
+"""Where a worker has got to in each class's backlog.
+
+Until a vacuum, the index of unfinished jobs begins with an entry for every job that has been taken, and a claim that
+starts there reads past them all. So while a backlog lasts, each claim goes on from where the last one stopped.
+"""
+
+import time
+from collections.abc import Container
+
+from elements_cron.store.jobs.attempts import Exchange, Order
+
+# A job can turn up behind a bookmark: one that was handed back, or whose transaction committed late.
+_LONGEST_OVERLOOKED = 0.1
+
+
+class Bookmarks:
+    """Classes with limits go `without`, since their jobs are not taken in one order."""
+
+    def __init__(self, without: Container[str]) -> None:
+        self._without = without
+        self._last_taken: dict[str, tuple[float, int]] = {}
+        self._good_until = 0.0
+
+    def current(self) -> dict[str, tuple[float, int]]:
+        """For each class, the `run_at` and id of the last job taken."""
+        return self._last_taken if time.monotonic() < self._good_until else {}
+
+    def move(self, order: Order, reply: Exchange) -> None:
+        if not order.bookmarks:
+            self._good_until = time.monotonic() + _LONGEST_OVERLOOKED
+        if len(reply.claimed) < order.wanted:
+            self._last_taken = {}
+            return
+        taken = {job.name: (job.run_at, job.id) for job in reply.claimed if job.name not in self._without}
+        self._last_taken = {**(order.bookmarks or {}), **taken}

@@ -77,7 +77,7 @@ SABOTAGES = {
     ),
     "children-all": Sabotage(
         "children",
-        [("jobs_close_wait", r"entry\.children_left > 0", "false")],
+        [("jobs_close_gather", r"entry\.children_left > 0", "false")],
         {"parent woken early"},
     ),
     "children-waking": Sabotage(

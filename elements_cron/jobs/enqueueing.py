@@ -57,8 +57,12 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
     if spec:
         new = new._replace(needs=max(new.needs, release_for(spec)))
     while True:
-        if spec and (at := Timer(spec, await read_clock(session)).next_start(None)) == NEVER:
-            raise ValueError(f"The schedule {spec['description']!r} has ended, so the job would never run.")
+        tick = None
+        if spec:
+            timer = Timer(spec, await read_clock(session))
+            if (at := timer.next_start(None)) == NEVER:
+                raise ValueError(f"The schedule {spec['description']!r} has ended, so the job would never run.")
+            tick = timer.tick_put_off_to(at)
         job_id = await controls.enqueue(
             session,
             new,
@@ -68,6 +72,7 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
             key=key,
             idempotency_key=once,
             timer=as_json(spec) if spec else None,
+            tick=tick,
             replace=replace,
         )
         if job_id is not None:

@@ -92,6 +92,10 @@ class Timer:
             tick = latest_tick(when, tick.astimezone(UTC) - _MOMENT)
         return tick.astimezone(UTC) if tick and tick > self.armed_at else None
 
+    def tick_put_off_to(self, start: datetime) -> datetime | None:
+        """None unless the timer has jitter."""
+        return self.latest(start) if "jitter" in self.spec and start < NEVER else None
+
     @property
     def _when(self) -> Schedule | timedelta:
         seconds = self.spec["seconds"]

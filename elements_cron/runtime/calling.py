@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from elements_cron.internals import mark_as_async
 from elements_cron.runtime import scope
 from elements_cron.runtime.containment.threads import invoke
+from elements_cron.runtime.ending import LEASE_LOST
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,8 +37,9 @@ def from_thread(name: str, twin: Callable[P, Coroutine[Any, Any, T]], /, *args: 
     if FORWARD:
         return cast(T, FORWARD[0](twin, *args, **keywords))
     here = scope.current()
-    if here.execution and here.execution.stopped:
-        raise RuntimeError(f"{name}_sync() is refused, because this run is over. {here.execution.stopped.error}")
+    if here.execution and (stopped := here.execution.stopped):
+        why = "It was cancelled, or its process could not renew the lease." if stopped is LEASE_LOST else stopped.error
+        raise RuntimeError(f"{name}_sync() is refused, because this run is over. {why}")
     return asyncio.run_coroutine_threadsafe(twin(*args, **keywords), here.loop).result()
 
 

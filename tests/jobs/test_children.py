@@ -4,6 +4,7 @@ import asyncio
 from datetime import timedelta
 from decimal import Decimal
 
+import asyncpg
 import pytest
 
 from elements_cron import ChildFailed, Job, JobFailed, transaction
@@ -81,6 +82,40 @@ async def test_retrying_the_parent_retries_just_the_children_that_failed(cron, c
     assert len(await cron.jobs.result(parent)) == 3
 
 
+@pytest.mark.parametrize("lenient", [True, False])
+@pytest.mark.parametrize("then", ["nothing", "step", "gather", "signal"])
+async def test_retrying_the_parent_repeats_no_later_work(cron, clock, quietly, lenient, then):
+    class Careful(Job, name="children: careful"):
+        async def run(self):
+            try:
+                [failure] = await self.context.gather([Bill(tenant=1)], return_exceptions=lenient)
+            except ChildFailed as raised:
+                failure = raised
+            if then == "step":
+                await self.step(ran.append, "step")
+            elif then == "gather":
+                await self.context.gather([Bill(tenant=2)])
+            elif then == "signal":
+                assert await self.wait("1h", signal="go")
+            if isinstance(failure, ChildFailed):
+                raise failure
+
+    broken.add(1)
+    parent = await Careful().schedule()
+    await cron.jobs.signal(parent, "go")
+    await quietly("1 day")
+    broken.clear()
+    ran.clear()
+    await cron.jobs.retry(parent)
+    await quietly("1 day")
+    record = await cron.jobs.get(parent)
+    if then == "nothing" or (then == "step" and not lenient):
+        assert (record.state, ran) == ("succeeded", [1] if then == "nothing" else [1, "step"])
+    else:
+        assert (record.state, ran) == ("failed", [])
+        assert "will not retry its failed children" in record.warning
+
+
 async def test_a_replay_sees_the_same_failures(cron, clock, quietly):
     broken.add(2)
     parent = await Everyone(tenants=[1, 2], lenient=True).schedule()
@@ -127,6 +162,31 @@ async def test_a_cancelled_child_wakes_its_parent_and_a_replace_drops_its_childr
     await cron.jobs.cancel(second.id)
     await clock.advance("1 day")
     assert (await cron.jobs.result(parent), ran) == ([-1], [])
+
+
+async def test_a_running_parent_that_is_replaced_by_a_recurring_one_drops_its_children(cron, clock):
+    class Fickle(Job, name="children: fickle"):
+        async def run(self):
+            await Fickle().schedule(key="k", repeat="every day")
+            await self.context.gather([Bill(tenant=1)])
+
+    parent = await Fickle().schedule(key="k")
+    await clock.advance("1h")
+    assert [job.state for job in await cron.jobs.list(Bill)] == ["cancelled"]
+    assert (await cron.jobs.get(parent)).phase == "between_turns"
+
+
+async def test_cancelling_many_passes_over_a_child_whose_parent_is_locked(cron, clock, cluster):
+    locked, _ = await Everyone(tenants=[1]).schedule(), await Everyone(tenants=[2]).schedule()
+    await clock.advance()
+    user = await asyncpg.connect(cluster.url)
+    try:
+        await user.execute("begin")
+        await cron.jobs.signal(locked, "anything", connection=user)
+        outcome = await asyncio.wait_for(cron.jobs.cancel_all(Bill), 20)
+    finally:
+        user.terminate()
+    assert (outcome.done, outcome.skipped) == (1, 1)
 
 
 async def test_each_turn_of_a_recurring_parent_has_its_own_children(cron, clock, quietly):

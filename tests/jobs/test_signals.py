@@ -103,6 +103,15 @@ async def test_one_that_comes_as_the_job_goes_to_sleep_wakes_it(cron, clock, see
     assert seen == ["go"]
 
 
+async def test_one_that_run_has_yet_to_see_outlasts_a_replace(cron, clock, dunning, seen):
+    await dunning().schedule(key="1")
+    await clock.advance()
+    assert await cron.jobs.signal(dunning, "paid", 90, key="1")
+    await dunning().schedule(key="1", replace=True)
+    await clock.advance("4 days")
+    assert seen == [("paid", 90)]
+
+
 async def test_a_cancelled_wait_goes_on_after_a_retry(cron, clock, dunning, seen):
     job_id = await dunning().schedule()
     await clock.advance("1 day")

@@ -134,6 +134,30 @@ async def test_jitter_moves_the_start_and_not_the_tick(cron, clock, seen):
         await Spread().schedule(repeat="every hour until 2026-01-01", key="k")
 
 
+@pytest.mark.parametrize("new", [("1pm", "3h"), ("1pm", None), ("6am", "1h"), ("6am", None)])
+@pytest.mark.parametrize("phase", ["between turns", "in a turn", "in a turn, twice"])
+async def test_a_tick_that_jitter_has_put_off_outlasts_a_change_of_schedule(cron, clock, seen, phase, new):
+    class Invoice(Job, name="turns: put off"):
+        async def run(self):
+            seen.append(f"{self.wake.scheduled_at:%d %H:%M:%S}")
+            if phase != "between turns" and self.wake.scheduled_at.day == 1:
+                await self.wait(until=datetime(2026, 1, 2, 13, 0, 2, tzinfo=UTC))
+
+    async def repeat(hour, jitter):
+        await Invoice().schedule(repeat=f"every day at {hour}", jitter=jitter, key="1")
+
+    await repeat("1pm", "2h")
+    await clock.advance("1 day")
+    if phase == "in a turn, twice":
+        await repeat("1pm", "4h")
+    await clock.advance("1h 1s")
+    assert set(seen) == {"01 13:00:00"}
+    await repeat(*new)
+    await clock.advance("28h")
+    assert list(dict.fromkeys(seen)) == ["01 13:00:00", "02 13:00:00", "03 06:00:00" if "6am" in new else "03 13:00:00"]
+    assert seen.count("02 13:00:00") == 1
+
+
 def release(seen, version, steps, fields=None):
     async def run(self):
         seen.append(f"v{version} runs a job of v{self.context.version}")
@@ -255,3 +279,18 @@ async def test_an_outcome_that_postgres_refuses_is_recorded_all_the_same(cron, q
     assert (good.state, bad.state) == ("succeeded", "failed")
     assert "Postgres refused" in good.warning
     assert "Postgres refused" in bad.error
+
+
+async def test_a_timer_outlasts_turns_whose_outcomes_postgres_refuses(cron, quietly, rows):
+    class RefusedTurns(Job, name="turns: refused turns", max_attempts=1):
+        async def run(self):
+            if self.wake.number == 2:
+                raise OSError("poison")
+            return "poison" if self.wake.number == 1 else "fine"
+
+    await rows("alter table {schema}.jobs add check (coalesce(error, result) not like '%poison%')")
+    job_id = await RefusedTurns().schedule(repeat="every hour", key="k")
+    await quietly("3h")
+    turns = await rows("select status from {schema}.job_turns order by number")
+    assert [turn["status"] for turn in turns] == ["succeeded", "failed", "succeeded"]
+    assert (await cron.jobs.get(job_id)).phase == "between_turns"

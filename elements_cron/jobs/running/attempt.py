@@ -26,6 +26,10 @@ from elements_cron.store.text import storable
 log = logging.getLogger("elements_cron")
 
 _NEW_VERSION = "If a newer release wrote them, raise the class's version=, so that older workers leave its jobs alone."
+_CHILDREN_STAY_FAILED = (
+    "Retrying it will not retry its failed children, because the work that it did after gathering them would be done "
+    "twice. Schedule those children anew."
+)
 
 
 class Attempt:
@@ -82,8 +86,8 @@ class Attempt:
             await execution.outlast_threads()
         if "progress" in vars(self) and (progress := self.progress.close()):
             self.findings["progress"] = progress
-        if self.claim.blamed and (position := self._blamed_gather(ending.exception)) is not None:
-            self.findings["blames"] = position
+        if ending.exception and (failure := _child_failure(ending.exception)):
+            self._blame(failure)
         return ending
 
     async def _execute(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
@@ -140,11 +144,11 @@ class Attempt:
     def _verdict(self) -> BaseException | None:
         return self.journal.verdict if "journal" in vars(self) else None
 
-    def _blamed_gather(self, error: BaseException | None) -> int | None:
-        """The job may have answered a child's failure with an error of its own."""
-        while error and not isinstance(error, ChildFailed):
-            error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__context__
-        return self.claim.blamed.get(error.job_id or 0) if isinstance(error, ChildFailed) else None
+    def _blame(self, failure: ChildFailed) -> None:
+        if (gather := self.journal.failed_gather) and failure.job_id in gather.children:
+            self.findings["blames"] = gather.position
+        else:
+            self._warn(_CHILDREN_STAY_FAILED)
 
     def _warn(self, message: str) -> None:
         log.warning("Job %r (id %d): %s", self.claim.job.name, self.claim.job.id, message)
@@ -158,6 +162,13 @@ class Attempt:
             self.claim.job.name,
             self.claim.job.id,
         )
+
+
+def _child_failure(error: BaseException | None) -> ChildFailed | None:
+    """The job may have answered a child's failure with an error of its own."""
+    while error and not isinstance(error, ChildFailed | Suspension):
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__context__
+    return error if isinstance(error, ChildFailed) else None
 
 
 def _outranks(verdict: BaseException, error: BaseException) -> bool:

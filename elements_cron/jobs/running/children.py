@@ -11,7 +11,7 @@ from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.model import JobModel
 from elements_cron.jobs.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.journal import Journal
+from elements_cron.jobs.running.journal import FailedGather, Journal
 from elements_cron.store.jobs import journal as stored
 from elements_cron.store.jobs import results
 from elements_cron.store.jobs.controls import NewJob
@@ -47,11 +47,13 @@ async def gather(claim: Claim, journal: Journal, jobs: Iterable[JobModel], retur
         try:
             values.append(_value_of(child, failed))
         except ChildFailed as failure:
-            claim.blamed[child.id] = place.position
             values.append(failure)
             failures.append(failure)
         if number % _BETWEEN_PAUSES == 0:
             await asyncio.sleep(0)
+    if failures:
+        children_to_retry = {failure.job_id for failure in failures if failure.job_id}
+        journal.failed_gather = FailedGather(place.position, children_to_retry, raised=not return_exceptions)
     if failures and not return_exceptions:
         raise ChildFailed(f"{len(failures):,} of {len(found):,} children failed. {failures[0]}", failures[0].job_id)
     return values

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
@@ -38,7 +38,6 @@ class Claim:
     claimed_at: datetime
     execution: Execution
     scribe: Scribe
-    blamed: dict[int, int] = field(default_factory=dict)  # Each failed child's id, and the position of its gather.
 
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
         """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Suspension
 from elements_cron.jobs.running.claim import Claim
@@ -29,10 +29,22 @@ _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named fun
 _MOST_NAMED = 10
 
 
+class FailedGather(NamedTuple):
+    """A retry goes back to it and drops the entries that follow, so it is forgotten once those must not be repeated.
+
+    That leaves only the steps and waits with which `run` answers a `ChildFailed` that `gather` has `raised`.
+    """
+
+    position: int
+    children: set[int]
+    raised: bool
+
+
 class Journal:
     def __init__(self, claim: Claim, shelf: Shelf) -> None:
         # Whatever is set here ends the attempt, even if the job catches it.
         self.verdict: BaseException | None = None
+        self.failed_gather: FailedGather | None = None
         self._claim = claim
         self._replay = Replay(claim, shelf)
         self._position = 0
@@ -50,11 +62,11 @@ class Journal:
         except ValueError as error:
             self.fail(f"The result of step {name} can't be restored: {error}")
         execution = self._claim.execution
-        self._in_step, for_later, began = True, set(execution.unawaited()), time.monotonic()
+        self._in_step, unawaited_before, began = True, set(execution.unawaited()), time.monotonic()
         try:
             result = await call(function, *args, **keywords)
             # Once the step is saved, no retry would come back to a call that it dropped.
-            await execution.refuse_unawaited(besides=for_later)
+            await execution.refuse_unawaited(besides=unawaited_before)
             try:
                 text = codec.dump(result)
                 restored = codec.load(text)
@@ -123,6 +135,8 @@ class Journal:
         """Moves on to the next entry, and returns it if it is saved. With no `name`, any entry of the kind fits."""
         self._check_place(method or kind)
         self._position += 1
+        if self.failed_gather and not (self.failed_gather.raised and kind in ("step", "wait")):
+            self.failed_gather = None
         if self._position > MOST_ENTRIES:
             self.fail(
                 f"This turn has more than {MOST_ENTRIES:,} steps and waits. To repeat without end, use self.cron(), "

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import longer_pause
@@ -23,6 +23,8 @@ from elements_cron.store.text import storable
 log = logging.getLogger("elements_cron")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# The keys of an outcome that hold nothing from the job's code, or only what Postgres has taken before.
+_OUR_OWN_WORDS = {"id", "token", "revision", "move", "rearms", "timer_due", "timer_tick", "timers", "blames", "lingers"}
 
 
 @dataclass(slots=True)
@@ -151,12 +153,14 @@ class Outbox:
 
 
 def _bare(outcome: Outcome, error: Exception) -> Outcome:
-    """Work that succeeded stays so. Anything else fails, where a person sees it and can retry it."""
+    """Work that succeeded stays so, and a timer goes on. Anything else fails, where a person can see and retry it."""
     why = storable(f"Postgres refused the outcome of this attempt: {error}".splitlines()[0])
-    job_id, token, keep = outcome["id"], outcome["token"], Settings.retention.total_seconds()
-    bare = Outcome(id=job_id, token=token, revision=outcome["revision"], move=Move.SUCCEED, keep=keep)
-    if outcome["move"] == Move.SUCCEED:
+    bare = cast(Outcome, {key: value for key, value in outcome.items() if key in _OUR_OWN_WORDS})
+    bare["keep"] = Settings.retention.total_seconds()
+    ends_turn = outcome["move"] in (Move.END_TURN, Move.RESTART)
+    if outcome["move"] == Move.SUCCEED or (ends_turn and "failure" not in outcome):
         bare.update({"unsaved": why, "warning": why})
     else:
-        bare.update({"move": Move.FAIL, "failure": "failed", "gave_up": True, "error": why})
+        bare.update({"failure": "failed", "gave_up": True, "error": why})
+        bare["move"] = outcome["move"] if ends_turn else Move.FAIL
     return bare

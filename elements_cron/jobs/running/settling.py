@@ -1,7 +1,7 @@
 """Which move follows an attempt. Pure, so that it can be worked out again after a conflict."""
 
 import random
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from elements_cron.jobs.errors import Suspension, is_final
@@ -49,26 +49,33 @@ def settle(
 
 
 def _carry_on(recurrence: dict[str, Any], outcome: Outcome) -> None:
-    """A recurring job finishes its turn before a change applies. A one-off job starts afresh at once."""
-    change, spec, listens = recurrence["replacement"], recurrence["timer"], recurrence["listens"]
-    recurs = spec or recurrence["timers"] or listens
-    if not (outcome["move"] in (Move.SUCCEED, Move.FAIL) if recurs else change):
-        return
-    dues = {name: timer.due or NEVER for name, timer in timers_of(recurrence).items()}
-    due = dues.pop(None, NEVER)
-    otherwise_goes_on = bool(listens) or min(dues.values(), default=NEVER) < NEVER
+    """A one-off job that was replaced starts afresh at once. A recurring job first finishes its turn."""
+    if recurrence["timer"] or recurrence["timers"] or recurrence["listens"]:
+        if outcome["move"] in (Move.SUCCEED, Move.FAIL):
+            _end_turn(recurrence, outcome)
+    elif recurrence["replacement"]:
+        outcome["move"] = Move.RESTART
+
+
+def _end_turn(recurrence: dict[str, Any], outcome: Outcome) -> None:
+    """Leaves the outcome as it is if nothing will begin another turn."""
+    change, spec, timers = recurrence["replacement"], recurrence["timer"], timers_of(recurrence)
+    unnamed = timers.pop(None, None)
+    named = {name: timer.due or NEVER for name, timer in timers.items()}
+    due = (unnamed and unnamed.due) or NEVER
+    tick = unnamed.tick_put_off_to(due) if unnamed else None
+    otherwise_goes_on = bool(recurrence["listens"]) or min(named.values(), default=NEVER) < NEVER
     if change and change["timer"] and change["timer"] != spec:
         outcome["rearms"] = True
-        if due > instant(change["since"] or change["at"]):  # A wake-up that fell due before the change is owed.
-            due = instant(change["run_at"])
+        if (tick or due) <= instant(change["since"] or change["at"]):  # It passed before the change, so it is owed.
+            due, tick = tick or due, None
+        else:
+            due, tick = instant(change["run_at"]), instant(change["tick"]) if change.get("tick") else None
     elif change and not otherwise_goes_on and (due == NEVER or (not change["timer"] and spec["max_fires"] == 1)):
         outcome["move"] = Move.RESTART
         return
     if due < NEVER or otherwise_goes_on:
-        _end_turn(outcome, due, {name: recurrence["timers"][name] | {"due": dues[name].isoformat()} for name in dues})
-
-
-def _end_turn(outcome: Outcome, due: datetime, named: dict[Any, Any]) -> None:
-    outcome.update({"move": Move.END_TURN, "timer_due": due.isoformat()})
-    if named:
-        outcome["timers"] = named
+        outcome.update({"move": Move.END_TURN, "timer_due": due.isoformat()})
+        outcome["timer_tick"] = tick.isoformat() if tick else None
+        if named:
+            outcome["timers"] = {name: recurrence["timers"][name] | {"due": named[name].isoformat()} for name in named}

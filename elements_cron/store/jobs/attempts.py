@@ -66,7 +66,8 @@ class Outcome(Findings):
     affinity: NotRequired[str | None]
     rearms: NotRequired[bool]
     timer_due: NotRequired[str | None]
-    timers: NotRequired[dict[str, Any]]
+    timer_tick: NotRequired[str | None]
+    timers: NotRequired[dict[Any, Any]]
 
 
 class Repertoire(NamedTuple):

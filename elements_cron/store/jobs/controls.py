@@ -33,8 +33,8 @@ _ENQUEUE = """
         job_name => $name::text, job_queue => $queue::text, job_fields => $fields::text::jsonb,
         job_version => $version::integer, job_needs => $needs::integer, instant => $at::timestamptz,
         delay => $delay::float8, job_key => $key::text, job_idempotency_key => $once::text,
-        job_timer => $timer::text::jsonb, replacing => $replace::boolean, from_run => $run_id::bigint,
-        from_trace => $trace::text) as id
+        job_timer => $timer::text::jsonb, first_tick => $tick::timestamptz, replacing => $replace::boolean,
+        from_run => $run_id::bigint, from_trace => $trace::text) as id
 """
 MANY = """
     names => $names::text[], queues => $queues::text[], all_fields => $fields::text[], versions => $versions::integer[],
@@ -75,9 +75,10 @@ async def enqueue(
     key: str | None,
     idempotency_key: str | None,
     timer: str | None,
+    tick: datetime | None,
     replace: bool,
 ) -> int | None:
-    """None when a timer's first wake-up, `at`, went by before the job in its way could be replaced."""
+    """None when a timer's first tick went by before the job in its way could be replaced. That is `tick` or `at`."""
     rows = await fetch(
         session,
         _ENQUEUE,
@@ -88,6 +89,7 @@ async def enqueue(
         key=key,
         once=idempotency_key,
         timer=timer,
+        tick=tick,
         replace=replace,
     )
     job_id: int | None = rows[0]["id"]

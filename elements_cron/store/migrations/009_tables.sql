@@ -21,6 +21,7 @@ alter table {schema}.jobs
     add column overdue_at timestamptz,
     add column lane_key text not null default '',
     add column timer_due timestamptz,
+    add column timer_tick timestamptz,
     add column timers jsonb,
     add column listens text[],
     add column turns integer not null default 0,

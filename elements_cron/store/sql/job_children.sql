@@ -10,7 +10,7 @@ declare
     job {schema}.jobs;
     ids bigint[];
 begin
-    job := {schema}.jobs_lock_for_wait(target, claim, class_version, place);
+    job := {schema}.jobs_lock_for_wait(target => target, claim => claim, class_version => class_version, place => place);
     if job.id is null then
         return;
     elsif not exists (select from {schema}.job_journal where job_id = target and position = place) then
@@ -23,8 +23,24 @@ begin
         values (target, place, 'gather', label, {schema}.clock(), {schema}.never(), ids[1], ids[cardinality(ids)],
                 cardinality(ids));
     end if;
-    perform {schema}.jobs_close_wait(job);
+    perform {schema}.jobs_close_gather(e) from {schema}.job_journal e where job_id = target and position = place;
     return query select * from {schema}.job_journal where job_id = target and position = place;
+end $$;
+
+-- False while children have yet to finish. The entry lists those that failed, so that a replay sees the same
+-- failures even after one of them has been retried.
+create or replace function {schema}.jobs_close_gather(entry {schema}.job_journal) returns boolean language plpgsql as $$
+begin
+    if entry.finished_at is not null then
+        return true;
+    elsif entry.children_left > 0 then
+        return false;
+    end if;
+    update {schema}.job_journal set finished_at = {schema}.clock(), result = (
+        select coalesce(json_agg(id order by id), '[]') from {schema}.jobs
+        where parent_id = entry.job_id and id between entry.first_child and entry.last_child and state <> 'succeeded')
+    where job_id = entry.job_id and position = entry.position;
+    return true;
 end $$;
 
 -- Always before the children, so that two people can't deadlock by acting on a parent and on its child.

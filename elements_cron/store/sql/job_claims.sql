@@ -109,6 +109,7 @@ end $$;
 
 -- Takes over the attempts whose lease has run out, in order to end them. A renewal skips a row that somebody's
 -- open transaction has locked, so a worker that has been seen since it should have renewed gets one more lease.
+-- Ending an attempt runs none of the job's code, so a worker with any version of the class may do it.
 create or replace function {schema}.jobs_take_abandoned(
     claim uuid, lease interval, names text[], schema_version integer, own_claims uuid[]
 ) returns setof {schema}.jobs language plpgsql {by_index} as $$

@@ -1,10 +1,11 @@
 -- Storing a job, and replacing one that is stored.
 -- A "change" is what a replace asks for: fields, version, timer, run_at, and "at", the instant at which it came.
+-- If jitter puts run_at off, "tick" is what it stands for. A tick that has passed is owed, whatever changes after it.
 
 create or replace function {schema}.jobs_enqueue(
     job_name text, job_queue text, job_fields jsonb, job_version integer, job_needs integer, instant timestamptz,
-    delay float8, job_key text, job_idempotency_key text, job_timer jsonb, replacing boolean, from_run bigint,
-    from_trace text
+    delay float8, job_key text, job_idempotency_key text, job_timer jsonb, first_tick timestamptz, replacing boolean,
+    from_run bigint, from_trace text
 ) returns bigint language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -15,11 +16,11 @@ begin
     loop  -- The job in the way may finish, or be pruned, between the two statements.
         insert into {schema}.jobs (
             name, queue, fields, version, least_version, needs, state, run_at, key, idempotency_key, timer, armed_at,
-            created_at, cron_run_id, trace)
+            timer_tick, created_at, cron_run_id, trace)
         values (
             job_name, job_queue, job_fields, job_version, job_version, job_needs,
             case when job_timer is null then 'pending' else 'waiting' end, due, job_key, job_idempotency_key,
-            job_timer, case when job_timer is not null then moment end, moment, from_run, from_trace)
+            job_timer, case when job_timer is not null then moment end, first_tick, moment, from_run, from_trace)
         on conflict do nothing returning id into job_id;
         exit when found;
         select * into existing from {schema}.jobs where idempotency_key = job_idempotency_key and name = job_name;
@@ -33,12 +34,13 @@ begin
         end if;
         select * into existing from {schema}.jobs where id = job_id and finished_at is null for no key update;
         continue when not found;
-        if job_timer is not null and due <= {schema}.clock() then
+        if job_timer is not null and coalesce(first_tick, due) <= {schema}.clock() then
             return null;  -- The old timer may have fired for that instant meanwhile. The caller works it out again.
         end if;
         update {schema}.jobs set needs = job_needs where id = job_id and needs < job_needs;
         perform {schema}.jobs_change(existing, jsonb_build_object(
-            'fields', job_fields, 'version', job_version, 'timer', job_timer, 'run_at', due, 'at', {schema}.clock()));
+            'fields', job_fields, 'version', job_version, 'timer', job_timer, 'run_at', due, 'tick', first_tick,
+            'at', {schema}.clock()));
         exit;
     end loop;
     perform {schema}.jobs_ring(job_name);
@@ -80,7 +82,7 @@ end $$;
 create or replace function {schema}.jobs_change(job {schema}.jobs, change jsonb) returns void language plpgsql as $$
 declare
     between_turns boolean := {schema}.job_between_turns(job);
-    -- It would fire at its old time and at its new one.
+    -- If a one-shot timer that has yet to fire were kept, the job would run at its old time and at its new one.
     unfired_one_shot boolean := between_turns and change -> 'timer' = 'null' and job.timers is null
         and job.listens is null and job.timer -> 'max_fires' = '1' and job.run_at > (change ->> 'at')::timestamptz;
 begin
@@ -106,10 +108,15 @@ declare
 begin
     update {schema}.jobs set fields = change -> 'fields', version = (change -> 'version')::integer where id = job.id;
     if new_timer is distinct from job.timer then
-        update {schema}.jobs set timer = new_timer, armed_at = moment, fires = 0 where id = job.id;
-        if due is null or due > moment then  -- A wake-up that has fallen due is owed, whatever the new schedule.
+        if coalesce(job.timer_tick, due) <= moment then
+            due := coalesce(job.timer_tick, due);
+            job.timer_tick := null;
+        else
             due := change ->> 'run_at';
+            job.timer_tick := change ->> 'tick';
         end if;
+        update {schema}.jobs set timer = new_timer, armed_at = moment, fires = 0, timer_tick = job.timer_tick
+        where id = job.id;
     end if;
     perform {schema}.jobs_await_next_turn(job.id, due);
 end $$;
@@ -120,18 +127,19 @@ returns void language plpgsql as $$
 declare
     earlier jsonb := job.replacement;
     earlier_timer jsonb := nullif(earlier -> 'timer', 'null');
+    earlier_tick timestamptz := coalesce(earlier ->> 'tick', earlier ->> 'run_at');
     new_timer jsonb := nullif(change -> 'timer', 'null');
 begin
     if earlier_timer = coalesce(new_timer, earlier_timer) then
         -- The schedule that waits is unchanged, so it keeps counting from when it came.
-        change := earlier || (change - '{timer,run_at,at}'::text[]);
+        change := earlier || (change - '{timer,run_at,tick,at}'::text[]);
     else
         -- "since" is when the present timer stopped counting.
         change := change || jsonb_build_object('since', coalesce(
             earlier ->> 'since',
             case when new_timer is not null and new_timer is distinct from job.timer then change ->> 'at' end));
-        if earlier_timer is not null and (earlier ->> 'run_at')::timestamptz <= (change ->> 'at')::timestamptz then
-            change := change || jsonb_build_object('run_at', earlier -> 'run_at');  -- That wake-up is owed.
+        if earlier_timer is not null and earlier_tick <= (change ->> 'at')::timestamptz then
+            change := change || jsonb_build_object('run_at', earlier_tick, 'tick', null);
         end if;
     end if;
     update {schema}.jobs set replacement = change, revision = revision + 1 where id = job.id;
@@ -149,7 +157,8 @@ begin
         fields = change -> 'fields', version = new_version, least_version = new_version, turn_version = null,
         run_at = (change ->> 'run_at')::timestamptz, attempts = 0, started_at = null, journal_length = 0,
         timer = new_timer, armed_at = (change ->> 'at')::timestamptz, fires = 0, timer_due = null, timers = null,
-        listens = null, wake = null, rerun = null, earlier_attempts = 0, restart = gen_random_uuid(),
+        timer_tick = (change ->> 'tick')::timestamptz, listens = null, wake = null, rerun = null, earlier_attempts = 0,
+        restart = gen_random_uuid(),
         error = null, reason = null, affinity = null, progress = null, warning = null, result = null, unsaved = null,
         lane_key = case when lease_until is null then '' else lane_key end, replacement = null, revision = revision + 1
     where id = target;

@@ -197,7 +197,7 @@ create or replace function {schema}.jobs_revive(ids bigint[]) returns void langu
 declare
     job {schema}.jobs;
 begin
-    -- A job cancelled while asleep goes back to sleep, so that a retry never makes it early.
+    -- A job cancelled while asleep keeps its run_at, so that a retry never makes it early.
     update {schema}.jobs j
     set state = case when {schema}.job_recurs(j) and started_at is null then 'waiting' else 'pending' end,
         run_at = case when {schema}.job_recurs(j) and started_at is null then run_at

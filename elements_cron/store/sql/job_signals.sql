@@ -55,8 +55,10 @@ create or replace function {schema}.jobs_await_signal(
 declare
     moment timestamptz;
     job {schema}.jobs;
+    entry {schema}.job_journal;
+    signal {schema}.job_signals;
 begin
-    job := {schema}.jobs_lock_for_wait(target, claim, class_version, place);
+    job := {schema}.jobs_lock_for_wait(target => target, claim => claim, class_version => class_version, place => place);
     if job.id is null then
         return;
     end if;
@@ -65,6 +67,14 @@ begin
     values (target, place, 'signal', array_to_string(names, ', '), names, moment,
             coalesce(instant, moment + make_interval(secs => seconds), {schema}.never()))
     on conflict do nothing;
-    perform {schema}.jobs_close_wait(job);
-    return query select * from {schema}.job_journal where job_id = target and position = place;
+    select * into entry from {schema}.job_journal where job_id = target and position = place;
+    if entry.finished_at is null then
+        signal := {schema}.jobs_take_signal(target, names => entry.signals, deadline => entry.until);
+        if signal.id is not null or entry.until <= moment then
+            update {schema}.job_journal
+            set result = case when signal.id is not null then {schema}.signal_entry(signal) end, finished_at = moment
+            where job_id = target and position = place returning * into entry;
+        end if;
+    end if;
+    return next entry;
 end $$;

@@ -105,7 +105,8 @@ begin
     update {schema}.jobs
     set wake = null, rerun = null, journal_length = 0, revision = revision + 1, replacement = null, error = job.error,
         fields = coalesce(change -> 'fields', fields), version = coalesce((change -> 'version')::integer, version),
-        timer = job.timer, armed_at = job.armed_at, fires = job.fires, timers = outcome -> 'timers'
+        timer = job.timer, armed_at = job.armed_at, fires = job.fires, timers = outcome -> 'timers',
+        timer_tick = (outcome ->> 'timer_tick')::timestamptz
     where id = job.id;
     perform {schema}.jobs_await_next_turn(job.id, (outcome ->> 'timer_due')::timestamptz);
 end $$;

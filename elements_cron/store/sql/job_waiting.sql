@@ -54,48 +54,25 @@ begin
     where id = target and token = claim and state = 'running' returning * into job;
 end $$;
 
--- Closes the job's wait if it is over. True unless the job has to go on waiting for a signal or for children.
-create or replace function {schema}.jobs_close_wait(job {schema}.jobs) returns boolean language plpgsql as $$
-declare
-    entry {schema}.job_journal;
-    signal {schema}.job_signals;
-begin
-    select * into entry from {schema}.job_journal
-    where job_id = job.id and position = job.journal_length - 1 and kind in ('signal', 'gather');
-    if not found or entry.finished_at is not null then
-        return found;
-    elsif entry.kind = 'signal' then
-        signal := {schema}.jobs_take_signal(job.id, entry.signals, entry.until);
-        if signal.id is null and entry.until > {schema}.clock() then
-            return false;
-        end if;
-        entry.result := case when signal.id is not null then {schema}.signal_entry(signal) end;
-    elsif entry.children_left > 0 then
-        return false;
-    else  -- Noted here, so that a replay sees the same failures even after one of them has been retried.
-        entry.result := (select coalesce(json_agg(id order by id), '[]') from {schema}.jobs
-                         where parent_id = job.id and id between entry.first_child and entry.last_child
-                           and state <> 'succeeded');
-    end if;
-    update {schema}.job_journal set result = entry.result, finished_at = {schema}.clock()
-    where job_id = job.id and position = entry.position;
-    return true;
-end $$;
-
--- Makes a waiting job due, if what it waits for has come.
+-- Makes a waiting job due, if what it waits for has come. A signal is left for the attempt to take, so that it is
+-- not lost with the journal if the job is replaced first.
 create or replace function {schema}.jobs_rouse(target bigint) returns void language plpgsql as $$
 declare
     job {schema}.jobs;
+    entry {schema}.job_journal;
     ready boolean;
 begin
     select * into job from {schema}.jobs where id = target and state = 'waiting';
     if not found then
         return;
-    elsif {schema}.job_between_turns(job) then
-        ready := job.listens is not null and exists (
-            select from {schema}.job_signals where job_id = target and taken_at is null and name = any(job.listens));
+    end if;
+    select * into entry from {schema}.job_journal where job_id = target and position = job.journal_length - 1;
+    if entry.kind = 'gather' then
+        ready := {schema}.jobs_close_gather(entry);
     else
-        ready := {schema}.jobs_close_wait(job);
+        ready := job.run_at > {schema}.clock() and exists (
+            select from {schema}.job_signals where job_id = target and taken_at is null
+              and name = any(case when {schema}.job_between_turns(job) then job.listens else entry.signals end));
     end if;
     if ready and job.run_at > {schema}.clock() then
         update {schema}.jobs set run_at = {schema}.clock() where id = target;
@@ -111,7 +88,7 @@ begin
     select * into entry from {schema}.job_journal
     where job_id = target and kind in ('signal', 'gather') and finished_at is null order by position limit 1;
     if found then
-        -- Whatever follows was the job's answer to its children's failure.
+        -- The retry resumes at this wait. Entries after it answered its children's failure, and no longer apply.
         delete from {schema}.job_journal where job_id = target and position > entry.position;
         update {schema}.jobs
         set state = 'waiting', attempts = 1, run_at = entry.until, journal_length = entry.position + 1

@@ -9,8 +9,8 @@ begin
     return {schema}.jobs_enqueue(
         job_name => job_name, job_queue => job_queue, job_fields => job_fields, job_version => 1, job_needs => 8,
         instant => instant, delay => extract(epoch from delay)::float8, job_key => job_key,
-        job_idempotency_key => job_idempotency_key, job_timer => job_timer, replacing => replacing,
-        from_run => from_run, from_trace => from_trace);
+        job_idempotency_key => job_idempotency_key, job_timer => job_timer, first_tick => null,
+        replacing => replacing, from_run => from_run, from_trace => from_trace);
 end $$;
 
 create or replace function {schema}.jobs_retry(job_id bigint) returns bigint language plpgsql as $$

@@ -135,7 +135,8 @@ create table {schema}.jobs (
     timer jsonb,
     armed_at timestamptz,
     fires integer not null default 0,
-    timer_due timestamptz,  -- Only where run_at may stand for something else.
+    timer_due timestamptz,  -- The unnamed timer's next wake-up, where run_at may be another's or a rerun's.
+    timer_tick timestamptz,  -- The tick that this wake-up stands for, if jitter puts it off.
     timers jsonb,
     listens text[],
     wake jsonb,

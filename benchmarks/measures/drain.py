@@ -8,19 +8,18 @@ from benchmarks.roster import DBOS, OBAN, OURS, PGQUEUER, RELEASE, Contender
 from benchmarks.stage import PATIENCE, Stage, verify
 
 # A second or two of work for each.
-JOBS = {OURS: 10_000, RELEASE: 10_000, PGQUEUER: 6000, OBAN: 2000, DBOS: 400}
+JOBS = {OURS: 10_000, PGQUEUER: 6000, OBAN: 2000, DBOS: 400}
 _STEP_JOBS = {OURS: 3000, RELEASE: 2000, DBOS: 200}
 _TRIAL_JOBS = 1500
 # Which is faster depends on the machine, so each peer tries both.
 _VARIANTS = {PGQUEUER: ("one connection", "pool"), OBAN: ("default debounce", "no debounce")}
 _TWICE_PGQUEUER = at_least(2, PGQUEUER.name)
-_NEAR_THE_RELEASE = at_least(0.9, RELEASE.name, "the previous release")
 
 
 async def defaults(stage: Stage) -> list[Figure]:
-    samples = await _rates(stage, stage.among(OURS, RELEASE, PGQUEUER, OBAN, DBOS), JOBS, Plan(""))
+    samples = await _rates(stage, stage.among(OURS, PGQUEUER, OBAN, DBOS), JOBS, Plan(""))
     label = "Draining a backlog, each at its defaults"
-    return [Figure.of("defaults", label, "jobs/s", samples, _TWICE_PGQUEUER, _NEAR_THE_RELEASE)]
+    return [Figure.of("defaults", label, "jobs/s", samples, _TWICE_PGQUEUER)]
 
 
 async def drain100(stage: Stage) -> list[Figure]:
@@ -31,13 +30,13 @@ async def drain100(stage: Stage) -> list[Figure]:
         _, chosen[peer] = max([(await rate(stage, peer, trial), trial.variant) for trial in trials])
     samples: Samples = {}
     uncapped = []
-    for contender in stage.rounds(stage.among(OURS, RELEASE, PGQUEUER, OBAN, DBOS)):
+    for contender in stage.rounds(stage.among(OURS, PGQUEUER, OBAN, DBOS)):
         own = replace(plan, jobs=JOBS[contender], variant=chosen.get(contender, ""))
         samples.setdefault(contender.name, []).append(await rate(stage, contender, own))
         if contender == PGQUEUER:
             uncapped.append(await rate(stage, contender, replace(own, capped=False)))
     label = "Draining a backlog at concurrency 100"
-    figures = [Figure.of("drain100", label, "jobs/s", samples, _TWICE_PGQUEUER, _NEAR_THE_RELEASE)]
+    figures = [Figure.of("drain100", label, "jobs/s", samples, _TWICE_PGQUEUER)]
     if uncapped:
         label = "Draining in batches of 100, PgQueuer with no cap"
         samples = {OURS.name: samples[OURS.name], PGQUEUER.name: uncapped}

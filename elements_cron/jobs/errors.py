@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
+from elements_cron.runtime.ending import Unwinding
+
 
 class JobFailed(Exception):
     """Raise this in `run` to give up without further attempts."""
@@ -17,7 +19,7 @@ class ChildFailed(JobFailed):
         self.job_id = job_id
 
 
-class Suspension(BaseException):
+class Suspension(Unwinding):
     """Unwinds `run` for a wait. Not an `Exception`, so that `except Exception` lets it pass."""
 
     def __init__(self, until: datetime, reason: str | None, affinity: bool) -> None:

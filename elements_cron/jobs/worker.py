@@ -58,12 +58,14 @@ class Worker(Service):
         self._watching = self.workload.spawn(watch_for_generics(self.runtime.reports, list(self.classes), self._learn))
 
     async def step(self) -> float:
-        if self._outbox or self._started or self.pace.next_at(has_slot=self._free() > 0) <= time.monotonic():
-            await self._exchange()
+        wake_at = AT_ONCE if self._outbox or self._started else self.pace.next_at(has_slot=self._free() > 0)
+        if wake_at > time.monotonic():
+            return wake_at
+        await self._exchange()
         # With no pause in between, Postgres works on the next batch while this one runs.
         while self.pace.claim_at == AT_ONCE and self._free() >= _SMALLEST_BATCH:
             await self._exchange()
-        return AT_ONCE if self._outbox or self._started else self.pace.next_at(has_slot=self._free() > 0)
+        return AT_ONCE
 
     async def _exchange(self, *, claim: bool = True) -> None:
         async with self._exchanging:
@@ -83,8 +85,12 @@ class Worker(Service):
             self._running += len(holds)
             self.pace.plan(order, reply)
             self._bookmarks.move(order, reply)
-            if holds or parcel.ended:
-                self.workload.spawn(self._act_on(reply, holds, parcel))
+            if len(holds) < _SMALLEST_BATCH:
+                self._start(reply, holds)
+            else:
+                self.workload.spawn(self._start_after_next_claim(reply, holds))
+            if parcel.ended:
+                self.workload.spawn(self._confirm(parcel, reply.written))
             if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
                 await self._reap(reply.now)
 
@@ -196,21 +202,28 @@ class Worker(Service):
         self.runtime.clock.observe(reply.now, asked_at)
         return reply
 
-    async def _act_on(self, reply: Exchange, holds: list[Hold], parcel: Parcel) -> None:
+    def _start(self, reply: Exchange, holds: list[Hold]) -> None:
         for job, hold in zip(reply.claimed, holds, strict=True):
-            self.workload.spawn(self._run(self._attempt(job, hold, reply.now)))
-        await self._outbox.confirm(parcel, reply.written)
+            self.workload.spawn(self._run(job, hold, reply.now))
+
+    async def _start_after_next_claim(self, reply: Exchange, holds: list[Hold]) -> None:
+        self._start(reply, holds)
+
+    async def _confirm(self, parcel: Parcel, written: set[int]) -> None:
+        await asyncio.sleep(0)  # The next exchange leaves first, so that this is done while Postgres works.
+        await self._outbox.confirm(parcel, written)
 
     def _attempt(self, job: ClaimedJob, hold: Hold, now: datetime) -> Attempt:
         job_class = self.classes[job.name]
         claim = Claim(job, job_class.__job_options__, hold, now, Execution(self.runtime), self._scribe)
         return Attempt(job_class, claim, self._shelf)
 
-    async def _run(self, attempt: Attempt) -> None:
+    async def _run(self, job: ClaimedJob, hold: Hold, now: datetime) -> None:
         try:
+            attempt = self._attempt(job, hold, now)
             self._outbox.add(attempt, await attempt.run(self.workload, self._note_start))
         except BaseException:
-            attempt.claim.hold.release()
+            hold.release()
             raise
         finally:
             self._running -= 1

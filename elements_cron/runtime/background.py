@@ -20,7 +20,7 @@ class Background:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Starts from `context`, so that nothing leaks from the run that happened to call this."""
-        task = asyncio.Task(work, context=self.context.copy())  # Past any task factory, which is for the app's.
+        task = asyncio.Task(work, context=self.context.copy())  # create_task() would use the app's task factory.
         self.tasks.add(task)
         task.add_done_callback(self._done)
         return task

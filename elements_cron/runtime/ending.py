@@ -20,6 +20,10 @@ SHUTDOWN = Ending("interrupted", "The process shut down before this finished.")
 LEASE_LOST = Ending("interrupted", "Its process could not renew the lease, and stopped it.", died=True)
 
 
+class Unwinding(BaseException):
+    """Leaves a job's `run` so that the job can wait, which is no failure."""
+
+
 def failure(error: BaseException) -> Ending:
     """The traceback starts at the user's code, where there is any."""
     frames = error.__traceback__

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from elements_cron.runtime.containment.exits import ContainedExits
 from elements_cron.runtime.containment.threads import Threads, invoke
-from elements_cron.runtime.ending import SUCCEEDED, Ending, failure
+from elements_cron.runtime.ending import SUCCEEDED, Ending, Unwinding, failure
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import describe_duration
 
@@ -41,7 +40,7 @@ class Execution:
         self._timeout = timeout
         self._start_timer()
         try:
-            with ContainedExits():
+            with self.runtime.contained_exits:
                 await body()
         except GeneratorExit:
             raise
@@ -123,7 +122,7 @@ class Execution:
 
     def _ended_by(self, error: BaseException) -> Ending:
         if self.stopped is None:
-            return failure(error)
+            return Ending("waiting", None, error) if isinstance(error, Unwinding) else failure(error)
         if self.stopped.status == "timed_out":
             return self.stopped._replace(error=f"{self.stopped.error}\n\n{failure(error).error}")
         return self.stopped

@@ -15,6 +15,7 @@ import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
 from elements_cron.runtime.clock import Clock
+from elements_cron.runtime.containment.exits import contained_exits
 from elements_cron.runtime.containment.forks import reset_in_children
 from elements_cron.runtime.finished import Announcer, Hook
 from elements_cron.runtime.leases import Keeper
@@ -49,6 +50,7 @@ class Runtime:
         self.database = database
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.loop = asyncio.get_running_loop()
+        self.contained_exits = contained_exits()
         self.clock = Clock()
         self.state = State()
         self.keeper = Keeper(database, settings.lease)

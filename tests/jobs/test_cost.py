@@ -19,7 +19,7 @@ FILL = """
 CLAIM = """
     explain (analyze, buffers, format json) select * from elements.jobs_exchange(
         outcomes => null, entangled => false, started => null, claim => gen_random_uuid(),
-        success_ids => null, success_tokens => null, success_revisions => null, success_keeps => null,
+        success_ids => null, success_tokens => null, success_keeps => null,
         success_results => null, worker_id => gen_random_uuid(), worker_name => 'test', lease => '1 hour',
         names => '{counted, limited}', priorities => '{0, 0}', versions => '{1, 1}', limits => $1,
         schema_version => 9, wanted => 20, largest => 0, bookmarks => null, bells => null, insist => false,
@@ -141,7 +141,7 @@ async def test_plain_successes_read_only_their_own_rows(database_url, db, analys
     succeed = (
         CLAIM.replace("=> 20", "=> 0").replace("ids => null", "ids => $2").replace("tokens => null", "tokens => $3")
     )
-    for name, value in (("revisions", "0"), ("keeps", "60"), ("results", "text 'null'")):
+    for name, value in (("keeps", "60"), ("results", "text 'null'")):
         succeed = succeed.replace(f"{name} => null", f"{name} => array_fill({value}, '{{20}}')")
     async with db.transaction():
         before = await db.fetchval(ROWS_READ)

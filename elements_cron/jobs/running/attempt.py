@@ -70,8 +70,8 @@ class Attempt:
         return Wake(wake["timer"]["reason"], instant, wake["number"], key, name)
 
     async def run(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
-        job, execution = self.claim.job, self.claim.execution
-        running = self._execute(workload, on_start)
+        claim, job, execution = self.claim, self.claim.job, self.claim.execution
+        running = workload.execute(execution, claim.hold, lambda: self._call(on_start), claim.options.timeout)
         if (telemetry := execution.runtime.telemetry).in_use:
             subject = Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace)
             ending = await telemetry.around(subject, running)
@@ -89,13 +89,6 @@ class Attempt:
         if ending.exception and (failure := _child_failure(ending.exception)):
             self._blame(failure)
         return ending
-
-    async def _execute(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
-        claim = self.claim
-        ending = await workload.execute(
-            claim.execution, claim.hold, lambda: self._call(on_start), claim.options.timeout
-        )
-        return Ending("waiting", None, ending.exception) if isinstance(ending.exception, Suspension) else ending
 
     async def _call(self, on_start: Callable[[Claim], None]) -> None:
         claim, job = self.claim, self.claim.job

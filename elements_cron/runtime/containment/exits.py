@@ -4,46 +4,55 @@ import asyncio
 import sys
 from collections.abc import Coroutine
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 _CONTAINED = ContextVar("elements_cron exits", default=False)
 
 
 class ContainedExits:
-    """Applies to the asyncio tasks that the block starts, and to theirs.
+    """A block that applies to the asyncio tasks that it starts, and to theirs. Any number may be open at once.
 
-    The loop has our task factory only while such a block is open, so the app's own tasks seldom pass through it.
+    The loop has our task factory only while one is open, so the app's own tasks seldom pass through it.
     """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._open_blocks = 0
+        self._theirs: Any = None
+        self._ours = _factory_around(None)
 
     def __enter__(self) -> None:
         _CONTAINED.set(True)
-        self._loop = asyncio.get_running_loop()
-        present: Any = self._loop.get_task_factory()
-        self._factory = present
-        if not hasattr(present, "open_blocks"):
-            self._factory = _factory_around(present, self._loop)
-            self._loop.set_task_factory(self._factory)
-        self._factory.open_blocks += 1
+        self._open_blocks += 1
+        if (present := self._loop.get_task_factory()) is not self._ours:
+            if present is not self._theirs:
+                self._theirs, self._ours = present, _factory_around(present)
+            self._loop.set_task_factory(self._ours)
 
     def __exit__(self, *_: object) -> None:
-        replaced = self._factory.replaced
-        self._factory.open_blocks -= 1
-        if not self._factory.open_blocks and self._loop.get_task_factory() is self._factory:
-            self._loop.set_task_factory(replaced)
+        self._open_blocks -= 1
+        if not self._open_blocks and self._loop.get_task_factory() is self._ours:
+            self._loop.set_task_factory(self._theirs)
 
 
-@lru_cache(maxsize=1)
-def _factory_around(theirs: Any, _loop: asyncio.AbstractEventLoop) -> Any:
-    """Cached, or every short run would build one. The loop is in the key because each counts its own open blocks."""
-    ours: Any = partial(_create_task, theirs or _plain_task)
+_BY_LOOP: WeakValueDictionary[asyncio.AbstractEventLoop, ContainedExits] = WeakValueDictionary()
+
+
+def contained_exits() -> ContainedExits:
+    """Apps that share the running loop share this, or each would wrap the other's factory."""
+    loop = asyncio.get_running_loop()
+    return _BY_LOOP.setdefault(loop, ContainedExits(loop))
+
+
+def _factory_around(theirs: Any) -> Any:
     # anyio must recognise an eager factory, to step around it.
     if sys.version_info >= (3, 12) and theirs is asyncio.eager_task_factory:
-        ours = asyncio.create_eager_task_factory(
+        return asyncio.create_eager_task_factory(
             lambda work, loop, **rest: _create_task(_plain_task, loop, work, **rest)
         )
-    ours.open_blocks, ours.replaced = 0, theirs
-    return ours
+    return partial(_create_task, theirs or _plain_task)
 
 
 def _plain_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from elements_cron.runtime.background import Background
-from elements_cron.runtime.containment.exits import ContainedExits
+from elements_cron.runtime.containment.exits import contained_exits
 from elements_cron.runtime.containment.threads import Threads, invoke, is_async
 
 log = logging.getLogger("elements_cron")
@@ -43,7 +43,7 @@ class HookCalls:
         await self._places.acquire()
         try:
             async with asyncio.timeout(_TIMEOUT):
-                with ContainedExits():
+                with contained_exits():
                     await invoke(partial(self._hook, run), threads)
         except (Exception, SystemExit, KeyboardInterrupt):
             log.exception("The on_finish hook %s failed for %r.", self._name, name)

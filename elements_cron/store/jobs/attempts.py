@@ -120,15 +120,14 @@ _EXCHANGE = f"""
         claim => $token, worker_id => $worker_id, worker_name => $name, lease => $lease, repeated => $repeated,
         outcomes => $outcomes, entangled => $entangled, started => $started,
         success_ids => $ids::text::bigint[], success_tokens => $tokens::text::uuid[],
-        success_revisions => $revisions::text::integer[], success_keeps => $keeps::text::float8[],
-        success_results => $results::text::text[],
+        success_keeps => $keeps::text::float8[], success_results => $results::text::text[],
         names => $names::text::text[], priorities => $priorities::text::integer[],
         versions => $versions::text::integer[], limits => $limits, schema_version => {THIS_RELEASE},
         wanted => $wanted, largest => $largest, bookmarks => $bookmarks, bells => $bells::text::text[],
         insist => $insist, look_ahead => $look_ahead)
 """
 _WIDTH = len(ClaimedJob._fields)
-_SUCCESS = itemgetter("id", "token", "revision", "keep", "result")
+_SUCCESS = itemgetter("id", "token", "keep", "result")
 _SUCCESS_KEYS = {"id", "token", "revision", "keep", "result", "move"}
 _OLDEST_FIRST = attrgetter("run_at", "id")
 
@@ -139,15 +138,16 @@ def _claimed(row: Any) -> ClaimedJob:
 
 
 def is_plain_success(job: ClaimedJob, outcome: Outcome) -> bool:
-    """Whether the job has no timer, parent or limit, and left nothing but its result."""
-    return outcome.keys() == _SUCCESS_KEYS and outcome["move"] is Move.SUCCEED and not (job.entangled or job.recurrence)
+    """Whether the job left only its result, has no timer, parent or limit, and was never changed or retried."""
+    is_plain = not (job.entangled or job.recurrence or job.revision)
+    return is_plain and outcome["move"] is Move.SUCCEED and outcome.keys() == _SUCCESS_KEYS
 
 
 async def exchange(
     session: Session, worker_id: UUID, claimant: Claimant, repertoire: Repertoire, order: Order, *, repeated: bool
 ) -> Exchange:
     columns = zip(*map(_SUCCESS, order.successes), strict=True)
-    ids, tokens, revisions, keeps, results = map(as_array, columns) if order.successes else [None] * 5
+    ids, tokens, keeps, results = map(as_array, columns) if order.successes else [None] * 4
     *rows, last = await fetch(
         session,
         _EXCHANGE,
@@ -161,7 +161,6 @@ async def exchange(
         started=order.started,
         ids=ids,
         tokens=tokens,
-        revisions=revisions,
         keeps=keeps,
         results=results,
         names=repertoire.names,

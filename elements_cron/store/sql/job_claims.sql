@@ -165,8 +165,7 @@ create or replace function {schema}.jobs_exchange(
     claim uuid, worker_id uuid, worker_name text, lease interval, repeated boolean,
     -- What has ended or started since the last exchange.
     outcomes json, entangled boolean, started bigint[],
-    success_ids bigint[], success_tokens uuid[], success_revisions integer[], success_keeps float8[],
-    success_results text[],
+    success_ids bigint[], success_tokens uuid[], success_keeps float8[], success_results text[],
     -- The worker's classes.
     names text[], priorities integer[], versions integer[], limits jsonb, schema_version integer,
     -- What it asks for.
@@ -195,8 +194,7 @@ begin
     end if;
     if success_ids is not null then
         ended := {schema}.jobs_succeed(
-            ids => success_ids, tokens => success_tokens, revisions => success_revisions, keeps => success_keeps,
-            results => success_results);
+            ids => success_ids, tokens => success_tokens, keeps => success_keeps, results => success_results);
     end if;
     if outcomes is not null then
         ended := ended || {schema}.jobs_end_attempts(outcomes);
@@ -233,7 +231,7 @@ begin
     if bells is not null and taken < wanted then
         -- A job enqueued between jobs_choose and this sends no notification. jobs_look_ahead finds it.
         heard := {schema}.jobs_listen(bells, insist);
-    elsif bells is not null then  -- It comes back as soon as it has a free slot.
+    elsif bells is not null and bookmarks is null then  -- It comes back once it has a free slot, so it stops listening.
         perform pg_advisory_unlock_all();
     end if;
     if taken < wanted or look_ahead then

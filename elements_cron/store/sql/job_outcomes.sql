@@ -82,9 +82,8 @@ end $$;
 
 -- A cheaper jobs_end_attempts for the commonest outcome: a success that leaves only a result, of a job with no timer,
 -- parent or limit. What this skips, the worker sends to jobs_end_attempts. Its planner settings are jobs_exchange's.
-create or replace function {schema}.jobs_succeed(
-    ids bigint[], tokens uuid[], revisions integer[], keeps float8[], results text[]
-) returns bigint[] language plpgsql as $$
+create or replace function {schema}.jobs_succeed(ids bigint[], tokens uuid[], keeps float8[], results text[])
+returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
     written bigint[];
@@ -96,7 +95,7 @@ begin
             lease_until = null, error = null, result = o.result
         from unnest(results) with ordinality o(result, n) cross join lateral (
             select ctid from {schema}.jobs
-            where id = ids[n] and token = tokens[n] and revision = revisions[n]
+            where id = ids[n] and token = tokens[n] and revision = 0
               and state like 'running'  -- With "=", the planner might read the index of all running jobs.
             for no key update skip locked
         ) held

@@ -61,8 +61,7 @@ begin
         worker_name => worker_name, lease => lease, names => names, priorities => priorities,
         versions => array(select 1 from unnest(names)), limits => null, schema_version => 8, wanted => wanted,
         largest => 0, bells => null, insist => false, repeated => repeated, look_ahead => look_ahead,
-        success_ids => null, success_tokens => null, success_revisions => null, success_keeps => null,
-        success_results => null, bookmarks => null) e;
+        success_ids => null, success_tokens => null, success_keeps => null, success_results => null, bookmarks => null) e;
     return query select j, null::bigint[], null::timestamptz, null::boolean, null::timestamptz
     from {schema}.jobs j where id = any(taken) order by run_at, id;
     passed_over := passed_over or {schema}.jobs_ringing(names);

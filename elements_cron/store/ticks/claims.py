@@ -1,12 +1,12 @@
 """Claiming ticks, and recording what became of them."""
 
 import json
-from datetime import datetime, timedelta
-from typing import NamedTuple, TypedDict
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
 from elements_cron.store.session import Session, fetch
-from elements_cron.store.text import as_json
+from elements_cron.store.text import as_array, as_json
 from elements_cron.store.ticks.runs import Run
 
 
@@ -36,7 +36,7 @@ class Gap(NamedTuple):
 
 
 class ClaimRow(NamedTuple):
-    """A claim row, as one schedule sees it."""
+    """A claim row, as one schedule sees it. If it was `won`, `settled` comes only where it is `rivalled`."""
 
     schedule_id: int
     task_id: int
@@ -45,9 +45,13 @@ class ClaimRow(NamedTuple):
     paused: bool
     requested: bool
     lease_until: datetime | None
-    won: bool | None
+    won: bool
     run_id: int | None
-    now: datetime
+    epoch: float
+
+    @property
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.epoch, UTC)
 
 
 class RequestedRun(NamedTuple):
@@ -84,22 +88,29 @@ class Change(TypedDict, total=False):
     unclaimed: Unclaimed
 
 
+# A datetime is dear to make, and the winner of a task with one schedule needs none.
 _ROW = """
-    select schedule_id, task_id, settled, rivalled, paused, requested, lease_until,
-           token = $token::uuid, run_id, (select {schema}.clock()) from
+    select schedule_id, task_id, case when rivalled or not won then settled end, rivalled, paused, requested,
+           case when not won then lease_until end, won, run_id, (select date_part('epoch', {schema}.clock()))
+    from (select *, (token = $token::uuid) is true as won from %s) states
 """
-_CLAIM = f"""{_ROW} {{schema}}.cron_claim(
-    claim => $token, claimant => $name, lease => $lease, valid_until => $valid_until, schedule_ids => $schedule_id,
-    previous => $previous, ticks => $tick, in_line => $in_line, atomics => $atomic)
+_CLAIM = (
+    _ROW
+    % """{schema}.cron_claim(
+    claim => $token, claimant => $name, lease => $lease, valid_until => $valid_until,
+    schedule_ids => $schedule_id::text::integer[], previous => $previous::text::timestamptz[],
+    ticks => $tick::text::timestamptz[], in_line => $in_line::text::boolean[], atomics => $atomic::text::boolean[])
 """
-_READ = _ROW + "{schema}.cron_states where schedule_id = any($schedule_ids::integer[])"
+)
+_READ = _ROW % "{schema}.cron_states where schedule_id = any($schedule_ids::integer[])"
 
 
 async def claim(
     session: Session, claimant: Claimant, offers: list[Offer], valid_until: datetime | None
 ) -> list[ClaimRow]:
     """With no `valid_until` it takes nothing, and reports what an earlier try took."""
-    rows = await fetch(session, _CLAIM, **claimant._asdict(), valid_until=valid_until, **_columns(offers))
+    arrays = {name: as_array(values) for name, values in _columns(offers).items()}
+    rows = await fetch(session, _CLAIM, **claimant._asdict(), valid_until=valid_until, **arrays)
     return list(map(ClaimRow._make, rows))
 
 
@@ -156,6 +167,6 @@ async def succeed_atomic(transaction: Session, task_id: int, token: UUID, took: 
     return bool((await fetch(transaction, query, task_id=task_id, token=token, took=took))[0][0])
 
 
-def _columns(rows: list[Offer] | list[Gap]) -> dict[str, object]:
+def _columns(rows: list[Offer] | list[Gap]) -> dict[str, tuple[Any, ...]]:
     """An array for each field, under the field's name."""
     return dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from elements_cron.app import App, Cron
 from elements_cron.errors import SetupError
-from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.queries import sql, sql_sync
-from elements_cron.runtime.transactions import transaction
+from elements_cron.runtime.calls.queries import sql, sql_sync, transaction
+from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
 from elements_cron.ticker.task import Tick
 
@@ -35,9 +34,9 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from elements_cron.jobs.declaring.limits import Limit
     from elements_cron.jobs.errors import ChildFailed, JobFailed
     from elements_cron.jobs.job import Job
-    from elements_cron.jobs.limits import Limit
     from elements_cron.jobs.signals import Signal
     from elements_cron.jobs.timer import TimerRecord, Wake
     from elements_cron.store.jobs.records import JobRecord, Memory
@@ -48,7 +47,7 @@ else:
         "Job": "jobs.job",
         "JobFailed": "jobs.errors",
         "JobRecord": "store.jobs.records",
-        "Limit": "jobs.limits",
+        "Limit": "jobs.declaring.limits",
         "Memory": "store.jobs.records",
         "Signal": "jobs.signals",
         "TimerRecord": "jobs.timer",

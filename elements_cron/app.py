@@ -11,16 +11,16 @@ from starlette.applications import Starlette
 
 from elements_cron.attachment import Attachment, attachment_of
 from elements_cron.lifecycle import Lifecycle, UserLifespan
-from elements_cron.runtime.calling import must_be_awaited
-from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.script import Script
+from elements_cron.runtime.calls.calling import must_be_awaited
+from elements_cron.runtime.calls.script import Script
+from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.schedule import parse_schedule
 from elements_cron.settings import Keywords, read_keywords
 from elements_cron.ticker import controls
 from elements_cron.ticker.task import Task, TaskOptions
 
 if TYPE_CHECKING:
-    from elements_cron.jobs.directory import Jobs
+    from elements_cron.jobs.finding.directory import Jobs
 
 
 class _JobInstance(Protocol):
@@ -40,7 +40,7 @@ class Cron:
 
     @cached_property
     def jobs(self) -> "Jobs":
-        from elements_cron.jobs.directory import Jobs  # An app with no jobs is spared its memory.
+        from elements_cron.jobs.finding.directory import Jobs  # An app with no jobs is spared its memory.
 
         return Jobs(self._lifecycle.connected, self._lifecycle.settings)
 

@@ -11,10 +11,11 @@ from typing import Any
 
 from elements_cron.admin.site import Site
 from elements_cron.errors import SetupError
-from elements_cron.runtime import declared, logs, scope
-from elements_cron.runtime.finished import Hook
+from elements_cron.runtime import logs, scope
+from elements_cron.runtime.calls import declared
+from elements_cron.runtime.runs.finished import Hook
+from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import caveat
 from elements_cron.settings import EMBEDDED, Settings, misspelt_variables
@@ -125,7 +126,7 @@ class Lifecycle:
                 log.warning("A task has monitor=True, but Sentry is not set up. Call sentry_sdk.init() at start-up.")
             log.info("Replica %s is ticking (tasks: %d). See /_elements/cron", runtime.name, len(items))
         if settings.worker:
-            from elements_cron.jobs.worker import Worker  # An app with no jobs is spared pydantic's memory.
+            from elements_cron.jobs.working.worker import Worker  # An app with no jobs is spared pydantic's memory.
 
             services.append(Worker(runtime))
         return services

@@ -9,10 +9,10 @@ from datetime import UTC, datetime, timedelta
 from starlette.applications import Starlette
 
 from elements_cron.app import Cron, target_of
-from elements_cron.jobs.worker import Worker
+from elements_cron.jobs.working.worker import Worker
 from elements_cron.lifecycle import Lifecycle
-from elements_cron.runtime.clock import Clock
-from elements_cron.runtime.finished import FinishedRun
+from elements_cron.runtime.clock import AT_ONCE, Clock
+from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
 from elements_cron.settings import EMBEDDED, Duration
@@ -81,7 +81,7 @@ class HarnessClock:
 
     async def _run_tasks(self) -> bool:
         ticker, busy = self._ticker, False
-        while not await ticker.step() or ticker.workload.tasks:
+        while await ticker.step() == AT_ONCE or ticker.workload.tasks:
             busy = busy or bool(ticker.workload.tasks)
             await ticker.workload.idle()
         return busy

@@ -13,9 +13,9 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 
 from elements_cron.admin.site import Site
 from elements_cron.errors import SetupError, Unavailable
-from elements_cron.jobs.registry import JOB_CLASSES
-from elements_cron.runtime.background import Background
-from elements_cron.runtime.finished import FinishedRun
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.runtime.runs.background import Background
+from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.store.reports.metrics import Backlog, Figures, read_figures
 
 log = logging.getLogger("elements_cron")

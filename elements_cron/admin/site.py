@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
 from elements_cron.ticker.task import Task
 
 

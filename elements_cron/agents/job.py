@@ -14,8 +14,8 @@ from elements_cron.agents.history import messages_in
 from elements_cron.agents.options import AgentOptions, read_option
 from elements_cron.agents.tools import in_words
 from elements_cron.agents.turn import MESSAGE, Turn, instant_of
-from elements_cron.jobs.directory import CURRENT_JOBS
-from elements_cron.runtime.calling import must_be_awaited
+from elements_cron.jobs.finding.directory import CURRENT_JOBS
+from elements_cron.runtime.calls.calling import must_be_awaited
 
 _LARGEST_MESSAGE = 400_000
 _ONLY_THE_ANSWER = "The user sees only your answer: the reply in which you call no tool."

@@ -60,7 +60,7 @@ def migrate(location: Location, only_print: bool, as_json: bool) -> None:
     show_change(as_json, text, **report)
 
 
-async def _execute(settings: Settings, statements: list[str]) -> list[console.Result]:
+async def _execute(settings: Settings, statements: list[str]) -> list[console.StatementResult]:
     async with opened(settings) as database:
         return await console.execute(database, statements)
 

@@ -6,7 +6,7 @@ import socket
 
 import click
 
-from elements_cron.jobs.directory import LONGEST_LIST
+from elements_cron.jobs.finding.directory import LONGEST_LIST
 from elements_cron.store.jobs.search import LARGEST_ID
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

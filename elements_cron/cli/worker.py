@@ -13,12 +13,12 @@ from elements_cron.app import Target
 from elements_cron.cli.failures import Failure
 from elements_cron.cli.target import load_target
 from elements_cron.errors import SetupError, did_you_mean, near_names
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
 
 if TYPE_CHECKING:
-    from elements_cron.jobs.worker import Worker
+    from elements_cron.jobs.working.worker import Worker
 
 log = logging.getLogger("elements_cron")
 
@@ -70,7 +70,7 @@ class _WorkerProcess:
             raise Failure("The worker's loop has stopped, for the reason logged above. Start it again.")
 
     def _services(self, runtime: Runtime) -> list[Service]:
-        from elements_cron.jobs.worker import Worker  # Spares the other commands pydantic's import.
+        from elements_cron.jobs.working.worker import Worker  # Spares the other commands pydantic's import.
 
         _check_queues(self._queues)
         self._worker = Worker(runtime, self._concurrency, self._queues)

@@ -6,16 +6,17 @@ from functools import partial
 from typing import TypedDict
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.jobs.limits import rules_as_json
-from elements_cron.jobs.model import JobModel
-from elements_cron.jobs.registry import name_of
+from elements_cron.jobs.declaring.limits import rules_as_json
+from elements_cron.jobs.declaring.model import JobModel
+from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.jobs.serializing import dump_data, dump_fields
 from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, release_for, spec_of
-from elements_cron.runtime import declared, scope
-from elements_cron.runtime.given import GivenSession, run_sync
+from elements_cron.runtime import scope
+from elements_cron.runtime.calls import declared
+from elements_cron.runtime.calls.given import GivenSession, run_sync
+from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.options import read_duration
-from elements_cron.runtime.queries import session_for
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration, Settings

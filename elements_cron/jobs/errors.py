@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from elements_cron.runtime.ending import Unwinding
+from elements_cron.runtime.runs.ending import Unwinding
 
 
 class JobFailed(Exception):

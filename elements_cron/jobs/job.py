@@ -6,16 +6,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
+from elements_cron.jobs.declaring.model import JobModel
+from elements_cron.jobs.declaring.registry import register
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
-from elements_cron.jobs.model import JobModel
-from elements_cron.jobs.registry import register
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.signals import Signal, signal_names
 from elements_cron.jobs.timer import Wake, spec_of
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import must_be_awaited
+from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
 from elements_cron.settings import Duration
 from elements_cron.store.text import aware, storable

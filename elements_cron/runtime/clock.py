@@ -1,8 +1,12 @@
 """The database's clock as seen from here, and sleeping until it shows an instant."""
 
 import asyncio
+import math
 import time
 from datetime import UTC, datetime
+
+# Times to wake at, on the monotonic clock.
+AT_ONCE, NOT_UNTIL_WOKEN = 0.0, math.inf
 
 _LONGEST_SLEEP = 86_400.0
 

@@ -13,7 +13,7 @@ def read_duration(what: str, value: Duration) -> timedelta:
         raise ScheduleError(f"{what} is wrong: {error}") from None
 
 
-def read_limit(what: str, value: Duration | None) -> timedelta | None:
+def read_time_allowed(what: str, value: Duration | None) -> timedelta | None:
     limit = None if value is None else read_duration(what, value)
     if limit == timedelta(0):
         raise ValueError(f"{what} is zero, so it could never run. Leave it out for no limit.")

@@ -1,33 +1,26 @@
 """Everything that exists while an app is connected."""
 
 import asyncio
-import logging
 import os
-import random
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid5
 
-import asyncpg
-
-from elements_cron.errors import SetupError, Unavailable
+from elements_cron.errors import Unavailable
 from elements_cron.runtime.clock import Clock
 from elements_cron.runtime.containment.exits import contained_exits
 from elements_cron.runtime.containment.forks import reset_in_children
-from elements_cron.runtime.finished import Announcer, Hook
-from elements_cron.runtime.leases import Keeper
+from elements_cron.runtime.runs.finished import Announcer, Hook
+from elements_cron.runtime.runs.leases import Keeper
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.settings import Settings
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.pool import Pool, ReportPool
 
-log = logging.getLogger("elements_cron")
-
 _KEYS = UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9")
-_PRUNE_EVERY = 3600.0
 
 OPEN_RUNTIMES: list["Runtime"] = []
 reset_in_children(OPEN_RUNTIMES)
@@ -63,17 +56,6 @@ class Runtime:
     def idempotency_key(self, subject: str, instant: datetime) -> str:
         """A UUID, so that it fits any header whatever the name holds. Stored elsewhere, so never change it."""
         return str(uuid5(_KEYS, f"{self.settings.schema}\n{subject}\n{instant.astimezone(UTC).isoformat()}"))
-
-    async def prune_forever(self, prune: Callable[[], Awaitable[None]]) -> None:
-        period = min(_PRUNE_EVERY, max(self.settings.retention.total_seconds(), 1.0))
-        while True:
-            try:
-                await prune()
-            except (Unavailable, SetupError):
-                pass  # The loop that owns this reports outages.
-            except asyncpg.PostgresError as error:
-                log.warning("Old history could not be pruned: %s", error)
-            await asyncio.sleep(period * random.uniform(0.5, 1))
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator["Runtime"]:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from elements_cron.runtime.execution import Execution
 from elements_cron.runtime.open_transaction import Transaction
+from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runtime import OPEN_RUNTIMES, Runtime
 
 

@@ -17,7 +17,7 @@ _BEGINS = re.compile(r"(begin|start)\b", re.IGNORECASE)
 _STREAMS = re.compile(r"copy\b.*\b(from\s+stdin|to\s+stdout)\b", re.IGNORECASE | re.DOTALL)
 
 
-class Result(NamedTuple):
+class StatementResult(NamedTuple):
     """`status` is Postgres's own, like "UPDATE 3". A statement that can return no rows has no columns."""
 
     status: str
@@ -25,7 +25,7 @@ class Result(NamedTuple):
     rows: list[list[Any]]
 
 
-async def execute(database: Database, statements: list[str]) -> list[Result]:
+async def execute(database: Database, statements: list[str]) -> list[StatementResult]:
     """Several statements are one transaction, unless they begin their own. One alone may be a VACUUM."""
     if any(map(_STREAMS.match, statements)):
         raise SetupError("COPY can't use standard input or output here. Use psql, or a select with --json.")
@@ -43,7 +43,7 @@ async def execute(database: Database, statements: list[str]) -> list[Result]:
         return results
 
 
-async def _execute_one(connection: asyncpg.Connection, statement: str) -> Result:
+async def _execute_one(connection: asyncpg.Connection, statement: str) -> StatementResult:
     try:
         prepared = await connection.prepare(statement, name="")  # Unnamed, for PgBouncer.
         if prepared.get_parameters():
@@ -62,7 +62,7 @@ async def _execute_one(connection: asyncpg.Connection, statement: str) -> Result
         [json.loads(value) if parse and value else value for value, parse in zip(record, is_json, strict=True)]
         for record in records
     ]
-    return Result(prepared.get_statusmsg() or "", columns, rows)
+    return StatementResult(prepared.get_statusmsg() or "", columns, rows)
 
 
 async def version(database: Database) -> int:

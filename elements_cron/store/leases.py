@@ -1,12 +1,19 @@
-"""Renewing the claims on tasks and jobs."""
+"""Who claims tasks and jobs, and renewing those claims."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import UUID
 
 from elements_cron.store.session import Session, fetch
 
 Table = Literal["cron_tasks", "jobs"]
+
+
+class Claimant(NamedTuple):
+    token: UUID
+    name: str
+    lease: timedelta
+
 
 # A row that somebody has locked is still ours, but waiting for it would hold up every other renewal.
 _RENEW = {

@@ -45,7 +45,7 @@ class AgendaItem:
     confirmed: datetime | None = None
     next_tick: datetime = _NEVER
     due_at: datetime | None = None
-    held_here: bool = False
+    claimed_here: bool = False
 
     @classmethod
     def of(cls, task: Task, settings: Settings, position: int = 0) -> Self:

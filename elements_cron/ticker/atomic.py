@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 import asyncpg
 
 from elements_cron.runtime import scope
-from elements_cron.runtime.ending import LEASE_LOST, Ending
-from elements_cron.runtime.execution import Execution
 from elements_cron.runtime.open_transaction import Transaction
+from elements_cron.runtime.runs.ending import LEASE_LOST, Ending
+from elements_cron.runtime.runs.execution import Execution
 from elements_cron.store.connections.failures import OUTAGES
 from elements_cron.store.session import UserSession
 from elements_cron.store.ticks import claims
-from elements_cron.ticker.held import HeldTick
+from elements_cron.ticker.claimed import ClaimedTick
 
 CONNECTION_LOST = Ending("interrupted", "Its connection to Postgres was lost.", died=True)
 
@@ -20,19 +20,19 @@ _CONNECT_PAUSE = 0.25
 
 
 async def run_atomically(
-    execution: Execution, held: HeldTick, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
+    execution: Execution, claimed: ClaimedTick, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
 ) -> None:
     """Returns only if the commit went through."""
     # Until the task has begun, a stale connection or a full server must not use up the tick's three deaths.
-    while not await _try(execution, held, run_id, call_task):
+    while not await _try(execution, claimed, run_id, call_task):
         await asyncio.sleep(_CONNECT_PAUSE)
 
 
 async def _try(
-    execution: Execution, held: HeldTick, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
+    execution: Execution, claimed: ClaimedTick, run_id: int, call_task: Callable[[asyncpg.Connection], Awaitable[None]]
 ) -> bool:
     """False if Postgres could not be reached, and the task has not begun."""
-    task_id, token = held.item.task_id, held.hold.lease.token
+    task_id, token = claimed.item.task_id, claimed.hold.lease.token
     begun = returned = False
     try:
         async with execution.runtime.pool.connection() as connection:

@@ -35,7 +35,7 @@ async def control(
         await _check_tick(session, name, aware("scheduled_at", scheduled_at))
     if action == "run" and await tasks.nobody_would_hear(session, name):
         raise ValueError(f"{name!r} runs on every live replica, and none has it. Ask again once one has started.")
-    if action == "resume":  # In case whoever paused it was cut off before doing so.
+    if action == "resume":  # Whoever paused it may have died before recording the ticks that were owed.
         await _miss_before_pause(session, name, by)
     changed = await tasks.control(session, name, action, scheduled_at, by, note)
     if action == "pause":

@@ -1,18 +1,17 @@
 """The tasks that each replica runs for itself. They need no claim, so they go on while Postgres is away."""
 
 import asyncio
-import math
 from collections import deque
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from elements_cron.runtime.clock import Alarm
-from elements_cron.runtime.execution import Execution
-from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.service import Service
+from elements_cron.runtime.clock import NOT_UNTIL_WOKEN, Alarm
+from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.finished import FinishedRun
+from elements_cron.runtime.runs.service import Service
 from elements_cron.store.ticks import tasks
-from elements_cron.store.ticks.claims import Change, Gap, Unclaimed
+from elements_cron.store.ticks.claims import Gap, RunUpdate, Unclaimed
 from elements_cron.ticker.agenda import Agenda, AgendaItem
 from elements_cron.ticker.recorder import Recorder
 from elements_cron.ticker.task_call import call_task, with_telemetry
@@ -24,7 +23,7 @@ _CLOCK_SKEW = timedelta(minutes=1)
 
 
 @dataclass
-class _Steering:
+class _Asked:
     """What people have asked of one task. `last_action` is None until Postgres has been asked."""
 
     paused: bool = False
@@ -39,7 +38,7 @@ class EveryReplica:
         self._ticker = ticker
         self._runtime = ticker.runtime
         self._recorder = recorder
-        self._steering = {item: _Steering() for item in items}
+        self._steering = {item: _Asked() for item in items}
 
     def count_from_now(self) -> None:
         for item in self._steering:
@@ -50,7 +49,7 @@ class EveryReplica:
         while not self._ticker.stopping:
             self.start_due()
             due = self.agenda.next_due()
-            await self.alarm.sleep_until(self._runtime.clock.monotonic_at(due) if due else math.inf)
+            await self.alarm.sleep_until(self._runtime.clock.monotonic_at(due) if due else NOT_UNTIL_WOKEN)
 
     def start_due(self) -> None:
         while not self._ticker.stopping and (due := self.agenda.take_due(self._runtime.clock.now())):
@@ -73,7 +72,7 @@ class EveryReplica:
                     item.settled = now
                 steering.paused, steering.last_action = news.paused, news.last_action
                 steering.requests.extend(zip(news.ticks, news.asked_by, strict=True))
-            if not item.held_here:
+            if not item.claimed_here:
                 self._go_on(item)
 
     def _go_on(self, item: AgendaItem) -> None:
@@ -84,7 +83,7 @@ class EveryReplica:
             self.alarm.ring()
 
     def _start(self, item: AgendaItem, tick: datetime, requested_by: str | None) -> None:
-        item.held_here, item.due_at = True, None
+        item.claimed_here, item.due_at = True, None
         self._ticker.workload.spawn(self._run(item, tick, requested_by))
 
     async def _run(self, item: AgendaItem, tick: datetime, requested_by: str | None) -> None:
@@ -108,7 +107,7 @@ class EveryReplica:
             self._ticker.workload.spawn(self._report(finished, requested_by, None))
             await execution.outlast_threads()
         finally:
-            item.held_here = False
+            item.claimed_here = False
         self._go_on(item)
 
     def _miss(self, item: AgendaItem, gap: Gap) -> None:
@@ -137,7 +136,7 @@ class EveryReplica:
                 missed_count=gap.ticks if gap else None,
                 missed_until=gap.last.isoformat() if gap else None,
             )
-            change = Change(unclaimed=row, status=run.status, took=run.duration_ms, error=run.error)
+            change = RunUpdate(unclaimed=row, status=run.status, took=run.duration_ms, error=run.error)
             recorded = self._recorder.record(change)
             await asyncio.wait([recorded], timeout=0 if self._ticker.link.outage else _RECORDING_PATIENCE)
             if recorded.done():

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from elements_cron.runtime.clock import Clock
 from elements_cron.ticker.agenda import tick_after
-from elements_cron.ticker.held import HeldTick
+from elements_cron.ticker.claimed import ClaimedTick
 
 log = logging.getLogger("elements_cron")
 
@@ -19,7 +19,7 @@ class Line:
     """`start` runs a task, and calls its second argument when the next may go."""
 
     def __init__(
-        self, ticks: list[HeldTick], clock: Clock, start: Callable[[HeldTick, Callable[[], None] | None], None]
+        self, ticks: list[ClaimedTick], clock: Clock, start: Callable[[ClaimedTick, Callable[[], None] | None], None]
     ) -> None:
         self._waiting = deque(ticks)
         self._clock = clock
@@ -36,14 +36,14 @@ class Line:
         if self._timer and not self._waiting:
             self._timer.cancel()
 
-    def disband(self) -> list[HeldTick]:
+    def disband(self) -> list[ClaimedTick]:
         waiting = list(self._waiting)
         self._waiting.clear()
         self.advance()
         return waiting
 
-    def _limit(self, held: HeldTick) -> datetime:
-        following = tick_after(held.item.schedule, held.tick)
+    def _limit(self, claimed: ClaimedTick) -> datetime:
+        following = tick_after(claimed.item.schedule, claimed.tick)
         return min(self._give_up_at, following or self._give_up_at)
 
     def _watch(self) -> None:
@@ -53,8 +53,8 @@ class Line:
 
     def _release_overdue(self) -> None:
         now = self._clock.now()
-        overdue = [held for held in self._waiting if self._limit(held) <= now]
-        self._waiting = deque(held for held in self._waiting if self._limit(held) > now)
+        overdue = [claimed for claimed in self._waiting if self._limit(claimed) <= now]
+        self._waiting = deque(claimed for claimed in self._waiting if self._limit(claimed) > now)
         if overdue:
             log.warning(
                 "Task %r%s waited too long in line behind %r, and now runs alongside. "
@@ -63,6 +63,6 @@ class Line:
                 f" (and {len(overdue) - 1:,} more)" if overdue[1:] else "",
                 self._ahead.item.task.name,
             )
-        for held in overdue:
-            self._start(held, None)
+        for claimed in overdue:
+            self._start(claimed, None)
         self._watch()

@@ -4,11 +4,12 @@ import logging
 import time
 from datetime import datetime, timedelta
 
-from elements_cron.runtime.service import Service
+from elements_cron.runtime.clock import AT_ONCE
+from elements_cron.runtime.runs.service import Service
 from elements_cron.store.ticks import claims, runs, tasks
 from elements_cron.store.ticks.claims import ClaimRow
 from elements_cron.ticker.agenda import Agenda, AgendaItem
-from elements_cron.ticker.held import HeldTick
+from elements_cron.ticker.claimed import ClaimedTick
 
 log = logging.getLogger("elements_cron")
 
@@ -22,7 +23,7 @@ class Outlook:
         self.by_schedule: dict[int, AgendaItem] = {}
         self.by_task: dict[int, AgendaItem] = {}
         self.requested: set[AgendaItem] = set()
-        self.survey_at = 0.0
+        self.survey_at = AT_ONCE
         self._ticker = ticker
         self._runtime = ticker.runtime
         self._link = ticker.link
@@ -53,7 +54,7 @@ class Outlook:
         survey = await tasks.survey(self._link, self._ticker.id, self._lifetime(), reap=reap, lease=lease)
         if survey is None or not self._registered:
             await self.register()
-            self.survey_at = 0.0
+            self.survey_at = AT_ONCE
             return
         runtime.clock.observe(survey.now, asked_at)
         self.watch(survey.next_expiry)
@@ -66,19 +67,19 @@ class Outlook:
         self._unserved = set(survey.unserved)
 
     async def refresh(self, items: list[AgendaItem]) -> None:
-        if ids := [item.schedule_id for item in items if not item.held_here]:
+        if ids := [item.schedule_id for item in items if not item.claimed_here]:
             asked_at = time.monotonic()
             if rows := await claims.read(self._link, ids):
                 self._runtime.clock.observe(rows[-1].now, asked_at)
             await self.learn(rows)
 
     async def learn(self, rows: list[ClaimRow]) -> None:
-        """Puts the tasks that are not held here back on the agenda."""
+        """Puts the tasks that are not claimed here back on the agenda."""
         overtaken = []
         self.watch(min((row.lease_until for row in rows if row.lease_until and self._elsewhere(row)), default=None))
         for row in rows:
             item = self.by_schedule[row.schedule_id]
-            # Even a claim that was won may have followed on another schedule's tick instead of ours.
+            # In a deploy, another schedule of this task may have moved its last tick past ours, even if we won.
             unseen_since = item.confirmed if row.rivalled and not row.paused else None
             if unseen_since and (ticks := item.ticks_before(unseen_since, row.settled)):
                 overtaken.append((item.task.name, ticks))
@@ -90,15 +91,15 @@ class Outlook:
         for name, ticks in overtaken:
             await self._miss_overtaken(name, ticks)
 
-    def released(self, held: HeldTick) -> None:
-        item = held.item
-        item.held_here = False
-        if held.run_id and not held.requested:
-            item.settled = item.confirmed = held.tick
+    def released(self, claimed: ClaimedTick) -> None:
+        item = claimed.item
+        item.claimed_here = False
+        if claimed.run_id and not claimed.requested:
+            item.settled = item.confirmed = claimed.tick
             self._guessed.discard(item)
         self._agenda.expect(item, item.settled)
         if item in self.requested or item in self._guessed:
-            self.survey_at = 0.0
+            self.survey_at = AT_ONCE
 
     def watch(self, expiry: datetime | None) -> None:
         """Surveys when this lease ends, in case its owner has died."""
@@ -106,16 +107,17 @@ class Outlook:
             self.survey_at = min(self.survey_at, self._ticker.reap_time(self._runtime.clock.monotonic_at(expiry)))
 
     def _elsewhere(self, row: ClaimRow) -> bool:
-        return not (row.won or self.by_schedule[row.schedule_id].held_here)
+        return not (row.won or self.by_schedule[row.schedule_id].claimed_here)
 
     def _settled_for_us(self, item: AgendaItem, row: ClaimRow) -> datetime:
         self._guessed.discard(item)
         if not (row.lease_until or row.paused or row.requested):
             return row.settled
-        if not row.paused:  # Resuming settles everything up to that moment, so this is no guess.
+        # A survey must check that the other replica ran these ticks. A paused task's are skipped when it is resumed.
+        if not row.paused:
             self._guessed.add(item)
             if not row.lease_until and item not in self.requested:
-                self.survey_at = 0.0
+                self.survey_at = AT_ONCE
         return max(row.settled, item.latest_due(row.now))
 
     async def _miss_overtaken(self, name: str, ticks: list[datetime]) -> None:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.execution import Execution
-from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.service import Service
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.finished import FinishedRun
+from elements_cron.runtime.runs.service import Service
 from elements_cron.ticker.atomic import run_atomically
-from elements_cron.ticker.held import HeldTick
+from elements_cron.ticker.claimed import ClaimedTick
 from elements_cron.ticker.recorder import Recorder
 from elements_cron.ticker.task_call import call_task, with_telemetry
 
@@ -17,45 +17,45 @@ log = logging.getLogger("elements_cron")
 
 
 class Runner:
-    def __init__(self, ticker: Service, recorder: Recorder, released: Callable[[HeldTick], None]) -> None:
+    def __init__(self, ticker: Service, recorder: Recorder, released: Callable[[ClaimedTick], None]) -> None:
         self._runtime = ticker.runtime
         self._workload = ticker.workload
         self._recorder = recorder
         self._released = released
 
-    def start(self, held: HeldTick, next_in_line: Callable[[], None] | None = None) -> None:
-        self._workload.spawn(self._take(held, next_in_line or _nobody))
+    def start(self, claimed: ClaimedTick, next_in_line: Callable[[], None] | None = None) -> None:
+        self._workload.spawn(self._take(claimed, next_in_line or _nobody))
 
-    def hand_back(self, held: HeldTick) -> None:
-        self._workload.spawn(self._hand_back(held))
+    def hand_back(self, claimed: ClaimedTick) -> None:
+        self._workload.spawn(self._hand_back(claimed))
 
-    async def _take(self, held: HeldTick, next_in_line: Callable[[], None]) -> None:
-        if held.run_id is None and not held.item.too_late(held.tick, self._runtime.clock.now()):
-            started = await self._recorder.record(held.change() | {"start": True})
-            held.run_id = int(started) if started else None
-        if held.run_id is None:
+    async def _take(self, claimed: ClaimedTick, next_in_line: Callable[[], None]) -> None:
+        if claimed.run_id is None and not claimed.item.too_late(claimed.tick, self._runtime.clock.now()):
+            started = await self._recorder.record(claimed.change() | {"start": True})
+            claimed.run_id = int(started) if started else None
+        if claimed.run_id is None:
             next_in_line()
-            await self._hand_back(held)
+            await self._hand_back(claimed)
             return
         try:
-            await self._run(held, held.run_id, next_in_line)
+            await self._run(claimed, claimed.run_id, next_in_line)
         finally:
-            self._release(held)
+            self._release(claimed)
 
-    async def _run(self, held: HeldTick, run_id: int, next_in_line: Callable[[], None]) -> None:
-        runtime, task = self._runtime, held.item.task
+    async def _run(self, claimed: ClaimedTick, run_id: int, next_in_line: Callable[[], None]) -> None:
+        runtime, task = self._runtime, claimed.item.task
         execution, ran_at = Execution(runtime, run_id), runtime.clock.now()
-        call = partial(call_task, execution, held.item, held.tick)
-        body = partial(run_atomically, execution, held, run_id, call) if task.atomic else call
-        run = self._workload.execute(execution, held.hold, body, task.timeout)
-        ending = await with_telemetry(execution, held.item, held.tick, run)
+        call = partial(call_task, execution, claimed.item, claimed.tick)
+        body = partial(run_atomically, execution, claimed, run_id, call) if task.atomic else call
+        run = self._workload.execute(execution, claimed.hold, body, task.timeout)
+        ending = await with_telemetry(execution, claimed.item, claimed.tick, run)
         took, lingering = round(execution.seconds * 1000), bool(execution.threads)
         # Before this run's ending is sent, so that the next one's start shares its commit.
         next_in_line()
         if task.atomic and ending.status == "succeeded":
             status: str | None = ending.status
         else:
-            status = await self._record(held, run_id, ending, took, lingering)
+            status = await self._record(claimed, run_id, ending, took, lingering)
         if status is None:
             log.warning("Task %r ended (%s) after its claim had been taken over.", task.name, ending.status)
         elif runtime.announcer.wants(status):
@@ -66,7 +66,7 @@ class Runner:
                     id=run_id,
                     name=task.name,
                     status=status,
-                    scheduled_at=held.tick,
+                    scheduled_at=claimed.tick,
                     ran_at=ran_at,
                     duration_ms=took,
                     error=ending.error if failed else None,
@@ -76,23 +76,25 @@ class Runner:
             )
         if lingering:
             await execution.outlast_threads()
-            await self._recorder.record(held.change())
+            await self._recorder.record(claimed.change())
 
-    async def _record(self, held: HeldTick, run_id: int, ending: Ending, took: int, lingering: bool) -> str | None:
-        change = held.change()
+    async def _record(
+        self, claimed: ClaimedTick, run_id: int, ending: Ending, took: int, lingering: bool
+    ) -> str | None:
+        change = claimed.change()
         change.update({"run": run_id, "status": ending.status, "took": took, "error": ending.error})
-        change.update({"died": ending.died, "keep_claim": lingering, "evict": held.item.task.atomic})
+        change.update({"died": ending.died, "keep_claim": lingering, "evict": claimed.item.task.atomic})
         return await self._recorder.record(change)
 
-    async def _hand_back(self, held: HeldTick) -> None:
+    async def _hand_back(self, claimed: ClaimedTick) -> None:
         try:
-            await self._recorder.record(held.change())
+            await self._recorder.record(claimed.change())
         finally:
-            self._release(held)
+            self._release(claimed)
 
-    def _release(self, held: HeldTick) -> None:
-        held.hold.release()
-        self._released(held)
+    def _release(self, claimed: ClaimedTick) -> None:
+        claimed.hold.release()
+        self._released(claimed)
 
 
 def _nobody() -> None:

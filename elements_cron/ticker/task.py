@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 import asyncpg
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.runtime.options import read_duration, read_limit
+from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.runtime import State
 from elements_cron.schedule import Schedule, parse_schedule
 from elements_cron.settings import Duration, Settings
@@ -65,8 +65,8 @@ class Task:
         self.every_replica = bool(self._switch("every_replica", options.get("every_replica")))
         self.monitor = bool(self._switch("monitor", options.get("monitor")))
         self.jitter = read_duration(f"The jitter of task {self.name!r}", options.get("jitter") or 0) or None
-        self.timeout = read_limit(f"The timeout of task {self.name!r}", options.get("timeout"))
-        self.max_lateness = read_limit(f"The max_lateness of task {self.name!r}", options.get("max_lateness"))
+        self.timeout = read_time_allowed(f"The timeout of task {self.name!r}", options.get("timeout"))
+        self.max_lateness = read_time_allowed(f"The max_lateness of task {self.name!r}", options.get("max_lateness"))
         self.catch_up = str(options.get("catch_up", "latest")).strip().lower()
         if self.catch_up not in ("latest", "all"):
             raise ValueError(f'Task {self.name!r} has catch_up={options["catch_up"]!r}. Write "latest" or "all".')

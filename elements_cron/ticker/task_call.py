@@ -7,8 +7,8 @@ from types import AsyncGeneratorType, GeneratorType
 
 import asyncpg
 
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.execution import Execution
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.telemetry.subject import Monitor, Subject
 from elements_cron.ticker.agenda import AgendaItem
 from elements_cron.ticker.parameters import TickParameter

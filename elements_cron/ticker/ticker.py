@@ -1,20 +1,20 @@
 """The loop: sleep until a tick is due, claim it, and learn from the answer. It never waits for a task."""
 
 import asyncio
-import math
 import time
 from datetime import datetime, timedelta
 from weakref import WeakSet
 
-from elements_cron.runtime.leases import Lease
+from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
+from elements_cron.runtime.runs.leases import Lease
+from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
 from elements_cron.store import pruning
 from elements_cron.store.ticks import claims
 from elements_cron.store.ticks.claims import ClaimRow, Gap, Offer
 from elements_cron.ticker.agenda import Agenda, AgendaItem
+from elements_cron.ticker.claimed import ClaimedTick
 from elements_cron.ticker.every_replica import EveryReplica
-from elements_cron.ticker.held import HeldTick
 from elements_cron.ticker.line import Line
 from elements_cron.ticker.outlook import Outlook
 from elements_cron.ticker.recorder import Recorder
@@ -45,7 +45,7 @@ class Ticker(Service):
         unclaimed = [item for item in self.items if item.task.every_replica]
         self._every_replica = EveryReplica(self, unclaimed, recorder) if unclaimed else None
         self._lines: WeakSet[Line] = WeakSet()
-        self._wake_at = math.inf
+        self._wake_at = NOT_UNTIL_WOKEN
 
     async def step(self) -> float:
         if self._outlook.survey_at <= time.monotonic():
@@ -88,7 +88,7 @@ class Ticker(Service):
             await self._every_replica.learn_steering()
 
     def hear(self, payload: str = "") -> None:
-        self._outlook.survey_at = 0.0
+        self._outlook.survey_at = AT_ONCE
         self.alarm.ring()
 
     async def prune(self) -> None:
@@ -99,8 +99,8 @@ class Ticker(Service):
         if self._every_replica:
             self._every_replica.alarm.ring()
         for line in self._lines:
-            for held in line.disband():
-                self._runner.hand_back(held)
+            for claimed in line.disband():
+                self._runner.hand_back(claimed)
 
     async def _survey(self) -> None:
         await self._outlook.survey()
@@ -114,7 +114,7 @@ class Ticker(Service):
         rows = await self._claim(ordered[:size], planned_at)
         if ordered[size:] and not any(row.won for row in rows):
             await asyncio.sleep(_HEAD_START)
-        with self._recorder.held_back():
+        with self._recorder.put_off():
             for at in range(size, len(ordered), _BATCH):
                 await self._claim(ordered[at : at + _BATCH], planned_at)
 
@@ -133,11 +133,11 @@ class Ticker(Service):
             won = {row.schedule_id: row.run_id for row in rows if row.won}
             line = []
             for offer in (offer for offer in offers if offer.schedule_id in won):
-                held = _hold(lease, self._outlook.by_schedule[offer.schedule_id], offer.tick, won[offer.schedule_id])
+                claimed = _hold(lease, self._outlook.by_schedule[offer.schedule_id], offer.tick, won[offer.schedule_id])
                 if offer.in_line:
-                    line.append(held)
+                    line.append(claimed)
                 else:
-                    self._runner.start(held)
+                    self._runner.start(claimed)
         if line:
             self._lines.add(Line(line, self.runtime.clock, self._runner.start))
         if self.stopping:
@@ -146,16 +146,16 @@ class Ticker(Service):
         return rows
 
     async def _claim_requests(self) -> None:
-        atomic = {item.task_id: item.task.atomic for item in self._outlook.requested if not item.held_here}
+        atomic = {item.task_id: item.task.atomic for item in self._outlook.requested if not item.claimed_here}
         if not atomic or self.stopping:
             return
         with Lease(self.runtime.keeper, "cron_tasks") as lease:
             claimant = self.claimant(lease)
             won = await self.link.persist(lambda _: claims.claim_requests(self.link, claimant, atomic))
             for run in won:
-                held = _hold(lease, self._outlook.by_task[run.task_id], run.tick, run.run_id)
-                held.requested = True
-                self._runner.start(held)
+                claimed = _hold(lease, self._outlook.by_task[run.task_id], run.tick, run.run_id)
+                claimed.requested = True
+                self._runner.start(claimed)
         if len(won) < len(atomic):  # Another replica has these, and might die with them.
             self._outlook.watch(self.runtime.clock.now() + claimant.lease)
 
@@ -167,18 +167,19 @@ class Ticker(Service):
         self.runtime.announcer.announce_rows(missed)
         await self.link.persist(lambda _: self._outlook.refresh(list(gaps)))
 
-    def _released(self, held: HeldTick) -> None:
-        self._outlook.released(held)
+    def _released(self, claimed: ClaimedTick) -> None:
+        self._outlook.released(claimed)
         if self._next_wake() < self._wake_at:
             self.alarm.ring()
 
     def _next_wake(self) -> float:
         due = self.agenda.next_due()
         return min(
-            self._outlook.survey_at, max(self.runtime.clock.monotonic_at(due) - _EARLY, 0.0) if due else math.inf
+            self._outlook.survey_at,
+            max(self.runtime.clock.monotonic_at(due) - _EARLY, AT_ONCE) if due else NOT_UNTIL_WOKEN,
         )
 
 
-def _hold(lease: Lease, item: AgendaItem, tick: datetime, run_id: int | None) -> HeldTick:
-    item.held_here, item.due_at = True, None
-    return HeldTick(item, tick, lease.hold(item.task_id), run_id)
+def _hold(lease: Lease, item: AgendaItem, tick: datetime, run_id: int | None) -> ClaimedTick:
+    item.claimed_here, item.due_at = True, None
+    return ClaimedTick(item, tick, lease.hold(item.task_id), run_id)

@@ -8,7 +8,7 @@ from pydantic_ai import Agent
 import elements_cron.agents
 from elements_cron import Job
 from elements_cron.agents import AgentJob, call_timer_tool
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 
 WITHOUT_THE_EXTRA = """
 import sys

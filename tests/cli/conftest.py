@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from elements_cron.cli import main
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 
 
 class Shell:

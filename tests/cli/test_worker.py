@@ -60,7 +60,7 @@ async def test_it_stops_during_a_slow_start(processes):
 
 
 async def test_it_fails_when_its_loop_dies(elements, processes):
-    elements.write(INDEX + "\n    from elements_cron.jobs.worker import Worker\n    Worker.step = None")
+    elements.write(INDEX + "\n    from elements_cron.jobs.working.worker import Worker\n    Worker.step = None")
     worker = processes.elements("worker", "index:app")
     assert await worker.exited() == 1
     assert "loop has stopped" in worker.output

@@ -11,7 +11,8 @@ import pytest
 import sqlalchemy
 
 from elements_cron import Cron, Job, SetupError
-from elements_cron.runtime import declared, scope
+from elements_cron.runtime import scope
+from elements_cron.runtime.calls import declared
 from elements_cron.testing import harness
 from tests.drivers import libraries
 from tests.support.waiting import eventually, until

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from aiosmtpd.smtp import SMTP
 
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.store.embedded.account import Account
 from elements_cron.testing import harness
 from tests.support.postgres import server_folder

@@ -7,7 +7,7 @@ import asyncpg
 import pytest
 
 from elements_cron import App, Job, Limit
-from elements_cron.jobs.limits import rules_of
+from elements_cron.jobs.declaring.limits import rules_of
 from tests.support.apps import serving
 from tests.support.waiting import eventually
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from elements_cron import Job
-from elements_cron.jobs.running.settling import backoff_seconds
+from elements_cron.jobs.working.settling import backoff_seconds
 from tests.support.processes import REPOSITORY
 
 

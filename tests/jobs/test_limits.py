@@ -3,7 +3,7 @@
 import pytest
 
 from elements_cron import Job, Limit
-from elements_cron.jobs.limits import rules_of
+from elements_cron.jobs.declaring.limits import rules_of
 
 
 def stamper(clock, seen, name, limits):

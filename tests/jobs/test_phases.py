@@ -12,13 +12,13 @@ import pytest
 
 from elements_cron import Job, JobFailed
 from elements_cron.jobs.errors import Suspension
-from elements_cron.jobs.running.settling import settle
-from elements_cron.runtime.ending import SHUTDOWN, SUCCEEDED, Ending, failure
+from elements_cron.jobs.working.settling import settle
+from elements_cron.runtime.runs.ending import SHUTDOWN, SUCCEEDED, Ending, failure
 from elements_cron.store import sandbox
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import Order, Repertoire
 from elements_cron.store.jobs.phases import Move, Phase
-from elements_cron.store.ticks.claims import Claimant
+from elements_cron.store.leases import Claimant
 from tests.support.processes import REPOSITORY
 
 HOUR = timedelta(hours=1)
@@ -109,7 +109,7 @@ class Trial:
         return self.random.choice(list(self.models)[-5:] + [id for id in self.models if self.models[id].recurs][-2:])
 
     async def enqueue(self):
-        key, value = self.random.choice(["a", "b", "c", "hourly 1", "hourly 2"]), self.random.randrange(10**6)
+        key, value = self.random.choice(["a", "b", "c", "d", "hourly 1", "hourly 2"]), self.random.randrange(10**6)
         delay, replace = self.random.choice([0, 0, 1]) * HOUR / 3, self.random.random() < 0.7
         options, due, phase = {"delay": delay, "replace": replace}, self.now + delay, "queued"
         if key.startswith("hourly"):

@@ -10,7 +10,7 @@ import asyncpg
 import pytest
 
 from elements_cron import App, Job, sql, transaction
-from elements_cron.jobs.worker import Worker
+from elements_cron.jobs.working.worker import Worker
 from tests.support.apps import QUICK, serving, until_job
 from tests.support.waiting import eventually
 

@@ -11,7 +11,7 @@ from unittest.mock import AsyncMock, Mock
 import pytest
 
 from elements_cron import App, Tick
-from elements_cron.runtime.calling import call
+from elements_cron.runtime.calls.calling import call
 from elements_cron.testing import harness
 
 START = datetime(2027, 1, 1, 0, 0, 30, tzinfo=UTC)

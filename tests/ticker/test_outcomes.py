@@ -1,6 +1,6 @@
 """Nothing that goes wrong with one outcome, or with the jobs, holds up the ticks."""
 
-from elements_cron.runtime.execution import Execution
+from elements_cron.runtime.runs.execution import Execution
 from tests.support.apps import runs, serving, until_runs
 
 

@@ -77,7 +77,7 @@ async def test_one_child_serves_job_after_job_whatever_they_raise(cluster, cron,
 
 
 async def test_a_crash_or_a_timeout_costs_only_that_attempt(cron, clock, result, tmp_path, monkeypatch):
-    with pytest.raises(parent.ChildDied, match="exited with 3"):
+    with pytest.raises(parent.ProcessDied, match="exited with 3"):
         await result(Does(what="crash"))
     with monkeypatch.context() as slowly, pytest.raises(TimeoutError):
         slowly.setenv("SECONDS_TO_IMPORT", "1")  # Which is the job's whole timeout, and must not count.

@@ -8,8 +8,8 @@ import pytest
 from pydantic import create_model
 
 from elements_cron import Cron
-from elements_cron.jobs.generics import make_class
-from elements_cron.jobs.spelling import spelling_of, spelt
+from elements_cron.jobs.declaring.generics import make_class
+from elements_cron.jobs.declaring.spelling import spelling_of, spelt
 from tests.support.apps import until_job
 from tests.values.generic_app import Mail, Publish, Render, Sms
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from elements_cron.admin.documents import Document, document, instant
 from elements_cron.admin.documents.wording import gist
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs import records
 from elements_cron.store.reports import activity, failures, queue

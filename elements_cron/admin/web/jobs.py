@@ -14,9 +14,9 @@ from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import Refusal, View, answer, done, wants_page
 from elements_cron.admin.web.patience import Impatient
-from elements_cron.jobs import bulk
-from elements_cron.jobs.directory import Jobs, check_cancelled, existing_job
-from elements_cron.jobs.filters import read_filter
+from elements_cron.jobs.finding import bulk
+from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
+from elements_cron.jobs.finding.filters import read_filter
 from elements_cron.store.jobs import search as finding
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import JobFilter

@@ -10,7 +10,7 @@ from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import json_option
 from elements_cron.cli.output import remark, show_json, show_table
 from elements_cron.cli.target import default_target
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.reports import queue
 
@@ -65,9 +65,9 @@ async def _check(runtime: Runtime) -> tuple[int, list[Misfits]]:
 def _problems(job: queue.UnfinishedJob) -> set[str]:
     from pydantic import ValidationError  # The other commands start sooner without it.
 
-    from elements_cron.jobs.generics import make_class
+    from elements_cron.jobs.declaring.generics import make_class
+    from elements_cron.jobs.declaring.spelling import SPELLING
     from elements_cron.jobs.serializing import dropped_fields, load_fields
-    from elements_cron.jobs.spelling import SPELLING
 
     if job.name not in JOB_CLASSES:
         make_class(job.name, json.loads(job.fields).get(SPELLING))

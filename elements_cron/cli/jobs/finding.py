@@ -15,8 +15,8 @@ from elements_cron.cli.options import before_option, json_option, limit_option
 from elements_cron.cli.output import remark, say, show_fields, show_json, show_table
 from elements_cron.cli.values import as_text, to_second
 from elements_cron.errors import did_you_mean, near_names
-from elements_cron.jobs.directory import Jobs, known_names
-from elements_cron.jobs.filters import read_filter
+from elements_cron.jobs.finding.directory import Jobs, known_names
+from elements_cron.jobs.finding.filters import read_filter
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports.one_job import LAST_TURN

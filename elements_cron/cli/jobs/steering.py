@@ -11,9 +11,9 @@ from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import json_option, note_option, who
 from elements_cron.cli.output import remark, show_change
 from elements_cron.errors import NotFound
-from elements_cron.jobs import bulk
-from elements_cron.jobs.directory import Jobs, check_cancelled, existing_job
-from elements_cron.jobs.filters import read_filter
+from elements_cron.jobs.finding import bulk
+from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
+from elements_cron.jobs.finding.filters import read_filter
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports import roster

@@ -16,14 +16,14 @@ from typing import Any, cast
 from elements_cron.jobs.child_process.context import ChildAttempt, ChildContext
 from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
+from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import JobFailed
-from elements_cron.jobs.model import JobModel
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.serializing.results import Dumped
 from elements_cron.jobs.timer import Wake
-from elements_cron.runtime.calling import FORWARD
+from elements_cron.runtime.calls.calling import FORWARD
+from elements_cron.runtime.calls.declared import declare_only
 from elements_cron.runtime.containment.forks import reset_in_children
-from elements_cron.runtime.declared import declare_only
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     # Or what it printed last would be lost when it is killed.
     cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
-    worker = _Worker(channel)
+    worker = _WayToWorker(channel)
     FORWARD.append(worker.call)
     reset_in_children(FORWARD)
     while True:
@@ -65,7 +65,7 @@ def run(job_class: type[JobModel], fields: str, copied: dict[str, object], wake:
         return Dumped(ValueError(str(error)))
 
 
-class _Worker:
+class _WayToWorker:
     def __init__(self, channel: int) -> None:
         self._socket = socket.socket(fileno=channel)
         self._reader = os.fdopen(channel, "rb", closefd=False)

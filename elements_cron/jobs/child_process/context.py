@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from elements_cron.jobs.running.progress import Reading, check_reading
 from elements_cron.jobs.timer import Wake
-from elements_cron.runtime.calling import FORWARD
+from elements_cron.runtime.calls.calling import FORWARD
 
 _COPIED = ("id", "attempt", "version", "idempotency_key", "signal")
 _BETWEEN_REPORTS = 0.1

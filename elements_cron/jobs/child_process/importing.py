@@ -8,7 +8,7 @@ import traceback
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from elements_cron.jobs.spelling import is_filled_in
+from elements_cron.jobs.declaring.spelling import is_filled_in
 
 # As multiprocessing names it, so that `if __name__ == "__main__":` does not start the program again.
 _SCRIPT = "__mp_main__"

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import asyncpg
 
-from elements_cron.jobs.directory import CURRENT_JOBS, Jobs
+from elements_cron.jobs.declaring.spelling import is_filled_in
 from elements_cron.jobs.errors import JobFailed, is_final
-from elements_cron.jobs.spelling import is_filled_in
-from elements_cron.runtime.ending import failure
+from elements_cron.jobs.finding.directory import CURRENT_JOBS, Jobs
+from elements_cron.runtime.runs.ending import failure
 
 LENGTH = struct.Struct("!Q")
 

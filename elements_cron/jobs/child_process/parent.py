@@ -16,20 +16,20 @@ from elements_cron.jobs.child_process import child
 from elements_cron.jobs.child_process.context import IN_WORKER, copy_of
 from elements_cron.jobs.child_process.importing import Source, sources_of
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
-from elements_cron.runtime.background import Background
-from elements_cron.runtime.declared import deciding
-from elements_cron.runtime.execution import Execution
+from elements_cron.runtime.calls.declared import deciding
+from elements_cron.runtime.runs.background import Background
+from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runtime import Runtime
 
 LONGEST_IDLE = 300.0
 LONGEST_IMPORT = 120.0
 _START = f"import sys; sys.path[:] = sys.argv[3:]; import {child.__name__} as child; child.main()"
 
-_pools: dict[Runtime, "_Pool"] = {}
+_pools: dict[Runtime, "_Processes"] = {}
 _lifelines: set[socket.socket] = set()
 
 
-class ChildDied(Exception):
+class ProcessDied(Exception):
     """The process that ran a job ended without an answer."""
 
 
@@ -39,7 +39,7 @@ async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Ca
     If this is cancelled, the child is gone by the time it ends.
     """
     IN_WORKER.set(job.context)
-    pool = _pools.get(execution.runtime) or _Pool(execution.runtime)
+    pool = _pools.get(execution.runtime) or _Processes(execution.runtime)
     process = pool.take()
     try:
         if sources := [source for source in sources_of(type(job)) if source not in process.imported]:
@@ -120,7 +120,7 @@ class _Child:
             await self.end()
         status = self._process.returncode
         how = f"was killed by signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
-        raise ChildDied(f"The job's process {how}.{' Did it run out of memory?' * (status == -signal.SIGKILL)}")
+        raise ProcessDied(f"The job's process {how}.{' Did it run out of memory?' * (status == -signal.SIGKILL)}")
 
     async def _read(self, size: int) -> bytearray:
         data = bytearray()
@@ -131,7 +131,7 @@ class _Child:
         return data
 
 
-class _Pool:
+class _Processes:
     """One app's children. The worker's concurrency is what bounds their number."""
 
     def __init__(self, runtime: Runtime) -> None:

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 
+from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import ChildFailed, JobFailed, Suspension
-from elements_cron.jobs.model import JobModel
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.journal import SWALLOWED, Journal
@@ -16,9 +16,9 @@ from elements_cron.jobs.running.triggers import Triggers
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.signals import Signal
 from elements_cron.jobs.timer import Wake, fired_for
-from elements_cron.runtime.ending import SHUTDOWN, Ending
+from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
+from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
-from elements_cron.runtime.workload import Workload
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import Findings
 from elements_cron.store.text import storable

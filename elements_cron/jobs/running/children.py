@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.enqueueing import new_job
 from elements_cron.jobs.errors import ChildFailed, bad_input
-from elements_cron.jobs.model import JobModel
-from elements_cron.jobs.results import how_it_failed, restored
+from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.journal import FailedGather, Journal
 from elements_cron.store.jobs import journal as stored
@@ -26,16 +26,16 @@ async def gather(claim: Claim, journal: Journal, jobs: Iterable[JobModel], retur
     with bad_input("gather"):
         given = _listed(jobs)
     entry = await journal.next("gather", None, "context.gather")
-    place = journal.place
+    cursor = journal.cursor
     if entry is None:
         with bad_input("gather"):
             children = await _serialized(given)
         trace = claim.execution.runtime.telemetry.traceparent()
-        entry = await claim.fenced(lambda session: stored.gather(session, place, children, trace))
+        entry = await claim.fenced(lambda session: stored.gather(session, cursor, children, trace))
     if entry.is_open:
         journal.suspend(entry, f"{len(given):,} {'child' if len(given) == 1 else 'children'}", affinity=False)
     first, last = entry.first_child or 1, entry.last_child or 0
-    found = await claim.fenced(lambda session: results.of_children(session, place.job_id, first, last))
+    found = await claim.fenced(lambda session: results.of_children(session, cursor.job_id, first, last))
     if len(found) != len(given):
         journal.fail(
             f"gather() is given {len(given):,} jobs now, and {len(found):,} of its children are stored. "
@@ -53,7 +53,7 @@ async def gather(claim: Claim, journal: Journal, jobs: Iterable[JobModel], retur
             await asyncio.sleep(0)
     if failures:
         children_to_retry = {failure.job_id for failure in failures if failure.job_id}
-        journal.failed_gather = FailedGather(place.position, children_to_retry, raised=not return_exceptions)
+        journal.failed_gather = FailedGather(cursor.position, children_to_retry, raised=not return_exceptions)
     if failures and not return_exceptions:
         raise ChildFailed(f"{len(failures):,} of {len(found):,} children failed. {failures[0]}", failures[0].job_id)
     return values

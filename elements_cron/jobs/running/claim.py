@@ -9,11 +9,11 @@ from typing import TypeVar
 import asyncpg
 
 from elements_cron.errors import Unavailable
-from elements_cron.jobs.options import JobOptions
+from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.running.scribe import Scribe
-from elements_cron.runtime.ending import LEASE_LOST
-from elements_cron.runtime.execution import Execution
-from elements_cron.runtime.leases import Hold
+from elements_cron.runtime.runs.ending import LEASE_LOST
+from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.leases import Hold
 from elements_cron.store.jobs.attempts import ClaimedJob
 from elements_cron.store.jobs.journal import Note, Receipt
 from elements_cron.store.session import Session

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from elements_cron.jobs.directory import checked_turns
+from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import bad_input
-from elements_cron.jobs.model import JobModel
+from elements_cron.jobs.finding.directory import checked_turns
 from elements_cron.jobs.running.children import gather
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.journal import Journal
@@ -16,7 +16,7 @@ from elements_cron.jobs.running.triggers import Triggers
 from elements_cron.jobs.serializing import dump_data
 from elements_cron.jobs.signals import Signal, signal_names
 from elements_cron.jobs.timer import TimerRecord, fired_for, instant
-from elements_cron.runtime.calling import must_be_awaited
+from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.runtime import State
 from elements_cron.store.jobs import records
 from elements_cron.store.jobs.journal import Entry

@@ -14,9 +14,9 @@ from elements_cron.jobs.running.replay import Replay, Shelf
 from elements_cron.jobs.serializing import ResultCodec
 from elements_cron.jobs.signals import Signal, signal_in
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import call
+from elements_cron.runtime.calls.calling import call
 from elements_cron.store.jobs import journal
-from elements_cron.store.jobs.journal import Entry, Note, Place
+from elements_cron.store.jobs.journal import Cursor, Entry, Note
 
 MOST_ENTRIES = 10_000
 SWALLOWED = (
@@ -103,9 +103,9 @@ class Journal:
             instant = end if isinstance(end, datetime) else None
             seconds = end.total_seconds() if isinstance(end, timedelta) else None
             saved = await self._claim.fenced(
-                lambda session: journal.await_signal(session, self.place, names, instant, seconds)
+                lambda session: journal.await_signal(session, self.cursor, names, instant, seconds)
             )
-            self._replay.keep(self.place.position, saved)
+            self._replay.keep(self.cursor.position, saved)
         if saved.is_open:
             self.suspend(saved, reason, affinity)
         return signal_in(saved.result)
@@ -126,14 +126,14 @@ class Journal:
         return words + (f" and {count - _MOST_NAMED:,} more" if count > _MOST_NAMED else "")
 
     @property
-    def place(self) -> Place:
+    def cursor(self) -> Cursor:
         """Of the entry that `next` came to last."""
         claim = self._claim
-        return Place(claim.job.id, claim.hold.lease.token, claim.options.version, self._position - 1)
+        return Cursor(claim.job.id, claim.hold.lease.token, claim.options.version, self._position - 1)
 
     async def next(self, kind: str, name: str | None, method: str | None = None) -> Entry | None:
         """Moves on to the next entry, and returns it if it is saved. With no `name`, any entry of the kind fits."""
-        self._check_place(method or kind)
+        self._check_allowed(method or kind)
         self._position += 1
         if self.failed_gather and not (self.failed_gather.raised and kind in ("step", "wait")):
             self.failed_gather = None
@@ -178,7 +178,7 @@ class Journal:
         self.verdict = self.verdict or JobFailed(message)
         raise self.verdict from None
 
-    def _check_place(self, kind: str) -> None:
+    def _check_allowed(self, kind: str) -> None:
         if isinstance(self.verdict, Suspension) and not _is_unwinding(self.verdict):
             self.verdict = None
             self.fail(SWALLOWED)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from elements_cron.runtime.background import Background
+from elements_cron.runtime.runs.background import Background
 from elements_cron.store.connections.failures import REJECTIONS
 from elements_cron.store.jobs import journal
 from elements_cron.store.jobs.attempts import MOST_BYTES

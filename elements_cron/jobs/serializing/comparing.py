@@ -16,7 +16,7 @@ _SUBCLASSED = frozenset({UUID, datetime, date, time, timedelta, Decimal})
 _ABSENT = object()
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     """Names types and places, and no values, which may be secrets."""
 
     what: str
@@ -26,24 +26,24 @@ class Change(NamedTuple):
         return f"at {'.'.join(f'{part!s:.40}' for part in self.path)}, {self.what}" if self.path else self.what
 
 
-def change(sent: Any, back: Any) -> Change | None:
+def change(sent: Any, back: Any) -> Difference | None:
     """The first place where `back` is not equal to `sent`, or is of another type."""
     kind = type(back)
     if sent is back or (kind in _PLAIN and type(sent) is kind and sent == back):
         return None
     if _class_of(sent) is not _class_of(back) and not (kind in _SUBCLASSED and isinstance(sent, kind)):
-        return Change(f"{type(sent).__name__} turns into {kind.__name__}")
+        return Difference(f"{type(sent).__name__} turns into {kind.__name__}")
     if isinstance(sent, list | tuple | deque) and len(sent) == len(back):
         return _first(zip(range(len(sent)), sent, back, strict=True))
     if isinstance(sent, Mapping):
         if isinstance(sent, OrderedDict) and list(sent) != list(back):
-            return Change("the keys of an OrderedDict change places")
+            return Difference("the keys of an OrderedDict change places")
         return _members_change("key", sent, back) or _first((key, sent[key], back[key]) for key in sent)
     if isinstance(sent, set | frozenset):
         return _members_change("member", sent, back)
     if (attributes := attributes_of(sent)) is not None:
         return change(attributes, attributes_of(back))
-    return None if equal(sent, back) else Change(f"the {kind.__name__} turns into a different one")
+    return None if equal(sent, back) else Difference(f"the {kind.__name__} turns into a different one")
 
 
 def equal(one: Any, other: Any) -> bool:
@@ -67,16 +67,16 @@ def _class_of(value: object) -> type:
     return (isinstance(value, BaseModel) and value.__pydantic_generic_metadata__["origin"]) or type(value)
 
 
-def _first(parts: Iterable[tuple[object, Any, Any]]) -> Change | None:
+def _first(parts: Iterable[tuple[object, Any, Any]]) -> Difference | None:
     for place, sent, back in parts:
         if found := change(sent, back):
-            return Change(found.what, (place, *found.path))
+            return Difference(found.what, (place, *found.path))
     return None
 
 
-def _members_change(noun: str, sent: Iterable[Any], back: Iterable[Any]) -> Change | None:
+def _members_change(noun: str, sent: Iterable[Any], back: Iterable[Any]) -> Difference | None:
     unmatched = {member: member for member in back}
     for member in sent:
         if (match := unmatched.pop(member, _ABSENT)) is _ABSENT or change(member, match):
-            return Change(f"a {noun} of type {type(member).__name__} is changed or lost")
-    return Change(f"a {noun} is added") if unmatched else None
+            return Difference(f"a {noun} of type {type(member).__name__} is changed or lost")
+    return Difference(f"a {noun} is added") if unmatched else None

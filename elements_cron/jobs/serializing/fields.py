@@ -1,15 +1,16 @@
 """A job's fields, which are stored as jsonb."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from elements_cron.jobs.declaring.spelling import SPELLING, is_filled_in, spelling_of
 from elements_cron.jobs.serializing.comparing import attributes_of, change, equal
 from elements_cron.jobs.serializing.json_text import for_jsonb, in_jsonb_order
 from elements_cron.jobs.serializing.reading import read
-from elements_cron.jobs.spelling import SPELLING, is_filled_in, spelling_of
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -40,7 +41,7 @@ def dump_fields(job: BaseModel) -> str:
 def load_fields(job_class: type[M], text: str, dropped: list[str] | None = None) -> M:
     """A field that a newer release added must not fail the job on an older worker. Its name is added to `dropped`."""
     keeps_extras = job_class.model_config.get("extra") == "allow"
-    validate = job_class.__pydantic_validator__.validate_json
+    validate: Callable[..., M] = job_class.__pydantic_validator__.validate_json
     job, unknown = read(validate, _without_spelling(text), "allow" if keeps_extras else "ignore")
     if unknown and dropped is not None and not keeps_extras:
         dropped += [str(path[0]) for path in unknown if len(path) == 1]

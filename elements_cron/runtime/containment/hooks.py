@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from elements_cron.runtime.background import Background
 from elements_cron.runtime.containment.exits import contained_exits
 from elements_cron.runtime.containment.threads import Threads, invoke, is_async
+from elements_cron.runtime.runs.background import Background
 
 log = logging.getLogger("elements_cron")
 

@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Awaitable
 
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.finished import Hook
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.finished import Hook
 from elements_cron.runtime.telemetry.spans import Tracing
 from elements_cron.runtime.telemetry.subject import Subject
 

@@ -12,8 +12,8 @@ import sentry_sdk
 from sentry_sdk.crons import capture_checkin
 from sentry_sdk.scope import add_global_event_processor
 
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.finished import FinishedRun
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.telemetry.subject import Monitor, Subject
 from elements_cron.schedule import crontab_of, interval_of
 

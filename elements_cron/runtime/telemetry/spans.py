@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 
-from elements_cron.runtime.ending import Ending
+from elements_cron.runtime.runs.ending import Ending
 from elements_cron.runtime.telemetry.subject import Subject
 
 

@@ -123,7 +123,7 @@ class Database:
             server_settings={"application_name": name},
             **(options | {"statement_cache_size": 0} if pooled else options),
         )
-        connection.pooled, connection.name = True, name  # Until we know better.
+        connection.pooled, connection.name = True, name  # The first statement finds out if there is a pooler.
         try:
             connection.server = known or await asyncio.wait_for(Server.behind(connection, name), timeout)
         except BaseException as error:

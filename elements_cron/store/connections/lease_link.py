@@ -104,7 +104,7 @@ class LeaseLink(Link):
         await self._is_crowded()
 
     async def _is_crowded(self) -> bool:
-        """Like any statement of this link, it also takes the backend or lets it go."""
+        """Whether the pool has enough transactions open. Asking takes or frees a backend, as `_keeps_backend` says."""
         with suppress(Unavailable, SetupError, asyncpg.PostgresError):  # Renewals report these.
             return bool(await fetch(self, _IS_CROWDED, name=self.database.url.application_name))
         return False

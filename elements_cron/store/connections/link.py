@@ -144,7 +144,7 @@ class Link:
             connection.terminate()  # Closing politely would wait forever on a black-holed connection.
 
     def _drop(self, connection: object) -> None:
-        # No outage yet: hosts close idle connections, and a grace after each would put off reaping for ever.
+        # This alone is no outage: hosts close idle connections, and a grace after each would put off reaping for ever.
         if connection and connection is self._connection:
             self._hang_up()
             if self._listener:

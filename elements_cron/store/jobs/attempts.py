@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
 from elements_cron.store.jobs.phases import THIS_RELEASE, Move
+from elements_cron.store.leases import Claimant
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_array, as_json
-from elements_cron.store.ticks.claims import Claimant
 
 # What one statement may carry each way, so that it beats its deadline on a slow line.
 MOST_BYTES = 2_000_000

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     last_child: int | None = None
 
 
-class Place(NamedTuple):
+class Cursor(NamedTuple):
     """Where in whose journal, and by which claim and version of the class."""
 
     job_id: int
@@ -57,7 +57,7 @@ class Receipt(NamedTuple):
 
 
 _ENTRY = "kind, name, result, until, kind in ('signal', 'gather') and finished_at is null, first_child, last_child"
-_PLACE = "target => $job_id, claim => $token, class_version => $version, place => $position"
+_CURSOR = "target => $job_id, claim => $token, class_version => $version, entry_at => $position"
 
 
 async def page(session: Session, job_id: int, start: int, end: int) -> list[Entry]:
@@ -75,23 +75,23 @@ async def page(session: Session, job_id: int, start: int, end: int) -> list[Entr
 
 async def save(session: Session, notes: list[str]) -> dict[int, Receipt]:
     """`notes` are JSON, at most one for each job."""
-    rows = await fetch(session, "select * from {schema}.jobs_save($notes)", notes=f"[{','.join(notes)}]")
+    rows = await fetch(session, "select * from {schema}.jobs_save(notes => $notes)", notes=f"[{','.join(notes)}]")
     return {job_id: Receipt(saved, until) for job_id, saved, until in rows}
 
 
 async def await_signal(
-    session: Session, place: Place, names: list[str], instant: datetime | None, seconds: float | None
+    session: Session, cursor: Cursor, names: list[str], instant: datetime | None, seconds: float | None
 ) -> Entry | None:
     query = f"""
         select {_ENTRY}
-        from {{schema}}.jobs_await_signal({_PLACE}, names => $names, instant => $instant, seconds => $seconds)
+        from {{schema}}.jobs_await_signal({_CURSOR}, names => $names, instant => $instant, seconds => $seconds)
     """
-    rows = await fetch(session, query, **place._asdict(), names=names, instant=instant, seconds=seconds)
+    rows = await fetch(session, query, **cursor._asdict(), names=names, instant=instant, seconds=seconds)
     return Entry._make(rows[0]) if rows else None
 
 
-async def gather(session: Session, place: Place, children: list[NewJob], trace: str | None) -> Entry | None:
-    query = f"select {_ENTRY} from {{schema}}.jobs_gather({_PLACE}, label => $label, {MANY}, from_trace => $trace)"
+async def gather(session: Session, cursor: Cursor, children: list[NewJob], trace: str | None) -> Entry | None:
+    query = f"select {_ENTRY} from {{schema}}.jobs_gather({_CURSOR}, label => $label, {MANY}, from_trace => $trace)"
     label = ", ".join(sorted({child.name for child in children}))[:200]
-    rows = await fetch(session, query, **place._asdict(), **columns_of(children), label=label, trace=trace)
+    rows = await fetch(session, query, **cursor._asdict(), **columns_of(children), label=label, trace=trace)
     return Entry._make(rows[0]) if rows else None

@@ -10,7 +10,7 @@ MOST_READ = 10_000
 PERIODS = 60
 
 
-class Period(NamedTuple):
+class Slice(NamedTuple):
     """`succeeded` counts jobs and turns, `failed` attempts, and `waited` is the median from due to started."""
 
     number: int
@@ -21,7 +21,7 @@ class Period(NamedTuple):
 
 class Activity(NamedTuple):
     since: datetime
-    periods: list[Period]
+    periods: list[Slice]
 
 
 def _ended(table: str, columns: str, condition: str) -> str:
@@ -76,5 +76,5 @@ async def activity(
     """Only the latest `MOST_READ` of each kind are read, so on a busy queue it begins later than `since`."""
     keeps = [retention.total_seconds() for retention in retentions]
     rows = await fetch(session, _ACTIVITY, name=name, since=since, until=until, keeps=keeps)
-    found = {row[1]: Period._make(row[1:]) for row in rows}
-    return Activity(rows[0][0], [found.get(number, Period(number, 0, 0, None)) for number in range(PERIODS)])
+    found = {row[1]: Slice._make(row[1:]) for row in rows}
+    return Activity(rows[0][0], [found.get(number, Slice(number, 0, 0, None)) for number in range(PERIODS)])

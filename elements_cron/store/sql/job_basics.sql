@@ -4,6 +4,9 @@
 create or replace function {schema}.never() returns timestamptz language sql immutable
 as $$ select timestamptz '9000-01-01 00:00+00' $$;
 
+-- What a job "needs" of a worker once it uses something that the previous release lacks.
+create or replace function {schema}.this_release() returns integer language sql immutable as 'select 9';
+
 create or replace function {schema}.job_recurs(job {schema}.jobs) returns boolean language sql immutable
 as $$ select job.timer is not null or job.timers is not null or job.listens is not null $$;
 
@@ -27,11 +30,15 @@ $$;
 create or replace function {schema}.job_turn(job {schema}.jobs) returns integer language sql immutable
 as $$ select coalesce(job.rerun, job.turns + 1) $$;
 
+-- The lane of a job that is moved from outside: none, unless an attempt that has yet to end holds places through it.
+create or replace function {schema}.job_lane_kept(lane_key text, lease_until timestamptz) returns text
+language sql immutable as $$ select case when lease_until is null then '' else lane_key end $$;
+
 -- Whether a worker has what the job needs: a class that is new enough, and a release that is.
 create or replace function {schema}.job_suits(job {schema}.jobs, class_version integer, schema_version integer)
 returns boolean language sql immutable as $$
     select job.least_version <= class_version and job.needs <= schema_version
-       and (job.rerun is null or schema_version >= 9)
+       and (job.rerun is null or schema_version >= {schema}.this_release())
 $$;
 
 -- Workers take this before they touch what several jobs share: limits, and a parent's count of children.
@@ -51,7 +58,7 @@ begin
     return null;
 end $$;
 
--- Postgres parses this condition anew for every statement, so it is only the shortest that spares claims and outcomes.
+-- The condition keeps claims and outcomes from calling the function. Every statement parses it anew, so keep it short.
 create trigger jobs_moves after update of state on {schema}.jobs for each row
 when (old.state <> 'running' and coalesce(old.finished_at, old.lease_until, new.finished_at) is not null)
 execute function {schema}.jobs_check_move();

@@ -3,28 +3,29 @@
 
 -- Stores the children and the entry in one statement, unless they are stored. No row when the claim is gone.
 create or replace function {schema}.jobs_gather(
-    target bigint, claim uuid, class_version integer, place integer, label text, names text[], queues text[],
+    target bigint, claim uuid, class_version integer, entry_at integer, label text, names text[], queues text[],
     all_fields text[], versions integer[], all_needs integer[], limits jsonb, from_trace text
 ) returns setof {schema}.job_journal language plpgsql as $$
 declare
     job {schema}.jobs;
     ids bigint[];
 begin
-    job := {schema}.jobs_lock_for_wait(target => target, claim => claim, class_version => class_version, place => place);
+    job := {schema}.jobs_lock_for_wait(
+        target => target, claim => claim, class_version => class_version, entry_at => entry_at);
     if job.id is null then
         return;
-    elsif not exists (select from {schema}.job_journal where job_id = target and position = place) then
+    elsif not exists (select from {schema}.job_journal where job_id = target and position = entry_at) then
         ids := {schema}.jobs_enqueue_many(
             names => names, queues => queues, all_fields => all_fields, versions => versions, all_needs => all_needs,
             limits => limits, instant => null, delay => 0, from_run => null, from_trace => from_trace,
             parent => target, turn_of_parent => {schema}.job_turn(job));
         insert into {schema}.job_journal (
             job_id, position, kind, name, started_at, until, first_child, last_child, children_left)
-        values (target, place, 'gather', label, {schema}.clock(), {schema}.never(), ids[1], ids[cardinality(ids)],
+        values (target, entry_at, 'gather', label, {schema}.clock(), {schema}.never(), ids[1], ids[cardinality(ids)],
                 cardinality(ids));
     end if;
-    perform {schema}.jobs_close_gather(e) from {schema}.job_journal e where job_id = target and position = place;
-    return query select * from {schema}.job_journal where job_id = target and position = place;
+    perform {schema}.jobs_close_gather(e) from {schema}.job_journal e where job_id = target and position = entry_at;
+    return query select * from {schema}.job_journal where job_id = target and position = entry_at;
 end $$;
 
 -- False while children have yet to finish. The entry lists those that failed, so that a replay sees the same

@@ -30,7 +30,7 @@ returns {schema}.claimed_job language sql stable as $$
 $$;
 
 -- Locks up to "wanted" due jobs: the highest priority first, then the name that has waited longest.
--- A class in "bookmarks" is read from that run_at and id on: see jobs/bookmarks.py.
+-- A class in "bookmarks" is read from that run_at and id on: see jobs/working/bookmarks.py.
 -- It has no planner settings of its own, because its only caller, jobs_exchange, sets them.
 create or replace function {schema}.jobs_choose(
     worker_id uuid, lease interval, names text[], priorities integer[], versions integer[], limits jsonb,
@@ -199,7 +199,7 @@ begin
     if outcomes is not null then
         ended := ended || {schema}.jobs_end_attempts(outcomes);
     end if;
-    if look_ahead and schema_version >= 9 then
+    if look_ahead and schema_version >= {schema}.this_release() then
         more := {schema}.jobs_mend_lanes(names, limits);
     end if;
     if limits is not null and wanted > 0 then

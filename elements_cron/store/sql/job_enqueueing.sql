@@ -61,7 +61,8 @@ begin
         insert into {schema}.jobs (
             name, queue, fields, version, least_version, needs, state, run_at, created_at, cron_run_id, trace,
             parent_id, parent_turn, lane_key)
-        select name, queue, fields::jsonb, version, version, greatest(needs, case when parent is not null then 9 end),
+        select name, queue, fields::jsonb, version, version,
+               greatest(needs, case when parent is not null then {schema}.this_release() end),
                'pending', due, moment, from_run, from_trace, parent, turn_of_parent,
                case when limits ? name and due <= moment then {schema}.job_lane(limits -> name, fields::jsonb)
                     else '' end
@@ -160,7 +161,7 @@ begin
         timer_tick = (change ->> 'tick')::timestamptz, listens = null, wake = null, rerun = null, earlier_attempts = 0,
         restart = gen_random_uuid(),
         error = null, reason = null, affinity = null, progress = null, warning = null, result = null, unsaved = null,
-        lane_key = case when lease_until is null then '' else lane_key end, replacement = null, revision = revision + 1
+        lane_key = {schema}.job_lane_kept(lane_key, lease_until), replacement = null, revision = revision + 1
     where id = target;
     perform {schema}.jobs_cancel_children(array[target]);
 end $$;

@@ -7,7 +7,7 @@
 -- enqueue puts its jobs straight into their lanes. It must wait for nobody, so it adds rows to job_lanes whether or
 -- not those lanes have any, and they are merged when the lane is next served.
 --
--- Sorting is ruled out where the first lane is sought: a plan made while there was one lane would sort them all.
+-- Functions that seek the first lane turn enable_sort off, since a plan made with one lane would sort them all.
 
 create or replace function {schema}.job_lane(rules jsonb, fields jsonb) returns text language sql immutable as $$
     select md5(rules::text || array(select fields ->> (rule ->> 'per') from jsonb_array_elements(rules) rule)::text)
@@ -75,7 +75,7 @@ begin
         perform {schema}.jobs_lock();
         with moved as (
             update {schema}.jobs
-            set needs = greatest(needs, 9), lane_key = {schema}.job_lane(class.rules, fields)
+            set needs = greatest(needs, {schema}.this_release()), lane_key = {schema}.job_lane(class.rules, fields)
             where id = any(array(
                 select id from {schema}.jobs
                 where name = class.name and lane_key = '' and state in ('pending', 'waiting') and run_at <= moment
@@ -122,21 +122,24 @@ begin
         order by run_at, id limit 1;
         perform from {schema}.jobs where id = job.id and lane_key = next_lane for no key update skip locked;
         if not found then  -- It is empty, its jobs are for another worker, or the first is locked and must stay first.
-            perform {schema}.jobs_requeue_lane(job_name, next_lane, chosen, moment + interval '0.1 seconds');
+            perform {schema}.jobs_requeue_lane(
+                job_name, its_lane => next_lane, leaving => chosen, ready => moment + interval '0.1 seconds');
             continue;
         end if;
         select {schema}.job_bucket(rule, job.fields) as bucket, frees into full_bucket
         from jsonb_array_elements(rules) rule, {schema}.jobs_room(rule, job.fields)
         where rule ? 'per' and room <= 0 order by frees desc nulls first limit 1;
         if found then
-            perform {schema}.jobs_requeue_lane(job_name, next_lane, chosen, full_bucket.frees, full_bucket.bucket);
+            perform {schema}.jobs_requeue_lane(
+                job_name, its_lane => next_lane, leaving => chosen, ready => full_bucket.frees,
+                full_bucket => full_bucket.bucket);
             continue;
         end if;
         chosen := chosen || job.id;
         insert into {schema}.job_places (bucket, frees_at, job_id, worker, seconds)
         select {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, worker_id, (rule -> 'seconds')::float8
         from jsonb_array_elements(rules) rule;
-        perform {schema}.jobs_requeue_lane(job_name, next_lane, chosen, moment);
+        perform {schema}.jobs_requeue_lane(job_name, its_lane => next_lane, leaving => chosen, ready => moment);
     end loop;
     return nullif(chosen, '{}');
 end $$;
@@ -211,7 +214,8 @@ begin
               and lease_until is null
             order by run_at, id limit budget for no key update skip locked));
         get diagnostics moved = row_count;
-        perform {schema}.jobs_requeue_lane(stale.name, stale.lane_key, '{}', {schema}.clock());
+        perform {schema}.jobs_requeue_lane(
+            stale.name, its_lane => stale.lane_key, leaving => '{}', ready => {schema}.clock());
         budget := budget - greatest(moved, 1);
         exit when budget <= 0;
     end loop;

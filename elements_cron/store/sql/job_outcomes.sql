@@ -1,6 +1,6 @@
 -- The moves out of the phase "running", and those that a person makes: cancelling and retrying.
 
--- Writes how attempts ended, and returns the ids written. Each outcome names its move: see jobs/running/settling.py.
+-- Writes how attempts ended, and returns the ids written. Each outcome names its move: see jobs/working/settling.py.
 -- An attempt that "lingers" has a thread that only the end of its process will stop, so its lease is left to run out.
 -- A row that somebody's open transaction has locked is skipped, so that it can't hold up the others.
 create or replace function {schema}.jobs_end_attempts(outcomes json) returns bigint[] language plpgsql {by_index} as $$
@@ -13,7 +13,7 @@ declare
     special bigint[];
     unfinished text[];
 begin
-    with held as (
+    with locked as (
         select o.*, j.*, o.move in ('succeed', 'fail') as finishes
         from json_to_recordset(outcomes) o(
             id bigint, token uuid, revision integer, move text, keep float8, run_at timestamptz, delay float8,
@@ -22,7 +22,8 @@ begin
         -- Not a plain join: statistics taken while nothing ran would have that read the whole table.
         cross join lateral (
             select state = 'running' as running, earlier_attempts + attempts as attempt, started_at, worker,
-                   name, lane_key, parent_id, needs, {schema}.job_turn(j) as turn,
+                   name, lane_key, parent_id, {schema}.job_turn(j) as turn,
+                   needs >= {schema}.this_release() as may_be_roused,  -- Waiting for a signal or children raises it.
                    watched or wake is not null or {schema}.job_recurs(j) as noted
             from {schema}.jobs j
             where j.id = o.id and j.token = o.token and j.lease_until is not null
@@ -35,7 +36,7 @@ begin
             job_id, turn, attempt, status, error, gave_up, started_at, failed_at, worker, keep_until)
         select id, turn, attempt, failure, error, gave_up, started_at, moment, worker,
                moment + make_interval(secs => keep)
-        from held where running and failure is not null
+        from locked where running and failure is not null
     ), moved as (
         update {schema}.jobs j
         set state = case o.move when 'succeed' then 'succeeded' when 'fail' then 'failed' when 'sleep' then 'waiting'
@@ -49,16 +50,16 @@ begin
             overdue_at = null, error = o.error, reason = o.reason,
             affinity = o.affinity, result = o.result, unsaved = o.unsaved, warning = coalesce(o.warning, j.warning),
             progress = coalesce(o.progress, j.progress)
-        from held o where j.id = o.id and running
+        from locked o where j.id = o.id and running
     )
     select array_agg(id) filter (where running or lingers),
            array_agg(id) filter (where not running and lingers is null),
            array_agg(id) filter (where lane_key <> '' and lingers is null),
            array_agg(id) filter (where running and finishes and (noted or parent_id is not null)),
            array_agg(id) filter (where running and (
-               move in ('end_turn', 'restart') or blames is not null or (move = 'sleep' and needs > 8))),
+               move in ('end_turn', 'restart') or blames is not null or (move = 'sleep' and may_be_roused))),
            array_agg(name) filter (where not (running and finishes))
-    into written, stopped, limited, finished, special, unfinished from held;
+    into written, stopped, limited, finished, special, unfinished from locked;
 
     if stopped is not null then  -- These were cancelled, and nothing that they did afterwards counts.
         update {schema}.jobs set token = null, lease_until = null, lane_key = '', overdue_at = null
@@ -98,8 +99,8 @@ begin
             where id = ids[n] and token = tokens[n] and revision = 0
               and state like 'running'  -- With "=", the planner might read the index of all running jobs.
             for no key update skip locked
-        ) held
-        where j.ctid = held.ctid returning id, watched
+        ) locked
+        where j.ctid = locked.ctid returning id, watched
     )
     select array_agg(id), array_agg(id) filter (where watched) into written, awaited from moved;
     if awaited is not null then
@@ -151,7 +152,7 @@ begin
     with moved as (
         update {schema}.jobs
         set state = 'cancelled', finished_at = moment, keep_until = moment + make_interval(secs => keep),
-            lane_key = case when lease_until is null then '' else lane_key end, revision = revision + 1
+            lane_key = {schema}.job_lane_kept(lane_key, lease_until), revision = revision + 1
         where id = any(ids) and finished_at is null returning id, lease_until
     ), actions as (
         insert into {schema}.job_actions (job_id, action, asked_at, asked_by)
@@ -202,7 +203,7 @@ begin
         run_at = case when {schema}.job_recurs(j) and started_at is null then run_at
                       else greatest(run_at, {schema}.clock()) end,
         earlier_attempts = earlier_attempts + attempts, attempts = 0, error = null, finished_at = null,
-        keep_until = null, revision = revision + 1, lane_key = case when lease_until is null then '' else lane_key end
+        keep_until = null, revision = revision + 1, lane_key = {schema}.job_lane_kept(lane_key, lease_until)
     where id = any(ids);
     perform {schema}.jobs_count_children(ids, 1);
     for job in

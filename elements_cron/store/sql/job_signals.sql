@@ -11,7 +11,8 @@ begin
     loop  -- While this waits for the lock, that job may finish and another take its key.
         wanted := coalesce(
             target, (select id from {schema}.jobs where key = job_key and name = job_name and finished_at is null));
-        update {schema}.jobs set needs = greatest(needs, 9) where id = wanted and finished_at is null;
+        update {schema}.jobs set needs = greatest(needs, {schema}.this_release())
+        where id = wanted and finished_at is null;
         exit when found;
         if target is not null or wanted is null then
             return 'no job';
@@ -50,7 +51,7 @@ as $$ select json_build_object('name', signal.name, 'data', signal.data::json, '
 
 -- Opens a wait for a signal, unless it is open, and closes it if it is over. No row when the claim is gone.
 create or replace function {schema}.jobs_await_signal(
-    target bigint, claim uuid, class_version integer, place integer, names text[], instant timestamptz, seconds float8
+    target bigint, claim uuid, class_version integer, entry_at integer, names text[], instant timestamptz, seconds float8
 ) returns setof {schema}.job_journal language plpgsql as $$
 declare
     moment timestamptz;
@@ -58,22 +59,23 @@ declare
     entry {schema}.job_journal;
     signal {schema}.job_signals;
 begin
-    job := {schema}.jobs_lock_for_wait(target => target, claim => claim, class_version => class_version, place => place);
+    job := {schema}.jobs_lock_for_wait(
+        target => target, claim => claim, class_version => class_version, entry_at => entry_at);
     if job.id is null then
         return;
     end if;
     moment := {schema}.clock();
     insert into {schema}.job_journal (job_id, position, kind, name, signals, started_at, until)
-    values (target, place, 'signal', array_to_string(names, ', '), names, moment,
+    values (target, entry_at, 'signal', array_to_string(names, ', '), names, moment,
             coalesce(instant, moment + make_interval(secs => seconds), {schema}.never()))
     on conflict do nothing;
-    select * into entry from {schema}.job_journal where job_id = target and position = place;
+    select * into entry from {schema}.job_journal where job_id = target and position = entry_at;
     if entry.finished_at is null then
         signal := {schema}.jobs_take_signal(target, names => entry.signals, deadline => entry.until);
         if signal.id is not null or entry.until <= moment then
             update {schema}.job_journal
             set result = case when signal.id is not null then {schema}.signal_entry(signal) end, finished_at = moment
-            where job_id = target and position = place returning * into entry;
+            where job_id = target and position = entry_at returning * into entry;
         end if;
     end if;
     return next entry;

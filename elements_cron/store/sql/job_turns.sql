@@ -7,7 +7,7 @@ returns void language plpgsql as $$
 begin
     update {schema}.jobs
     set state = 'waiting', attempts = 0, started_at = null, reason = null, affinity = null, earlier_attempts = 0,
-        lane_key = case when lease_until is null then '' else lane_key end, least_version = version, turn_version = null,
+        lane_key = {schema}.job_lane_kept(lane_key, lease_until), least_version = version, turn_version = null,
         run_at = least(due, (select min((value ->> 'due')::timestamptz) from jsonb_each(timers)), {schema}.never()),
         timer_due = case when timers is not null or listens is not null then coalesce(due, {schema}.never()) end
     where id = target;
@@ -133,7 +133,7 @@ begin
     get diagnostics entries = row_count;
     update {schema}.jobs
     set state = 'pending', run_at = {schema}.clock(), started_at = {schema}.clock(), error = null,
-        lane_key = case when lease_until is null then '' else lane_key end,
+        lane_key = {schema}.job_lane_kept(lane_key, lease_until),
         timer_due = coalesce(timer_due, run_at), rerun = turn_number, wake = failed.wake, journal_length = entries,
         turn_version = failed.version, least_version = greatest(version, failed.version), revision = revision + 1,
         earlier_attempts = (select coalesce(max(attempt), 0) from {schema}.job_errors

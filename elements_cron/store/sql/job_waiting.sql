@@ -2,9 +2,9 @@
 -- Such a wait is the last entry of the journal, and is open until its finished_at is set. Whoever opens, closes or
 -- feeds one has locked the job's row, so each sees what the others did.
 
--- One commit for the steps, waits, memories and progress of many jobs. Each has at most one record in a batch.
+-- One commit for the steps, waits, memories and progress of many jobs. Each has at most one note in a batch.
 -- "saved" is null for a job that somebody's open transaction has locked, and false for one that is no longer ours.
-create or replace function {schema}.jobs_save(records json)
+create or replace function {schema}.jobs_save(notes json)
 returns table (job bigint, saved boolean, ends timestamptz) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -12,44 +12,44 @@ begin
     return query
     with given as (
         select r.*, coalesce(r.instant, moment + make_interval(secs => r.seconds)) as until, j.*
-        from json_to_recordset(records) r(
+        from json_to_recordset(notes) r(
             id bigint, token uuid, position integer, kind text, name text, result text, instant timestamptz,
             seconds float8, took float8, version integer, progress jsonb, overdue boolean)
         left join lateral (
-            select true as held, journal_length, {schema}.job_turn(j) as turn from {schema}.jobs j
+            select true as locked, journal_length, {schema}.job_turn(j) as turn from {schema}.jobs j
             where j.id = r.id and j.token = r.token and state = 'running' for no key update skip locked
         ) j on true
     ), entries as (
         insert into {schema}.job_journal (job_id, position, kind, name, result, until, started_at, finished_at)
         select id, position, kind, name, case when kind <> 'memory' then result end, until,
                moment - make_interval(secs => coalesce(took, 0)), coalesce(until, moment)
-        from given where held and kind is not null
+        from given where locked and kind is not null
         on conflict (job_id, position) do update
         set kind = excluded.kind, name = excluded.name, result = excluded.result, until = excluded.until
     ), memories as (
         insert into {schema}.job_memories (job_id, turn, data, remembered_at)
-        select id, turn, result, moment from given where held and kind = 'memory' and position >= journal_length
+        select id, turn, result, moment from given where locked and kind = 'memory' and position >= journal_length
     ), noted as (
         update {schema}.jobs j
         set journal_length = greatest(j.journal_length, g.position + 1),
             least_version = greatest(least_version, g.version), progress = coalesce(g.progress, j.progress),
-            needs = greatest(needs, case when g.kind = 'memory' then 9 end),
+            needs = greatest(needs, case when g.kind = 'memory' then {schema}.this_release() end),
             overdue_at = coalesce(overdue_at, case when g.overdue then moment end)
-        from given g where j.id = g.id and held
+        from given g where j.id = g.id and locked
     )
-    select id, coalesce(held, case when not exists (
+    select id, coalesce(locked, case when not exists (
                select from {schema}.jobs j where j.id = given.id and j.token = given.token and state = 'running'
            ) then false end), until
     from given;
 end $$;
 
--- Locks a running job, and makes room in its journal for a wait at "place". Its id is null when the claim is gone.
+-- Locks a running job, and makes room in its journal for a wait at "entry_at". Its id is null when the claim is gone.
 create or replace function {schema}.jobs_lock_for_wait(
-    target bigint, claim uuid, class_version integer, place integer, out job {schema}.jobs
+    target bigint, claim uuid, class_version integer, entry_at integer, out job {schema}.jobs
 ) language plpgsql as $$
 begin
     update {schema}.jobs
-    set journal_length = greatest(journal_length, place + 1), needs = greatest(needs, 9),
+    set journal_length = greatest(journal_length, entry_at + 1), needs = greatest(needs, {schema}.this_release()),
         least_version = greatest(least_version, class_version)
     where id = target and token = claim and state = 'running' returning * into job;
 end $$;

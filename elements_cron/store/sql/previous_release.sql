@@ -61,14 +61,15 @@ begin
         worker_name => worker_name, lease => lease, names => names, priorities => priorities,
         versions => array(select 1 from unnest(names)), limits => null, schema_version => 8, wanted => wanted,
         largest => 0, bells => null, insist => false, repeated => repeated, look_ahead => look_ahead,
-        success_ids => null, success_tokens => null, success_keeps => null, success_results => null, bookmarks => null) e;
+        success_ids => null, success_tokens => null, success_keeps => null, success_results => null,
+        bookmarks => null) e;
     return query select j, null::bigint[], null::timestamptz, null::boolean, null::timestamptz
     from {schema}.jobs j where id = any(taken) order by run_at, id;
     passed_over := passed_over or {schema}.jobs_ringing(names);
     return next;
 end $$;
 
--- One trigger for two ends, since each costs every statement that finishes jobs.
+-- Two repairs share this trigger, because each trigger slows every statement that finishes jobs.
 create or replace function {schema}.jobs_complete_cancel() returns trigger language plpgsql as $$
 begin
     -- It cancels with a bare update, which drops the lease and tells nobody. Ours raises the revision.

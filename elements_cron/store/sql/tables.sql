@@ -63,7 +63,7 @@ create index on {schema}.cron_requests (task_id);
 create table {schema}.cron_actions (
     id bigint generated always as identity primary key,
     name text not null,
-    action text not null,  -- pause, resume or run
+    action text not null,  -- pause, resume, run or withdraw
     tick timestamptz,
     asked_at timestamptz not null,
     asked_by text not null,
@@ -124,7 +124,7 @@ create table {schema}.jobs (
     token uuid,
     lease_until timestamptz,
     worker text,
-    spared_until timestamptz,  -- Equal to lease_until while the claim is on its one reprieve.
+    spared_until timestamptz,  -- Equals lease_until if that ran out, and was extended once for a worker seen alive.
     overdue_at timestamptz,  -- When a thread that still runs passed its timeout.
     lane_key text not null default '',  -- Set while limits hold it back, or it has places in them.
     -- The present wait.
@@ -144,7 +144,7 @@ create table {schema}.jobs (
     rerun integer,  -- The failed turn that is running again.
     -- A change that came while the job was busy, and the mark of its last fresh start.
     replacement jsonb,
-    restart uuid,
+    restart uuid,  -- Goes into its idempotency key.
     revision integer not null default 0,  -- Rises when the row or the journal changes behind a worker's back.
     -- Postgres parses this anew for every statement, so keep it short.
     constraint jobs_phase check (state = any(case

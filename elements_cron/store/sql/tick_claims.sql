@@ -82,7 +82,8 @@ begin
     return query select id, run_id, tick from {schema}.cron_tasks where id = any(task_ids) and token = claim;
 end $$;
 
--- Settles ticks that will not run. Each gap was counted from "previous", so that must still be the truth.
+-- Records stretches of ticks that will not run as missed. The replica counted each from "previous", which it took
+-- to be the task's last tick, so a task whose last tick is now another is left alone.
 create or replace function {schema}.cron_miss(
     claimant text, schedule_ids integer[], previous timestamptz[], firsts timestamptz[], lasts timestamptz[],
     counts bigint[], messages text[]

@@ -5,18 +5,18 @@ as 'select (case when took > 2147483647 then 2147483647 else took end)::integer'
 -- Starts a task that waited in line. Null when the claim is gone or the task has been paused meanwhile.
 create or replace function {schema}.cron_start(task integer, claim uuid) returns bigint language plpgsql as $$
 declare
-    held record;
+    owned record;
 begin
     update {schema}.cron_tasks
     set waiting = false, run_id = nextval('{schema}.cron_runs_id_seq'), last_tick = tick
     where id = task and token = claim and waiting and paused_at is null and (tick > last_tick) is not false
-    returning run_id, name, tick, replica into held;
+    returning run_id, name, tick, replica into owned;
     if not found then  -- or this is a repeat, after a lost reply
         return (select run_id from {schema}.cron_tasks where id = task and token = claim);
     end if;
     insert into {schema}.cron_runs (id, name, scheduled_at, ran_at, status, replica)
-    values (held.run_id, held.name, held.tick, {schema}.clock(), 'running', held.replica);
-    return held.run_id;
+    values (owned.run_id, owned.name, owned.tick, {schema}.clock(), 'running', owned.replica);
+    return owned.run_id;
 end $$;
 
 -- Ends the claim's run, if it has one, and returns the status recorded. Null when the claim is gone.
@@ -24,27 +24,27 @@ create or replace function {schema}.cron_end(
     task integer, claim uuid, outcome text, took integer, message text, died boolean, keep_claim boolean
 ) returns text language plpgsql as $$
 declare
-    held record;
+    owned record;
 begin
-    select run_id, waiting, tick, atomic, deaths + died::integer as deaths, requested_by into held
+    select run_id, waiting, tick, atomic, deaths + died::integer as deaths, requested_by into owned
     from {schema}.cron_tasks where id = task and token = claim for no key update;
     if not found then
         return null;
     end if;
-    if held.waiting then  -- Handed back. The other replicas believe that this tick is taken care of.
+    if owned.waiting then  -- Handed back. The other replicas believe that this tick is taken care of.
         perform pg_notify('{channel}_cron', '');
-    elsif held.run_id is not null and held.atomic and outcome in ('interrupted', 'lost') then
-        outcome := case when held.deaths < 3 then 'interrupted' else 'lost' end;
+    elsif owned.run_id is not null and owned.atomic and outcome in ('interrupted', 'lost') then
+        outcome := case when owned.deaths < 3 then 'interrupted' else 'lost' end;
         if outcome = 'interrupted' then
             message := message || ' Its transaction was rolled back, and the tick runs again.';
             insert into {schema}.cron_requests (task_id, tick, deaths, requested_by)
-            values (task, held.tick, held.deaths, held.requested_by);
+            values (task, owned.tick, owned.deaths, owned.requested_by);
             perform pg_notify('{channel}_cron', '');
         else
             message := message || ' That was the third death of this tick, so it is not tried again.';
         end if;
     end if;
-    update {schema}.cron_runs set status = outcome, duration_ms = took, error = message where id = held.run_id;
+    update {schema}.cron_runs set status = outcome, duration_ms = took, error = message where id = owned.run_id;
     update {schema}.cron_tasks
     set run_id = null, waiting = false,
         token = case when keep_claim then token end, lease_until = case when keep_claim then lease_until end,
@@ -122,7 +122,8 @@ begin
                 task => change.task, claim => change.claim, outcome => change.status,
                 took => {schema}.cron_duration(change.took), message => change.error,
                 died => change.died, keep_claim => change.keep_claim);
-            if answer is null then  -- Only an owner writes a duration, so this finds its own earlier commit.
+            -- The claim is gone. If the run has a duration, which only its owner writes, a reply was lost.
+            if answer is null then
                 answer := (select status from {schema}.cron_runs where id = change.run and duration_ms is not null);
             end if;
         end if;
@@ -135,16 +136,17 @@ end $$;
 create or replace function {schema}.cron_reap() returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
-    held record;
+    owned record;
     reaped bigint[] := '{}';
 begin
     perform {schema}.cron_evict(run_id) from {schema}.cron_tasks
     where lease_until < moment and atomic and run_id is not null;
-    for held in select * from {schema}.cron_tasks where lease_until < moment for no key update skip locked loop
-        perform {schema}.cron_end(held.id, held.token, 'lost', null,
-            format('Replica %s stopped renewing its lease: it died, froze or lost the database.', held.replica),
-            true, false);
-        reaped := array_append(reaped, held.run_id);
+    for owned in select * from {schema}.cron_tasks where lease_until < moment for no key update skip locked loop
+        perform {schema}.cron_end(
+            task => owned.id, claim => owned.token, outcome => 'lost', took => null, died => true, keep_claim => false,
+            message => format(
+                'Replica %s stopped renewing its lease: it died, froze or lost the database.', owned.replica));
+        reaped := array_append(reaped, owned.run_id);
     end loop;
     return reaped;
 end $$;

@@ -1,19 +1,14 @@
 """Claiming ticks, and recording what became of them."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
+from elements_cron.store.leases import Claimant
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_array, as_json
 from elements_cron.store.ticks.runs import Run
-
-
-class Claimant(NamedTuple):
-    token: UUID
-    name: str
-    lease: timedelta
 
 
 class Offer(NamedTuple):
@@ -72,7 +67,7 @@ class Unclaimed(TypedDict):
     missed_until: str | None
 
 
-class Change(TypedDict, total=False):
+class RunUpdate(TypedDict, total=False):
     """The start of a task that waited in line, the end of a run or a claim, or a whole run that had no claim."""
 
     task: int
@@ -145,7 +140,7 @@ async def miss_overtaken(session: Session, replica: str, name: str, ticks: list[
     return [Run.of(row) for row in await fetch(session, query, replica=replica, name=name, ticks=ticks, why=why)]
 
 
-async def record(session: Session, changes: list[Change]) -> list[str | None]:
+async def record(session: Session, changes: list[RunUpdate]) -> list[str | None]:
     """For each change, the status of a claimed run that ends, or else the run's id. None where the claim is gone."""
     rows = await fetch(session, "select {schema}.cron_record(changes => $changes)", changes=as_json(changes))
     answers: list[str | None] = json.loads(rows[0][0])

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from elements_cron.jobs.options import JobOptions
+from elements_cron.jobs.declaring.options import JobOptions
 
 
 class JobModel(BaseModel):

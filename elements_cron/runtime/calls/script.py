@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import Any
 
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import on_a_loop
+from elements_cron.runtime.calls.calling import on_a_loop
 
 
 class Script:

@@ -6,12 +6,12 @@ import inspect
 from typing import TYPE_CHECKING
 
 from elements_cron.errors import did_you_mean, near_names
-from elements_cron.jobs.limits import terms_of
-from elements_cron.jobs.spelling import is_filled_in, spelling_of
+from elements_cron.jobs.declaring.limits import terms_of
+from elements_cron.jobs.declaring.spelling import is_filled_in, spelling_of
 from elements_cron.store.text import checked
 
 if TYPE_CHECKING:  # An app with no jobs is spared pydantic's memory.
-    from elements_cron.jobs.model import JobModel
+    from elements_cron.jobs.declaring.model import JobModel
 
 JOB_CLASSES: dict[str, type[JobModel]] = {}
 _ORIGINS: dict[str, tuple[object, ...]] = {}

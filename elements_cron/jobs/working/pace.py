@@ -1,14 +1,11 @@
 """When a worker next goes to Postgres: to claim, if it has a free slot, or just to look ahead."""
 
-import math
 import time
 from datetime import datetime
 
-from elements_cron.runtime.service import Service
+from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
+from elements_cron.runtime.runs.service import Service
 from elements_cron.store.jobs.attempts import Exchange, Order
-
-# Times on the monotonic clock.
-AT_ONCE, NOT_UNTIL_WOKEN = 0.0, math.inf
 
 _SHORTEST_PAUSE, _INSISTING_PAUSE, _LONGEST_PAUSE = 0.002, 0.016, 0.25
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TypedDict, Unpack
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.jobs.registry import name_of
+from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.schedule import ScheduleError, parse_duration
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import LARGEST_ID, JobFilter

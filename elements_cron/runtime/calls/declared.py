@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from elements_cron.runtime.given import GivenSession
+from elements_cron.runtime.calls.given import GivenSession
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.settings import Settings
 from elements_cron.store.session import has_schema

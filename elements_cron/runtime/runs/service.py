@@ -1,6 +1,8 @@
 """The life of a ticker or a worker: a loop that sleeps between steps, and an orderly end."""
 
 import asyncio
+import logging
+import random
 import time
 from contextlib import suppress
 from typing import ClassVar, Literal
@@ -10,14 +12,17 @@ import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
 from elements_cron.runtime.clock import Alarm
-from elements_cron.runtime.leases import Lease
+from elements_cron.runtime.runs.leases import Lease
+from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.workload import Workload
 from elements_cron.store import processes
 from elements_cron.store.connections.link import Link
-from elements_cron.store.ticks.claims import Claimant
+from elements_cron.store.leases import Claimant
+
+log = logging.getLogger("elements_cron")
 
 _FAREWELL_TIMEOUT = 0.5
+_PRUNE_EVERY = 3600.0
 
 
 class Service:
@@ -79,7 +84,7 @@ class Service:
                 "Grant it USAGE on the schema, and ALL on the schema's tables and sequences."
             ) from None
         self.loop = self.workload.spawn(self._loop())
-        self._pruning = self.workload.spawn(self.runtime.prune_forever(self.prune))
+        self._pruning = self.workload.spawn(self._prune_forever())
 
     async def stop(self) -> None:
         if self._pruning:
@@ -104,3 +109,14 @@ class Service:
                 await self.alarm.sleep_until(wake_at)
             else:
                 await asyncio.sleep(0)  # What was just claimed starts first.
+
+    async def _prune_forever(self) -> None:
+        period = min(_PRUNE_EVERY, max(self.runtime.settings.retention.total_seconds(), 1.0))
+        while True:
+            try:
+                await self.prune()
+            except (Unavailable, SetupError):
+                pass  # The main loop reports outages.
+            except asyncpg.PostgresError as error:
+                log.warning("Old history could not be pruned: %s", error)
+            await asyncio.sleep(period * random.uniform(0.5, 1))

@@ -14,7 +14,7 @@ from typing import get_args
 from uuid import UUID, uuid4
 
 from elements_cron.runtime.clock import Alarm
-from elements_cron.runtime.ending import LEASE_LOST, Ending
+from elements_cron.runtime.runs.ending import LEASE_LOST, Ending
 from elements_cron.store import leases, processes
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.lease_link import LeaseLink

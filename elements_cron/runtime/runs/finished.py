@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from elements_cron.runtime.background import Background
 from elements_cron.runtime.containment.hooks import HookCalls
+from elements_cron.runtime.runs.background import Background
 from elements_cron.store.ticks.runs import Run
 
 log = logging.getLogger("elements_cron")

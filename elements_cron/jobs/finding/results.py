@@ -6,8 +6,8 @@ import time
 from typing import Any
 
 from elements_cron.errors import NotFound
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.errors import JobFailed
-from elements_cron.jobs.registry import JOB_CLASSES
 from elements_cron.jobs.serializing import ResultCodec
 from elements_cron.runtime.clock import Alarm
 from elements_cron.runtime.runtime import Runtime

@@ -10,10 +10,10 @@ from typing import NamedTuple, cast
 
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import longer_pause
-from elements_cron.jobs.running.settling import settle
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.finished import FinishedRun
-from elements_cron.runtime.service import Service
+from elements_cron.jobs.working.settling import settle
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.finished import FinishedRun
+from elements_cron.runtime.runs.service import Service
 from elements_cron.settings import Settings
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import MOST_BYTES, Outcome, is_plain_success

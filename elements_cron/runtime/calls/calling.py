@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from elements_cron.internals import mark_as_async
 from elements_cron.runtime import scope
 from elements_cron.runtime.containment.threads import invoke
-from elements_cron.runtime.ending import LEASE_LOST
+from elements_cron.runtime.runs.ending import LEASE_LOST
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import Any, Self
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.jobs.limits import Limit, rules_of
-from elements_cron.runtime.options import read_duration, read_limit
+from elements_cron.jobs.declaring.limits import Limit, rules_of
+from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.store.text import checked
 
 _LEAST = {"priority": -1_000_000, "max_attempts": 1, "version": 1}
@@ -51,7 +51,7 @@ def _read(what: str, option: str, value: Any) -> Any:
     if option == "limits":
         return _read_limits(what, value)
     if option == "timeout":
-        return read_limit(what, value)
+        return read_time_allowed(what, value)
     return None if value is None and option == "retention" else read_duration(what, value)
 
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, NoReturn
 
 from elements_cron.runtime.containment.threads import Threads, invoke
-from elements_cron.runtime.ending import SUCCEEDED, Ending, Unwinding, failure
+from elements_cron.runtime.runs.ending import SUCCEEDED, Ending, Unwinding, failure
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import describe_duration
 

@@ -10,14 +10,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from elements_cron.errors import NotFound, did_you_mean, near_names
-from elements_cron.jobs import bulk
-from elements_cron.jobs.filters import Filters, SearchFilters, read_filter
-from elements_cron.jobs.registry import JOB_CLASSES, name_of
+from elements_cron.jobs.declaring.registry import JOB_CLASSES, name_of
+from elements_cron.jobs.finding import bulk
+from elements_cron.jobs.finding.filters import Filters, SearchFilters, read_filter
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import FORWARD, must_be_awaited
-from elements_cron.runtime.declared import DeclaredSession
-from elements_cron.runtime.given import GivenSession, run_sync
-from elements_cron.runtime.queries import session_for
+from elements_cron.runtime.calls.calling import FORWARD, must_be_awaited
+from elements_cron.runtime.calls.declared import DeclaredSession
+from elements_cron.runtime.calls.given import GivenSession, run_sync
+from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
 from elements_cron.settings import Duration, Settings
@@ -29,7 +29,7 @@ from elements_cron.store.session import Session
 from elements_cron.store.text import checked
 
 if TYPE_CHECKING:
-    from elements_cron.jobs.model import JobModel
+    from elements_cron.jobs.declaring.model import JobModel
 
 LONGEST_LIST = 1000
 
@@ -101,7 +101,7 @@ class Jobs:
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         """Waits for the job, and returns what its `run` did. Raises `JobFailed` if it failed or was cancelled."""
-        from elements_cron.jobs.results import result_of  # An app with no jobs is spared pydantic's memory.
+        from elements_cron.jobs.finding.results import result_of  # An app with no jobs is spared pydantic's memory.
 
         if (here := scope.SCOPE.get()) and here.transaction:
             raise RuntimeError(

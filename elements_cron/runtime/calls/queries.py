@@ -1,14 +1,16 @@
-"""`sql`, and the way from the caller's transaction to the store."""
+"""`sql` and `transaction`, and the way from the caller's transaction to the store."""
 
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any
 
 import asyncpg
 
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import from_thread, must_be_awaited
-from elements_cron.runtime.given import GivenSession
-from elements_cron.runtime.transactions import borrow
+from elements_cron.runtime.calls.calling import from_thread, must_be_awaited
+from elements_cron.runtime.calls.given import GivenSession
+from elements_cron.runtime.open_transaction import Transaction
 from elements_cron.store.session import Session, UserSession
 
 
@@ -22,6 +24,19 @@ async def sql(query: str, *args: object) -> list[asyncpg.Record]:
 def sql_sync(query: str, *args: object) -> list[asyncpg.Record]:
     """`sql` for plain functions, which run in a thread."""
     return from_thread("sql", partial(sql, query, *args))
+
+
+@asynccontextmanager
+async def transaction() -> AsyncIterator[asyncpg.Connection]:
+    """Makes the `sql` and `schedule` calls inside it one transaction. Nested, it is a savepoint."""
+    here = scope.current()
+    async with borrow(here) as connection, (opened := Transaction(connection, here.transaction)).begun():
+        with scope.entered(here._replace(transaction=opened)):
+            yield connection
+
+
+def borrow(here: scope.Scope) -> AbstractAsyncContextManager[asyncpg.Connection]:
+    return here.transaction.borrowed() if here.transaction else here.runtime.pool.connection()
 
 
 class _InTransaction:

@@ -11,8 +11,8 @@ from typing import Any
 import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
-from elements_cron.jobs.registry import JOB_CLASSES
-from elements_cron.jobs.spelling import SPELLING, spelt
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.spelling import SPELLING, spelt
 from elements_cron.store.jobs import generics
 from elements_cron.store.session import Session
 

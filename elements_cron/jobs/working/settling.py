@@ -4,10 +4,10 @@ import random
 from datetime import timedelta
 from typing import Any
 
+from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.errors import Suspension, is_final
-from elements_cron.jobs.options import JobOptions
 from elements_cron.jobs.timer import instant, timers_of
-from elements_cron.runtime.ending import Ending
+from elements_cron.runtime.runs.ending import Ending
 from elements_cron.store.jobs.attempts import ClaimedJob, Outcome
 from elements_cron.store.jobs.phases import NEVER, Move
 from elements_cron.store.pruning import FAILURES_STAY_LONGER

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from elements_cron.errors import SetupError
 from elements_cron.runtime import scope
-from elements_cron.runtime.calling import call, from_thread
+from elements_cron.runtime.calls.calling import call, from_thread, on_a_loop
 from elements_cron.store.connections.statements import bind
 from elements_cron.store.drivers import driver_of, sqlstate_of
 
@@ -37,7 +37,7 @@ class GivenSession:
 
     async def _fetch(self, query: str, args: list[object]) -> list[Any]:
         blocking, awaited = self._driver
-        if blocking and not _on_a_loop():
+        if blocking and not on_a_loop():
             return blocking(self._connection, query, args)
         if awaited:
             return await awaited(self._connection, query, args)
@@ -53,8 +53,8 @@ class GivenSession:
 def run_sync(name: str, connection: object, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
     """Runs the async twin of `name`_sync: on this thread if the connection blocks, and else on the app's loop."""
     execution = scope.current_execution()
-    if connection is None or _on_a_loop() or (execution and execution.stopped):
-        return from_thread(name, start)  # Which refuses the last two.
+    if connection is None or on_a_loop() or (execution and execution.stopped):
+        return from_thread(name, start)  # It raises on an event loop, and for a run that is over.
     if driver_of(connection).blocking:
         return _finish(start())
     try:
@@ -75,11 +75,3 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
         except StopIteration as returned:
             return cast(T, returned.value)
     raise AssertionError("A call on a blocking connection waited for the event loop.")
-
-
-def _on_a_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.store.jobs import bulk, search
 from elements_cron.store.jobs.search import FINISHED, JobFilter
 from elements_cron.store.session import Session, read_clock

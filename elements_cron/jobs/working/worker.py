@@ -6,21 +6,22 @@ import time
 from collections.abc import Collection
 from datetime import datetime
 
-from elements_cron.jobs.bookmarks import Bookmarks
-from elements_cron.jobs.generics import watch_for_generics
-from elements_cron.jobs.limits import rules_of
-from elements_cron.jobs.pace import AT_ONCE, NOT_UNTIL_WOKEN, Pace
-from elements_cron.jobs.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.generics import watch_for_generics
+from elements_cron.jobs.declaring.limits import rules_of
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.outbox import Outbox, Parcel
 from elements_cron.jobs.running.replay import Shelf
 from elements_cron.jobs.running.scribe import Scribe
-from elements_cron.runtime.ending import Ending
-from elements_cron.runtime.execution import Execution
-from elements_cron.runtime.leases import Hold, Lease
+from elements_cron.jobs.working.bookmarks import Bookmarks
+from elements_cron.jobs.working.outbox import Outbox, Parcel
+from elements_cron.jobs.working.pace import Pace
+from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
+from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.leases import Hold, Lease
+from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.runtime.service import Service
 from elements_cron.store import processes, pruning
 from elements_cron.store.connections.failures import REJECTIONS
 from elements_cron.store.jobs import attempts

@@ -4,10 +4,10 @@ from collections.abc import Callable, Coroutine
 from datetime import timedelta
 from typing import Any
 
-from elements_cron.runtime.background import Background
-from elements_cron.runtime.ending import LEASE_LOST, SHUTDOWN, Ending
-from elements_cron.runtime.execution import Execution
-from elements_cron.runtime.leases import Hold
+from elements_cron.runtime.runs.background import Background
+from elements_cron.runtime.runs.ending import LEASE_LOST, SHUTDOWN, Ending
+from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.leases import Hold
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.runtime.scope import SCOPE, Scope
 

@@ -1,0 +1,1 @@
+"""The worker: its loop, and what it writes when an attempt has ended."""

@@ -3,6 +3,7 @@ import os
 from datetime import UTC, datetime
 
 import asyncpg
+import psycopg
 import pytest
 
 from elements_cron import Cron
@@ -14,6 +15,9 @@ from tests.support.proxy import Proxy
 
 # With the models' clients and the other libraries loaded, frequent collections take a tenth of a run's CPU time.
 gc.set_threshold(20_000)
+
+# Each new backend maps the buffers, and each dropped table or database scans them.
+LIGHT = {"shared_buffers": "32MB"}
 
 
 def pytest_collection_finish():
@@ -30,22 +34,30 @@ def clean_environment(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster(folder_in_memory()) as cluster:
+    with Cluster(folder_in_memory(), settings=LIGHT) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def own_cluster():
     """A Postgres that this test may stop or crash."""
-    with Cluster(folder_in_memory()) as cluster:
+    with Cluster(folder_in_memory(), settings=LIGHT) as cluster:
         yield cluster
 
 
+@pytest.fixture(scope="session")
+def superuser(cluster):
+    """Starting psql twice for each test would take longer than many of them do."""
+    with psycopg.connect(cluster.url, autocommit=True) as connection:
+        yield connection
+
+
 @pytest.fixture
-def database_url(cluster):
-    url = cluster.create_database()
-    yield url
-    cluster.drop_database(url)
+def database_url(cluster, superuser):
+    name = cluster.new_database_name()
+    superuser.execute(f"create database {name}")
+    yield cluster.url_of(name)
+    superuser.execute(f"drop database if exists {name} with (force)")
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """A real, throwaway Postgres on a loopback port."""
 
+import base64
 import functools
+import hashlib
+import hmac
 import itertools
 import os
 import secrets
@@ -134,9 +137,11 @@ class Cluster:
         self.configure(synchronous_standby_names="")  # Copied from a primary that had a standby to wait for.
         assert self.execute("select pg_promote()") == "t", f"The standby was not promoted:\n{self.log}"
 
+    def new_database_name(self):
+        return f"test_{next(self._numbers)}"
+
     def create_database(self):
-        name = f"test_{next(self._numbers)}"
-        self.execute(f"create database {name}")
+        self.execute(f"create database {(name := self.new_database_name())}")
         return self.url_of(name)
 
     def drop_database(self, url):
@@ -174,7 +179,7 @@ class Cluster:
 
     def _initialise(self):
         password_file = self.folder / "password"
-        password_file.write_text(self.password)
+        password_file.write_text(self.password if self.settings["fsync"] else _quick_verifier(self.password))
         self._account.own(password_file)
         options = ["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
         if not self.settings["fsync"]:
@@ -215,6 +220,15 @@ def with_hosts(url, *clusters):
     parts = urlsplit(url)
     hosts = ",".join(f"127.0.0.1:{cluster.port}" for cluster in clusters)
     return parts._replace(netloc=f"{parts.netloc.rpartition('@')[0]}@{hosts}").geturl()
+
+
+def _quick_verifier(password):
+    """SCRAM with one round in place of 4,096, since the tests log in thousands of times."""
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    parts = (salt, stored, hmac.digest(salted, b"Server Key", "sha256"))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(base64.b64encode(part).decode() for part in parts))
 
 
 def _checked(result):

@@ -17,8 +17,13 @@ def as_array(values: Sequence[Hashable]) -> str:
     """Postgres's own spelling of an array with no nulls. asyncpg takes several times as long to send a list."""
     if values and type(values[0]) in (int, float, bool):
         return "{" + ",".join(map(str, values)) + "}"
-    quoted = {value: '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"' for value in set(values)}
+    quoted = {value: _quoted(value) for value in set(values)}
     return "{" + ",".join(map(quoted.__getitem__, values)) + "}"
+
+
+def _quoted(value: object) -> str:
+    text = value if isinstance(value, str) else str(value)  # str() would give the name of an enum's member.
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def storable(text: str) -> str:

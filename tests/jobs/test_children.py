@@ -10,6 +10,7 @@ import pytest
 from elements_cron import ChildFailed, Job, JobFailed, transaction
 from elements_cron.jobs.running import children
 from elements_cron.store import pruning
+from elements_cron.store.jobs import bulk
 
 ran, broken = [], set()
 
@@ -116,6 +117,25 @@ async def test_retrying_the_parent_repeats_no_later_work(cron, clock, quietly, l
         assert "will not retry its failed children" in record.warning
 
 
+async def test_nor_work_that_the_last_attempt_did_not_get_back_to(cron, quietly):
+    class Resourceful(Job, name="children: resourceful", max_attempts=1):
+        async def run(self):
+            try:
+                await self.context.gather([Bill(tenant=1)])
+            except ChildFailed:
+                if 2 in ran and "mended" not in ran:
+                    raise OSError("the look-up is down") from None
+                await self.context.gather([Bill(tenant=2)])
+
+    broken.add(1)
+    parent = await Resourceful().schedule()
+    await quietly("1 day")
+    ran.append("mended")
+    await cron.jobs.retry(parent)
+    await quietly("1 day")
+    assert ((await cron.jobs.get(parent)).state, ran) == ("succeeded", [1, 2, "mended"])
+
+
 async def test_a_replay_sees_the_same_failures(cron, clock, quietly):
     broken.add(2)
     parent = await Everyone(tenants=[1, 2], lenient=True).schedule()
@@ -187,6 +207,24 @@ async def test_cancelling_many_passes_over_a_child_whose_parent_is_locked(cron, 
     finally:
         user.terminate()
     assert (outcome.done, outcome.skipped) == (1, 1)
+
+
+async def test_but_not_one_whose_parent_is_locked_for_a_moment(cron, clock, cluster, monkeypatch):
+    parent, cancel = await Everyone(tenants=[1]).schedule(), bulk.cancel
+    await clock.advance()
+    user = await asyncpg.connect(cluster.url)
+    await user.execute("begin")
+    await cron.jobs.signal(parent, "anything", connection=user)
+
+    async def then_unlock(*arguments):
+        rows = await cancel(*arguments)
+        await user.execute("rollback")
+        return rows
+
+    monkeypatch.setattr(bulk, "cancel", then_unlock)
+    outcome = await cron.jobs.cancel_all(Bill)
+    await user.close()
+    assert (outcome.done, outcome.skipped) == (1, 0)
 
 
 async def test_each_turn_of_a_recurring_parent_has_its_own_children(cron, clock, quietly):

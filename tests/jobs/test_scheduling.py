@@ -4,6 +4,7 @@ import asyncio
 import threading
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
@@ -312,3 +313,19 @@ async def test_a_call_that_is_never_awaited_fails_the_attempt(clock):
         await job.schedule()
         with pytest.raises(RuntimeError, match=f"never awaited.*{repair}"):
             await clock.advance()
+
+
+async def test_a_job_may_take_its_name_from_an_enum_and_load_its_own_fields(clock, seen):
+    class Named(Job, name=Enum("Names", {"BILL": "scheduling: enum"}, type=str).BILL):
+        @classmethod
+        def model_validate_json(cls, *arguments, **keywords):
+            seen.append("loaded")
+            return super().model_validate_json(*arguments, **keywords)
+
+        async def run(self):
+            seen.append("ran")
+
+    await Named().schedule()
+    seen.clear()
+    await clock.advance()
+    assert seen == ["loaded", "ran"]

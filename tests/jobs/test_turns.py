@@ -264,7 +264,7 @@ async def test_giving_up_inside_a_task_group_is_final(cron, quietly, during):
 
 
 async def test_an_outcome_that_postgres_refuses_is_recorded_all_the_same(cron, quietly, rows):
-    class Refused(Job, name="turns: refused"):
+    class Refused(Job, name="turns: refused", max_attempts=1):
         good: bool
 
         async def run(self):
@@ -282,15 +282,16 @@ async def test_an_outcome_that_postgres_refuses_is_recorded_all_the_same(cron, q
 
 
 async def test_a_timer_outlasts_turns_whose_outcomes_postgres_refuses(cron, quietly, rows):
-    class RefusedTurns(Job, name="turns: refused turns", max_attempts=1):
+    class RefusedTurns(Job, name="turns: refused turns", max_attempts=2):
         async def run(self):
             if self.wake.number == 2:
                 raise OSError("poison")
+            await self.wait(1, reason="poison")
             return "poison" if self.wake.number == 1 else "fine"
 
-    await rows("alter table {schema}.jobs add check (coalesce(error, result) not like '%poison%')")
+    await rows("alter table {schema}.jobs add check (concat(error, result, reason) not like '%poison%')")
     job_id = await RefusedTurns().schedule(repeat="every hour", key="k")
-    await quietly("3h")
+    await quietly("3h 1m")
     turns = await rows("select status from {schema}.job_turns order by number")
     assert [turn["status"] for turn in turns] == ["succeeded", "failed", "succeeded"]
     assert (await cron.jobs.get(job_id)).phase == "between_turns"

@@ -1,7 +1,8 @@
 """Counting, retrying or cancelling every job that a filter matches, a batch at a time."""
 
+import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from elements_cron.store.session import Session, read_clock
 Action = Literal["retry", "cancel"]
 
 _PAGE = 5000
+_FRUITLESS_ROUNDS, _PAUSE = 20, 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +54,35 @@ async def act(session: Session, action: Action, wanted: JobFilter, by: str, rete
     """It goes from the newest to the oldest, so it meets each job once, however soon a retried one fails again."""
     retentions = {name: job.__job_options__.retention for name, job in JOB_CLASSES.items()}
     own = {name: keep for name, keep in retentions.items() if keep is not None}
+
+    async def try_once(ids: list[int]) -> list[Any]:
+        if action == "retry":
+            return await bulk.retry(session, ids, wanted.state, by)
+        return await bulk.cancel(session, ids, wanted.state, by, retention, own)
+
     done, reasons = 0, Counter[str]()
     async for ids in _pages(session, _deliberate(action, wanted)):
-        for start in range(0, len(ids), bulk.BATCH):
-            batch = ids[start : start + bulk.BATCH]
-            if action == "retry":
-                rows = await bulk.retry(session, batch, wanted.state, by)
-            else:
-                rows = await bulk.cancel(session, batch, wanted.state, by, retention, own)
-            done += sum(bool(row["done"]) for row in rows)
-            reasons.update(_why_not(row, wanted.state) for row in rows if not row["done"])
+        rows = await _past_brief_locks(try_once, ids, wanted.state)
+        done += sum(bool(row["done"]) for row in rows)
+        reasons.update(_why_not(row, wanted.state) for row in rows if not row["done"])
     return BulkOutcome(done, reasons.total(), dict(reasons.most_common()))
+
+
+async def _past_brief_locks(
+    try_once: Callable[[list[int]], Awaitable[list[Any]]], ids: list[int], state: str | None
+) -> list[Any]:
+    """Workers lock jobs and their parents all the time, but only for a moment. Returns each job's last row."""
+    rows: dict[int, Any] = {}
+    fruitless = 0
+    while True:
+        for start in range(0, len(ids), bulk.BATCH):
+            rows |= {row["id"]: row for row in await try_once(ids[start : start + bulk.BATCH])}
+        locked = [job_id for job_id in ids if job_id in rows and _was_locked(rows[job_id], state)]
+        fruitless = fruitless + 1 if len(locked) == len(ids) else 0
+        if not locked or fruitless == _FRUITLESS_ROUNDS:
+            return list(rows.values())
+        ids = locked
+        await asyncio.sleep(_PAUSE)
 
 
 def _deliberate(action: Action, wanted: JobFilter) -> JobFilter:
@@ -82,9 +102,13 @@ async def _pages(session: Session, wanted: JobFilter) -> AsyncIterator[list[int]
         wanted = replace(wanted, before=ids[-1])
 
 
+def _was_locked(row: Any, wanted_state: str | None) -> bool:
+    return not row["free"] and wanted_state in (None, row["state"])
+
+
 def _why_not(row: Any, wanted_state: str | None) -> str:
     if row["taken"]:
         return "another job has taken its key"
-    if not row["free"] and wanted_state in (None, row["state"]):
+    if _was_locked(row, wanted_state):
         return "another transaction has it locked"
     return f"it {'has' if row['state'] in ('succeeded', 'failed') else 'is'} {row['state']}"

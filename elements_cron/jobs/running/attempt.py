@@ -138,7 +138,7 @@ class Attempt:
         return self.journal.verdict if "journal" in vars(self) else None
 
     def _blame(self, failure: ChildFailed) -> None:
-        if (gather := self.journal.failed_gather) and failure.job_id in gather.children:
+        if (gather := self.journal.gather_to_retry()) and failure.job_id in gather.children:
             self.findings["blames"] = gather.position
         else:
             self._warn(_CHILDREN_STAY_FAILED)

@@ -30,10 +30,7 @@ _MOST_NAMED = 10
 
 
 class FailedGather(NamedTuple):
-    """A retry goes back to it and drops the entries that follow, so it is forgotten once those must not be repeated.
-
-    That leaves only the steps and waits with which `run` answers a `ChildFailed` that `gather` has `raised`.
-    """
+    """The latest gather that had failed children. `raised` is False with `return_exceptions=True`."""
 
     position: int
     children: set[int]
@@ -124,6 +121,13 @@ class Journal:
             [f"{entry.kind}({entry.name})" for at in positions if (entry := await self._replay.entry(at))]
         )
         return words + (f" and {count - _MOST_NAMED:,} more" if count > _MOST_NAMED else "")
+
+    def gather_to_retry(self) -> FailedGather | None:
+        """A retry goes back to that gather and drops the entries after it, which is safe only for some of them.
+
+        They must all be steps or waits with which this attempt answered the gather's `ChildFailed`.
+        """
+        return self.failed_gather if self._position >= self._replay.length else None
 
     @property
     def cursor(self) -> Cursor:

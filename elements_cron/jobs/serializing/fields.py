@@ -1,6 +1,5 @@
 """A job's fields, which are stored as jsonb."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -41,8 +40,7 @@ def dump_fields(job: BaseModel) -> str:
 def load_fields(job_class: type[M], text: str, dropped: list[str] | None = None) -> M:
     """A field that a newer release added must not fail the job on an older worker. Its name is added to `dropped`."""
     keeps_extras = job_class.model_config.get("extra") == "allow"
-    validate: Callable[..., M] = job_class.__pydantic_validator__.validate_json
-    job, unknown = read(validate, _without_spelling(text), "allow" if keeps_extras else "ignore")
+    job, unknown = read(job_class.model_validate_json, _without_spelling(text), "allow" if keeps_extras else "ignore")
     if unknown and dropped is not None and not keeps_extras:
         dropped += [str(path[0]) for path in unknown if len(path) == 1]
     return job

@@ -17,14 +17,13 @@ from elements_cron.runtime.runs.service import Service
 from elements_cron.settings import Settings
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import MOST_BYTES, Outcome, is_plain_success
-from elements_cron.store.jobs.phases import Move
 from elements_cron.store.text import storable
 
 log = logging.getLogger("elements_cron")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# The keys of an outcome that hold nothing from the job's code, or only what Postgres has taken before.
-_OUR_OWN_WORDS = {"id", "token", "revision", "move", "rearms", "timer_due", "timer_tick", "timers", "blames", "lingers"}
+# The keys of an outcome whose values come from the job's own code.
+_DETAILS = ("result", "unsaved", "warning", "progress", "reason", "error")
 
 
 @dataclass(slots=True)
@@ -153,14 +152,12 @@ class Outbox:
 
 
 def _bare(outcome: Outcome, error: Exception) -> Outcome:
-    """Work that succeeded stays so, and a timer goes on. Anything else fails, where a person can see and retry it."""
+    """The same move, with Postgres's complaint in place of the details."""
     why = storable(f"Postgres refused the outcome of this attempt: {error}".splitlines()[0])
-    bare = cast(Outcome, {key: value for key, value in outcome.items() if key in _OUR_OWN_WORDS})
-    bare["keep"] = Settings.retention.total_seconds()
-    ends_turn = outcome["move"] in (Move.END_TURN, Move.RESTART)
-    if outcome["move"] == Move.SUCCEED or (ends_turn and "failure" not in outcome):
-        bare.update({"unsaved": why, "warning": why})
-    else:
-        bare.update({"failure": "failed", "gave_up": True, "error": why})
-        bare["move"] = outcome["move"] if ends_turn else Move.FAIL
+    bare = cast(Outcome, {key: value for key, value in outcome.items() if key not in _DETAILS})
+    bare.update({"keep": Settings.retention.total_seconds(), "warning": why})
+    if "failure" in outcome:
+        bare["error"] = why
+    elif "result" in outcome or "unsaved" in outcome:
+        bare["unsaved"] = why
     return bare

@@ -29,11 +29,11 @@ async def states(session: Session, ids: list[int]) -> list[Any]:
 
 
 async def retry(session: Session, ids: list[int], state: str | None, by: str) -> list[Any]:
-    """For each job: the state it had, whether it was `free`, and whether it is `done` or its key is `taken`."""
+    """For each job: its id, the state it had, whether it was `free`, and whether it is `done` or its key is `taken`."""
     query = f"""{_BATCH}, tried as materialized (
             select id, {{schema}}.jobs_retry(target => id, turn_number => null, who => $by::text) as holder from free
         )
-        select state, tried.id is not null as free, holder = id as done, holder <> id as taken
+        select id, state, tried.id is not null as free, holder = id as done, holder <> id as taken
         from {{schema}}.jobs left join tried using (id) where id = any($ids::bigint[])
     """
     return await fetch(session, query, ids=ids, state=state, by=by)
@@ -49,7 +49,7 @@ async def cancel(
                 keep => coalesce(($keeps::float8[])[array_position($names::text[], name)], $keep::float8)
             )) as id from free group by name
         )
-        select state, id in (select id from free) as free, id in (select id from tried) as done, false as taken
+        select id, state, id in (select id from free) as free, id in (select id from tried) as done, false as taken
         from {{schema}}.jobs where id = any($ids::bigint[])
     """
     keeps = [own.total_seconds() for own in own_keeps.values()]

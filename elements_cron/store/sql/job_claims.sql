@@ -231,7 +231,8 @@ begin
     if bells is not null and taken < wanted then
         -- A job enqueued between jobs_choose and this sends no notification. jobs_look_ahead finds it.
         heard := {schema}.jobs_listen(bells, insist);
-    elsif bells is not null and bookmarks is null then  -- It comes back once it has a free slot, so it stops listening.
+    elsif bells is not null and bookmarks is null then
+        -- It comes back once it has a free slot, so it stops listening. A worker with bookmarks has stopped already.
         perform pg_advisory_unlock_all();
     end if;
     if taken < wanted or look_ahead then

@@ -82,7 +82,8 @@ begin
 end $$;
 
 -- A cheaper jobs_end_attempts for the commonest outcome: a success that leaves only a result, of a job with no timer,
--- parent or limit. What this skips, the worker sends to jobs_end_attempts. Its planner settings are jobs_exchange's.
+-- parent or limit, whose revision shows that nobody has changed it. What this skips, the worker sends to
+-- jobs_end_attempts. Its planner settings are those of its only caller, jobs_exchange.
 create or replace function {schema}.jobs_succeed(ids bigint[], tokens uuid[], keeps float8[], results text[])
 returns bigint[] language plpgsql as $$
 declare

@@ -31,7 +31,10 @@ class Gap(NamedTuple):
 
 
 class ClaimRow(NamedTuple):
-    """A claim row, as one schedule sees it. If it was `won`, `settled` comes only where it is `rivalled`."""
+    """A claim row, as one schedule sees it.
+
+    One that was `won` has no `lease_until`, and unless it is `rivalled` its `settled` is the earliest instant there is.
+    """
 
     schedule_id: int
     task_id: int
@@ -85,8 +88,8 @@ class RunUpdate(TypedDict, total=False):
 
 # A datetime is dear to make, and the winner of a task with one schedule needs none.
 _ROW = """
-    select schedule_id, task_id, case when rivalled or not won then settled end, rivalled, paused, requested,
-           case when not won then lease_until end, won, run_id, (select date_part('epoch', {schema}.clock()))
+    select schedule_id, task_id, case when rivalled or not won then settled else '-infinity' end, rivalled, paused,
+           requested, case when not won then lease_until end, won, run_id, (select date_part('epoch', {schema}.clock()))
     from (select *, (token = $token::uuid) is true as won from %s) states
 """
 _CLAIM = (

@@ -10,11 +10,13 @@ from elements_cron.runtime.open_transaction import Transaction
 from elements_cron.runtime.runs.ending import LEASE_LOST, Ending
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.store.connections.failures import OUTAGES
+from elements_cron.store.connections.watched import StoodStill
 from elements_cron.store.session import UserSession
 from elements_cron.store.ticks import claims
 from elements_cron.ticker.claimed import ClaimedTick
 
 CONNECTION_LOST = Ending("interrupted", "Its connection to Postgres was lost.", died=True)
+STOOD_STILL = Ending("interrupted", "Its process stood still for longer than statement_timeout.", died=True)
 
 _CONNECT_PAUSE = 0.25
 
@@ -56,5 +58,7 @@ async def _try(
             return False
         if begun and (transaction.lost_connection or (returned and isinstance(error, OUTAGES))):
             execution.abort(CONNECTION_LOST)
+        if isinstance(error, StoodStill):
+            execution.abort(STOOD_STILL)
         raise
     return True

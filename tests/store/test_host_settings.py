@@ -1,6 +1,7 @@
 """Defaults and limits that the database's host chose."""
 
 import asyncio
+import time
 from datetime import UTC, datetime, timedelta
 
 import asyncpg
@@ -144,3 +145,22 @@ async def test_a_day_of_delay_is_24_hours_in_any_time_zone(database_url, db):
             for (run_at,) in await db.fetch("select run_at from elements.jobs where id = any($1)", ids):
                 assert abs(run_at - datetime.now(UTC) - delay) < timedelta(minutes=10)
     await own.close()
+
+
+@pytest.mark.parametrize("slow", ["process", "statement"])
+async def test_an_atomic_tick_runs_again_if_its_process_used_up_the_statement_timeout(url, db, slow):
+    await set_defaults(db, statement_timeout="300ms")
+    app, tries = App(database_url=url), []
+
+    @app.cron("every day", atomic=True)
+    async def bill():
+        tries.append(first := not tries)
+        if first and slow == "process":  # Between the preparing of the statement and its execution.
+            asyncio.get_running_loop().call_soon(time.sleep, 0.6)
+        await sql("select pg_sleep($1)", 5 if slow == "statement" else 0)
+
+    async with serving(app):
+        await app.cron.run_now("bill")
+        ended = "select array_agg(status order by id) from elements.cron_runs having bool_or(status = any($1))"
+        statuses = await eventually(lambda: db.fetchval(ended, ["succeeded", "failed"]))
+    assert statuses == (["interrupted", "succeeded"] if slow == "process" else ["failed"])

@@ -25,7 +25,8 @@ class Server(NamedTuple):
     read_only: bool
     shows_names: bool  # Some poolers put a name of their own in place of application_name.
     strict: bool  # Its default isolation or timeouts would break our statements.
-    idle_timeout: float  # 0 for none.
+    statement_timeout: float  # In seconds, like the next, and 0 for none.
+    idle_timeout: float
 
     @classmethod
     async def behind(cls, connection: asyncpg.Connection, application_name: str) -> Self:
@@ -39,5 +40,6 @@ class Server(NamedTuple):
             read_only=row["read_only"],
             shows_names=application_name in row["application_name"],
             strict=row["isolation"] != "read committed" or any(0 < limit < OWN_LIMIT_MS for limit in limits),
+            statement_timeout=row["statement_timeout"].total_seconds(),
             idle_timeout=0 if pooled else row["idle_timeout"].total_seconds(),
         )

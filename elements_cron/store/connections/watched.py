@@ -29,6 +29,25 @@ _END_TRANSACTION = """
 """
 
 
+class StoodStill(asyncpg.QueryCanceledError):
+    """The statement ran out of time because of this process, and not because it was slow."""
+
+
+async def _telling_who_was_slow(statement: Awaitable[Any], limit: float) -> Any:
+    """A new statement takes two round trips, and Postgres's statement_timeout goes on counting between them."""
+    loop = asyncio.get_running_loop()
+    began, woke = loop.time(), list[float]()
+    halfway = loop.call_later(limit / 2, lambda: woke.append(loop.time()))
+    try:
+        return await statement
+    except asyncpg.QueryCanceledError as error:
+        if min(woke, default=loop.time()) - began < limit * 0.9:
+            raise
+        raise StoodStill(f"{error}, while this process was frozen or its event loop was blocked") from error
+    finally:
+        halfway.cancel()
+
+
 def _watched(method: Callable[..., Awaitable[Any]]) -> Any:
     async def call(self: "WatchedConnection", *args: Any, **keywords: Any) -> Any:
         if not self.patience:
@@ -38,7 +57,8 @@ def _watched(method: Callable[..., Awaitable[Any]]) -> Any:
             self.patience, lambda: watchers.append(asyncio.create_task(self.end_if_dead()))
         )
         try:
-            return await method(self, *args, **keywords)
+            statement, limit = method(self, *args, **keywords), self.server.statement_timeout
+            return await (_telling_who_was_slow(statement, limit) if limit else statement)
         finally:
             timer.cancel()
             for watcher in watchers:

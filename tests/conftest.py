@@ -35,6 +35,7 @@ def clean_environment(monkeypatch):
 @pytest.fixture(scope="session")
 def cluster():
     with Cluster(folder_in_memory(), settings=LIGHT) as cluster:
+        cluster.cheapen_logins()
         yield cluster
 
 

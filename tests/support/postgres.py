@@ -112,6 +112,15 @@ class Cluster:
         self._server.send_signal(signal.SIGHUP)
         until(lambda: self.execute("select pg_conf_load_time()") != loaded)
 
+    def cheapen_logins(self):
+        """SCRAM with one round in place of 4,096, for a cluster that is logged in to thousands of times."""
+        salt = secrets.token_bytes(16)
+        salted = hashlib.pbkdf2_hmac("sha256", self.password.encode(), salt, 1)
+        stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+        server = hmac.digest(salted, b"Server Key", "sha256")
+        parts = [base64.b64encode(part).decode() for part in (salt, stored, server)]
+        self.execute("alter role postgres password 'SCRAM-SHA-256$1:{}${}:{}'".format(*parts))
+
     def make_synchronous(self):
         """From now on its primary's commits wait for this standby, so promoting it loses none of them."""
         self._primary.configure(synchronous_standby_names="*")
@@ -179,7 +188,7 @@ class Cluster:
 
     def _initialise(self):
         password_file = self.folder / "password"
-        password_file.write_text(self.password if self.settings["fsync"] else _quick_verifier(self.password))
+        password_file.write_text(self.password)
         self._account.own(password_file)
         options = ["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
         if not self.settings["fsync"]:
@@ -220,15 +229,6 @@ def with_hosts(url, *clusters):
     parts = urlsplit(url)
     hosts = ",".join(f"127.0.0.1:{cluster.port}" for cluster in clusters)
     return parts._replace(netloc=f"{parts.netloc.rpartition('@')[0]}@{hosts}").geturl()
-
-
-def _quick_verifier(password):
-    """SCRAM with one round in place of 4,096, since the tests log in thousands of times."""
-    salt = secrets.token_bytes(16)
-    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
-    stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
-    parts = (salt, stored, hmac.digest(salted, b"Server Key", "sha256"))
-    return "SCRAM-SHA-256$1:{}${}:{}".format(*(base64.b64encode(part).decode() for part in parts))
 
 
 def _checked(result):

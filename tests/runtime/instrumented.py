@@ -40,6 +40,8 @@ for kind, instrumentor in (
     (Starlette, StarletteInstrumentor),
     (App, StarletteInstrumentor),
 ):
+    if auto and not instrumentor().is_instrumented_by_opentelemetry:
+        continue  # Old instrumentors turn down any recent Starlette.
     for steps in [[attach]] if auto else [[attach, instrumentor.instrument_app], [instrumentor.instrument_app, attach]]:
         app = kind(routes=[Route("/page", page)])
         for step in steps:

@@ -11,6 +11,6 @@ async def test_requests_are_traced_whichever_is_set_up_first(processes, database
     env = {"DATABASE_URL": database_url} | {f"OTEL_{kind}_EXPORTER": "none" for kind in ("TRACES", "METRICS", "LOGS")}
     by_hand = processes.start([*program, "by hand"], env)
     auto = processes.start([sys.executable, "-c", AUTO, *program, "auto"], env)
-    for process, apps in ((by_hand, 6), (auto, 3)):
+    for process, apps in ((by_hand, [6]), (auto, [1, 3])):
         assert await process.exited(90) == 0
-        assert json.loads(process.output.splitlines()[-1]) == [[7, "GET /page"]] * apps
+        assert json.loads(process.output.splitlines()[-1]) in [[[7, "GET /page"]] * count for count in apps]

@@ -25,14 +25,12 @@ from benchmarks.measures import (
     memory,
     parsing,
     process,
-    release,
     requests,
     scale,
     upgrade,
 )
-from benchmarks.roster import OURS, PEERS, RELEASE
+from benchmarks.roster import OURS, PEERS
 from benchmarks.stage import SERVER_SETTINGS, Stage
-from tests.release import previous
 from tests.support.postgres import Cluster
 
 # Those of one group run at the same time: they only wait, and hardly use the cores.
@@ -43,7 +41,6 @@ _GROUPS = [
     [burst.burst],
     [drain.defaults],
     [drain.drain100],
-    [release.release],
     [drain.steps],
     [enqueue.pickup],
     [enqueue.signal],
@@ -68,13 +65,13 @@ _ONLY_BY_NAME = ["minute", "crowd", "upgrade", "agents"]
 
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "python -m benchmarks", description="Measures speed beside the previous release, PgQueuer, Oban and DBOS."
+        "python -m benchmarks", description="Measures speed beside PgQueuer, Oban and DBOS."
     )
     parser.add_argument("names", nargs="*", help=f"of {', '.join(NAMES)} (default: all but {', '.join(_ONLY_BY_NAME)})")
     parser.add_argument("--runs", type=int, default=3, metavar="N", help="runs of each measure (default: 3)")
     parser.add_argument("--loop", choices=["uvloop", "asyncio"], default="uvloop", help="every process's event loop")
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--ours-only", action="store_true", help="leave out the peers, but not the previous release")
+    either.add_argument("--ours-only", action="store_true", help="leave out the peers")
     either.add_argument("--write", action="store_true", help="save the figures in docs/performance.md, and plot them")
     arguments = parser.parse_args()
     for name in arguments.names:
@@ -113,10 +110,9 @@ def main() -> None:
     arguments = read_arguments()
     # The children lead their own process groups, so only an orderly end takes them along.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    contenders = [OURS, RELEASE] if previous.is_available() else [OURS]
     results: dict[str, list[Figure]] = {}
     with Cluster(fsync=True, settings=SERVER_SETTINGS) as cluster, suppress(KeyboardInterrupt):
-        stage = Stage(cluster, contenders + ([] if arguments.ours_only else PEERS), arguments.runs, arguments.loop)
+        stage = Stage(cluster, [OURS, *([] if arguments.ours_only else PEERS)], arguments.runs, arguments.loop)
         machine = describe_machine(stage)
         asyncio.run(measure_all(stage, arguments.names, results))
     if figures := [figure for measured in results.values() for figure in measured]:

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from benchmarks.figure import Figure, number
-from benchmarks.roster import BASELINE, COLUMNS, OURS, RELEASE
+from benchmarks.roster import BASELINE, COLUMNS, OURS
 
 _PLOTTED = ("lateness", "idle", "burst", "steps", "defaults", "drain100", "pickup", "enqueue.pool")
-_COLOURS = {OURS.name: "#2563eb", RELEASE.name: "#93c5fd", BASELINE: "#d1d5db"}
+_COLOURS = {OURS.name: "#2563eb", BASELINE: "#d1d5db"}
 _PEER_COLOUR = "#9ca3af"
 # Text stays text and ids stay the same, which keeps the file and its diffs small.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "elements_cron", "font.size": 9}

@@ -15,8 +15,6 @@ class Contender(NamedTuple):
 OURS = Contender(
     "elements_cron", "ours", "elements.jobs where state = 'pending'", "elements.jobs where state = 'succeeded'"
 )
-# The same roles, played by the package as git has it at the previous release.
-RELEASE = OURS._replace(name="Previous release")
 PGQUEUER = Contender(
     "PgQueuer", "pgqueuer", "pgqueuer where status = 'queued'", "pgqueuer_log where status = 'successful'"
 )
@@ -29,4 +27,4 @@ FLOOR = Contender("Baseline", "floor")
 
 # The column for what is no contender, such as the floor, the bare app, or the smaller size.
 BASELINE = FLOOR.name
-COLUMNS = [contender.name for contender in (OURS, RELEASE, *PEERS, FLOOR)]
+COLUMNS = [contender.name for contender in (OURS, *PEERS, FLOOR)]

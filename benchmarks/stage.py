@@ -15,8 +15,7 @@ from typing import Any, TypeVar
 import asyncpg
 
 from benchmarks.plan import Plan
-from benchmarks.roster import OURS, RELEASE, Contender
-from tests.release import previous
+from benchmarks.roster import OURS, Contender
 from tests.support.postgres import Cluster
 from tests.support.processes import Process, Processes
 from tests.support.waiting import eventually
@@ -98,14 +97,14 @@ class Scene:
         self.databases.append(name := await self.stage.copy(await self.stage.template(contender, backlog, job)))
         return self.stage.cluster.url_of(name)
 
-    async def serve(self, app: str, plan: Plan, contender: Contender = OURS) -> Process:
+    async def serve(self, app: str, plan: Plan) -> Process:
         options = ["--loop", self.stage.loop, "--no-access-log"]
-        server = self.processes.uvicorn(f"benchmarks.apps.{app}:app", *options, env=_environment(contender, plan))
+        server = self.processes.uvicorn(f"benchmarks.apps.{app}:app", *options, env=plan.environment())
         return await server.ready(PATIENCE)
 
     async def start(self, contender: Contender, role: str, plan: Plan) -> Process:
         if (contender.module, role) == (OURS.module, "replica"):
-            return await self.serve("replica", plan, contender)
+            return await self.serve("replica", plan)
         child = self._child(contender, role, plan)
         await child.logged("is ready", PATIENCE)
         return child
@@ -135,8 +134,4 @@ class Scene:
 
     def _child(self, contender: Contender, role: str, plan: Plan) -> Process:
         argv = [sys.executable, "-m", "benchmarks.child", contender.module, role, self.stage.loop]
-        return self.processes.start(argv, _environment(contender, plan))
-
-
-def _environment(contender: Contender, plan: Plan) -> dict[str, str]:
-    return previous.environment(**plan.environment()) if contender == RELEASE else plan.environment()
+        return self.processes.start(argv, plan.environment())

@@ -58,7 +58,7 @@ class HarnessClock:
     async def advance(self, duration: Duration = 0) -> None:
         """Runs what falls due, in order. The first error is raised, and the clock stays where it happened."""
         end = self.now + parse_duration(duration)
-        self._worker.learn_classes()
+        await self._worker.notice_new_classes()
         self._ticker.hear()
         while True:
             await self._run_due()

@@ -17,7 +17,6 @@ from faults.sabotage import SABOTAGES, rounds
 from faults.slot import find_libfaketime
 from faults.storm import plan
 from faults.trial import trial
-from tests.release import previous
 from tests.support.processes import find_program
 
 # The harm of a missing fence depends on a race, which a busy machine can spoil.
@@ -48,8 +47,7 @@ def read_arguments() -> argparse.Namespace:
 
 async def survives(route: str, folder: Path, seed: int, count: int | None, sabotage_name: str | None) -> bool:
     random, sabotages = Random(f"{seed} {route}"), [SABOTAGES[sabotage_name]] if sabotage_name else []
-    upgrading = not sabotages and previous.is_available()
-    acts = [sabotages[0].faults] if count is None else plan(random, count, upgrading=upgrading)
+    acts = [sabotages[0].faults if count is None else plan(random, count)]
     verdict = await trial(route, folder / route, acts, random, sabotages)
     print(describe(verdict), flush=True)
     return not verdict.violations and not verdict.tally.abandoned
@@ -105,8 +103,6 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     folder = Path(tempfile.mkdtemp(prefix="elements-faults-"))
     print(f"Seed {arguments.seed}. Ledgers and logs are in {folder}, and stay there if the run fails.", flush=True)
-    if not previous.is_available():
-        print(f"The upgrade is left out: {previous.NO_HISTORY}.", flush=True)
     try:
         passed = asyncio.run(passes(arguments, folder))
     except KeyboardInterrupt:

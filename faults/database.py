@@ -22,11 +22,12 @@ _TABLES = """
 _WATCH_LEASES = """
     create function note_lapse() returns trigger language plpgsql as $$
     begin
-        insert into public.lapses values (old.id, old.worker, old.started_at, clock_timestamp());
+        insert into public.lapses select id, worker, started_at, clock_timestamp() from elements.jobs
+        where token = old.token and phase in ('running', 'stopping');
         return null;
     end $$;
-    create trigger lapse after update of token on elements.jobs for each row
-    when (old.lease_until < clock_timestamp() and new.token <> old.token) execute function note_lapse();
+    create trigger lapse after delete on elements.job_leases for each row
+    when (old.expires_at < clock_timestamp()) execute function note_lapse();
 """
 
 

@@ -46,7 +46,7 @@ class Deployment:
 
 
 @asynccontextmanager
-async def deployed(route: str, folder: Path, *, standby: bool, upgraded: bool) -> AsyncIterator[Deployment]:
+async def deployed(route: str, folder: Path, *, standby: bool) -> AsyncIterator[Deployment]:
     with ExitStack() as stack:
         servers = await asyncio.to_thread(stack.enter_context, database.running(folder, standby=standby))
         ledger = stack.enter_context(closing(Ledger(folder / "ledger.jsonl", time.time() - time.monotonic())))
@@ -58,7 +58,7 @@ async def deployed(route: str, folder: Path, *, standby: bool, upgraded: bool) -
             url = pgbouncer.url
         proxies = {name: stack.enter_context(Proxy(url)) for name in REPLICAS + WORKERS}
         processes = stack.enter_context(Processes(folder))
-        slots = [Slot(name, processes, proxy, ledger, upgraded=upgraded) for name, proxy in proxies.items()]
+        slots = [Slot(name, processes, proxy, ledger) for name, proxy in proxies.items()]
         await asyncio.gather(*(slot.start() for slot in slots))
         await asyncio.to_thread(servers.watch_leases)
         await asyncio.gather(*(slot.recovery() for slot in slots))

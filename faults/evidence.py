@@ -113,7 +113,8 @@ _LAPSES = """
     from lapses order by taken_at
 """
 _IDLE_PLACES = """
-    select job_id from elements.job_places join elements.jobs j on j.id = job_id where j.lease_until is null
+    select job_id from elements.job_places p join elements.jobs j on j.id = job_id
+    where j.token is distinct from p.token or j.phase not in ('running', 'stopping')
 """
 
 

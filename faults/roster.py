@@ -48,7 +48,6 @@ TIMERS = {"Pulse": 1.5, **{own_work(slot): 1.0 for slot in WORKERS}}
 # How long each wait of a job lasts.
 WAITS = {"Sleeper": 1.0, "Pulse": 0.2}
 
-# The rest runs only on today's code.
 # A Mailbox waits this often for a letter, and for this many seconds each time.
 LETTER_WAITS, LETTER_PATIENCE = 4, 0.6
 CHILDREN = 3

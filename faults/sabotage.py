@@ -32,8 +32,7 @@ SABOTAGES = {
         [
             ("cron_end", r"and token = claim", ""),
             ("cron_evict", r"pg_terminate_backend\(pid\)", "pid"),
-            ("jobs_end_attempts", r"j\.token = o\.token and", ""),
-            ("jobs_succeed", r"and token = tokens\[n\]", ""),
+            ("jobs_end_attempts", r"and j\.token = o\.token", ""),
         ],
         {"wrong commits", "stale write"},
         ["SIGSTOP in an atomic task", "SIGSTOP in a plain job"] * 3,
@@ -51,7 +50,7 @@ SABOTAGES = {
     # A cancel drops the running attempt's lease.
     "stopping": Sabotage(
         "claims",
-        [("jobs_cancel", r"set state = 'cancelled',", r"\g<0> token = null, lease_until = null,")],
+        [("jobs_mark_cancelled", r"then 'stopping'", "then 'cancelled'")],
         {"job overlapped itself"},
         ["cancel and retry, in a thread"] * 4,
     ),
@@ -60,16 +59,18 @@ SABOTAGES = {
         [("jobs_take_signal", r"and id = signal\.id", r"\g<0> and name <> 'letter'")],
         {"signal taken twice"},
     ),
-    "signal-order": Sabotage("signals", [("jobs_take_signal", r"order by id", r"\g<0> desc")], {"signal out of order"}),
+    "signal-order": Sabotage(
+        "signals", [("job_next_signal", r"order by name, id", r"\g<0> desc")], {"signal out of order"}
+    ),
     # Time runs out on a signal that came before the deadline.
     "signal-deadline": Sabotage(
         "signals",
-        [("jobs_take_signal", r"sent_at > deadline", r"\g<0> - interval '0.5 seconds'")],
+        [("job_next_signal", r"sent_at <= deadline", r"\g<0> - interval '0.5 seconds'")],
         {"signal lost"},
     ),
     "signal-waking": Sabotage(
         "waking",
-        [("jobs_signal", r"jobs_rouse\(wanted\)", r"\g<0> where signal_name <> 'last post'")],
+        [("jobs_signal", r"jobs_ask_recheck\(target, job_name\)", r"\g<0> where signal_name <> 'last post'")],
         {"signal woke nobody"},
     ),
     "children-once": Sabotage(
@@ -77,17 +78,23 @@ SABOTAGES = {
     ),
     "children-all": Sabotage(
         "children",
-        [("jobs_close_gather", r"entry\.children_left > 0", "false")],
+        [("job_children_finished", r"and finished_at is null", "and false")],
         {"parent woken early"},
     ),
     "children-waking": Sabotage(
-        "children", [("jobs_count_children", r"still_left = 0", "false")], {"parent not woken"}
+        "children", [("jobs_finished", r"if parents is not null", "if false")], {"parent not woken"}
     ),
     "concurrency": Sabotage(
-        "limits", [("jobs_admit", r"rule \? 'per' and room <= 0", "false")], {"concurrency exceeded"}
+        "limits", [("jobs_visit_partition", r"obstacle\.bucket is not null", "false")], {"concurrency exceeded"}
     ),
-    "rate": Sabotage("limits", [("jobs_confirm_starts", r"secs => seconds", "secs => 0")], {"rate exceeded"}),
-    "places": Sabotage("limits", [("jobs_free_places", r"where job_id = any\(ids\)", "where false")], {"place leaked"}),
+    "rate": Sabotage("limits", [("jobs_report_places", r"secs => seconds", "secs => 0")], {"rate exceeded"}),
+    "places": Sabotage("limits", [("jobs_report_places", r"seconds is null and ended", "false")], {"place leaked"}),
+    "skipping": Sabotage(
+        "claims",
+        [("jobs_end_attempts", r"for no key update skip locked", "for no key update")],
+        {"worker waited for a user"},
+        ["a user's open transaction"] * 2,
+    ),
 }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from faults.ledger import Ledger
 from faults.roster import REPLICAS, own_work
-from tests.release import previous
 from tests.support.processes import Process, Processes
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
@@ -25,12 +24,11 @@ class Slot:
 
     process: Process
 
-    def __init__(self, name: str, processes: Processes, proxy: Proxy, ledger: Ledger, *, upgraded: bool) -> None:
+    def __init__(self, name: str, processes: Processes, proxy: Proxy, ledger: Ledger) -> None:
         self.name = name
         self.is_replica = name in REPLICAS
         self.proxy = proxy
         self.release = 0
-        self.upgraded = upgraded
         self.taken = asyncio.Lock()
         self.losing_reply = asyncio.Lock()
         self._processes = processes
@@ -45,7 +43,6 @@ class Slot:
             "DATABASE_URL": self.proxy.url,
             "FAULTS_SLOT": self.name,
             "FAULTS_RELEASE": self.release,
-            "FAULTS_UPGRADED": int(self.upgraded),
             "FAULTS_LEDGER": self._ledger.path,
             "FAULTS_EPOCH": self._ledger.epoch,
             "LD_PRELOAD": find_libfaketime(),
@@ -56,7 +53,6 @@ class Slot:
             "FAKETIME_FORCE_MONOTONIC_FIX": 0,
             "NO_FAKE_STAT": 1,
         }
-        env = env if self.upgraded else previous.environment(**env)
         began = self._ledger.now()
         if self.is_replica:
             self.process = self._processes.uvicorn(_APP, env=env)

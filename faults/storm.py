@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from random import Random
 
 from faults.deployment import Deployment
-from faults.kinds import KINDS, ON_EITHER_RELEASE, UPGRADE
+from faults.kinds import KINDS
 from faults.victims import NoVictim
 
 _TRIES = 20
-_AROUND_THE_UPGRADE = 30
 # Without a breath between faults little would be running, and so little could go wrong.
 _LONGEST_PAUSE = 2.0
 
@@ -23,26 +22,14 @@ class Tally:
     abandoned: list[str] = field(default_factory=list)
 
 
-def plan(random: Random, count: int, *, upgrading: bool) -> list[list[str]]:
-    """One of every kind, as far as `count` allows, and then by weight. Each act ends before the next begins.
-
-    The first act begins on the previous release, and has the upgrade in it.
-    """
-    weights = {name: kind.weight for name, kind in KINDS.items() if kind.weight}
-    count -= upgrading
-    kinds = random.sample(list(weights), min(count, len(weights)))
-    kinds += random.choices(list(weights), list(weights.values()), k=count - len(kinds))
-    if not upgrading:
-        return [kinds]
-    early = [kind for kind in kinds if kind in ON_EITHER_RELEASE][:_AROUND_THE_UPGRADE]
-    for kind in early:
-        kinds.remove(kind)
-    early.insert(len(early) // 5, UPGRADE)
-    return [early, kinds]
+def plan(random: Random, count: int) -> list[str]:
+    """One of every kind, as far as `count` allows, and then by weight."""
+    kinds = random.sample(list(KINDS), min(count, len(KINDS)))
+    return kinds + random.choices(list(KINDS), [kind.weight for kind in KINDS.values()], k=count - len(kinds))
 
 
 async def rage(deployment: Deployment, acts: Sequence[Sequence[str]], random: Random, at_once: int) -> Tally:
-    """A fault that does not land goes to the back of the queue."""
+    """Each act ends before the next begins. A fault that does not land goes to the back of the queue."""
     tally, queue = Tally(), deque[tuple[str, Random, int]]()
 
     async def lane() -> None:

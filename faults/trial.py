@@ -11,7 +11,6 @@ from random import Random
 from faults import checks
 from faults.deployment import Deployment, deployed
 from faults.evidence import Evidence, Violation, read_tables
-from faults.kinds import UPGRADE
 from faults.roster import LEASE, RATE
 from faults.sabotage import Sabotage, commit_sabotage
 from faults.slot import PATIENCE
@@ -36,7 +35,7 @@ async def trial(
     folder.mkdir()
     kinds = {kind for act in acts for kind in act}
     standby = any(kind.startswith("failover") for kind in kinds)
-    async with deployed(route, folder, standby=standby, upgraded=UPGRADE not in kinds) as deployment:
+    async with deployed(route, folder, standby=standby) as deployment:
         began = deployment.ledger.now()
         for sabotage in sabotages:
             await commit_sabotage(deployment, sabotage)

@@ -19,8 +19,9 @@ SAMPLES_A_PHASE = 30
 ROUND = 1 / 30
 
 _HISTORY = """
-    insert into elements.jobs (name, fields, state, queue, run_at, created_at, finished_at, keep_until)
-    select 'Errand', '{}', 'succeeded', 'default', now(), now(), now(), now() + '1 year' from generate_series(1, $1)
+    insert into elements.jobs (name, fields, phase, state, queue, run_at, created_at, finished_at, keep_until)
+    select 'Errand', '{}', 'succeeded', 'succeeded', 'default', now(), now(), now(), now() + '1 year'
+    from generate_series(1, $1)
 """
 _FAILURES = """
     select (select count(*) from elements.job_errors)

@@ -9,7 +9,8 @@ from benchmarks.usage import resident_mib
 
 _OLDEST_DUE = """
     select run_at from elements.jobs
-    where name = 'Errand' and lane_key = '' and state in ('pending', 'waiting') order by run_at limit 1
+    where name = 'Errand' and partition_key = '' and least_version = 1 and state in ('pending', 'waiting')
+    order by run_at limit 1
 """
 # A job that has not started counts with its wait so far, and so does the oldest in a backlog.
 _MEASURE = f"""

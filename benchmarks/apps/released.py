@@ -1,16 +1,9 @@
-"""An app for the previous release: a tick each second, and a job that runs for longer than any upgrade."""
-
-import asyncio
+"""An app for the last release: a tick each second, and a worker."""
 
 from elements_cron import App, Job
 
-# That release's poll reads the jobs under the ticks' lock, so frequent polls are its worst case.
+# A replica's poll looks at the jobs, so frequent polls are the worst case for its ticks.
 app = App(worker=True, lease="3s", poll_interval=0.1, drain_timeout=0.1)
-
-
-class Long(Job):
-    async def run(self) -> None:
-        await asyncio.sleep(3600)
 
 
 class Quick(Job):
@@ -18,6 +11,4 @@ class Quick(Job):
 
 
 @app.cron("every second")
-async def beat() -> None:
-    await Quick().schedule()
-    await Long().schedule(key="only")
+async def beat() -> None: ...

@@ -90,6 +90,6 @@ async def _claims(scene: Scene, idle_row: str) -> Samples:
     await query(urls[OURS.name], "vacuum analyze elements.jobs")
     async with scene.stage.scene() as working:
         claims = await times_to_start(working, [(column, OURS, Plan(url)) for column, url in urls.items()])
-    still_idle = "select count(*) from elements.jobs where state = 'waiting' and lease_until is null"
+    still_idle = "select count(*) from elements.jobs where phase = 'between_turns'"
     verify("Conversations still idle", await query(urls[OURS.name], still_idle), _IDLE)
     return claims

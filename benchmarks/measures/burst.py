@@ -3,7 +3,7 @@
 from benchmarks.figure import Figure, Samples, at_most
 from benchmarks.measures.lateness import REPLICAS
 from benchmarks.plan import Plan
-from benchmarks.roster import FLOOR, OBAN, OURS, PGQUEUER, RELEASE
+from benchmarks.roster import FLOOR, OBAN, OURS, PGQUEUER
 from benchmarks.stage import Stage
 from benchmarks.ticking import Fleet, window
 
@@ -12,7 +12,6 @@ _PERIOD = 10
 # The contender, whether its tasks run in line, and its phase.
 _SLOTS = [
     (OURS, False, 0),
-    (RELEASE, False, 1),
     (OBAN, False, 2),
     (OURS, True, 4),
     (FLOOR, True, 6),
@@ -35,9 +34,8 @@ async def burst(stage: Stage) -> list[Figure]:
             (in_line if fleet.plan.serial else at_once)[fleet.contender.name] = await fleet.lateness(start, end)
             if not fleet.plan.serial:
                 first[fleet.contender.name] = await fleet.lateness(start, end, min)
-    goals = at_most(1 / 8, OBAN.name), at_most(0.6, RELEASE.name, "the previous release")
     return [
-        Figure.of("burst", f"Last start of {TASKS:,} tasks, all at once", "ms", at_once, *goals),
+        Figure.of("burst", f"Last start of {TASKS:,} tasks, all at once", "ms", at_once, at_most(1 / 8, OBAN.name)),
         Figure.of("burst.first", f"First start of {TASKS:,} tasks, all at once", "ms", first),
         Figure.of("burst.line", f"Last start of {TASKS:,} tasks, in line", "ms", in_line),
     ]

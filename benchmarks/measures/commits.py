@@ -3,20 +3,19 @@
 from benchmarks.figure import Figure, Samples, at_least
 from benchmarks.measures.enqueue import waiting_jobs
 from benchmarks.plan import CLIENTS, Plan
-from benchmarks.roster import BASELINE, OURS, RELEASE, Contender
+from benchmarks.roster import BASELINE, OURS
 from benchmarks.stage import Stage, query, verify
 
-_COMMITS = {OURS: 800, RELEASE: 200}
+_COMMITS = 800
 _WARM_UP = 5 * CLIENTS
 _SLOW_COMMITS = {"commit_delay": 5000, "commit_siblings": 0}
 
 
 async def commits(stage: Stage) -> list[Figure]:
-    entrants = [(OURS, "alone"), (OURS, "signal"), *((each, "enqueue") for each in stage.among(OURS, RELEASE))]
     rates: dict[str, Samples] = {}
-    for contender, variant in stage.rounds(entrants):
-        column = BASELINE if variant == "alone" else contender.name
-        rates.setdefault(variant, {}).setdefault(column, []).append(await _rate(stage, contender, variant))
+    for variant in stage.rounds(["alone", "signal", "enqueue"]):
+        column = BASELINE if variant == "alone" else OURS.name
+        rates.setdefault(variant, {}).setdefault(column, []).append(await _rate(stage, variant))
     goal = at_least(0.7, BASELINE, "the commits alone")
     return [
         Figure.of(f"commits.{variant}", label, "commits/s", rates[variant] | rates["alone"], goal)
@@ -27,18 +26,17 @@ async def commits(stage: Stage) -> list[Figure]:
     ]
 
 
-async def _rate(stage: Stage, contender: Contender, variant: str) -> float:
+async def _rate(stage: Stage, variant: str) -> float:
     """A worker runs meanwhile, and has to finish every job: waking it is part of the cost."""
-    count = _COMMITS[contender]
     async with stage.scene() as scene:
-        url = await (waiting_jobs(scene, count) if variant == "signal" else scene.database(contender))
+        url = await (waiting_jobs(scene, _COMMITS) if variant == "signal" else scene.database(OURS))
         await query(url, "create table orders (total integer)")
         for setting, value in _SLOW_COMMITS.items():
             await query(url, f"alter database {url.rpartition('/')[2]} set {setting} = {value}")
-        plan = Plan(url, job="waiter" if variant == "signal" else "empty", jobs=count, variant=variant)
-        await scene.start(contender, "worker", plan)
-        stamps = await scene.stamps(await scene.play(contender, "commit", plan))
-        verify("Rows committed", await query(url, "select count(*) from orders"), count)
+        plan = Plan(url, job="waiter" if variant == "signal" else "empty", jobs=_COMMITS, variant=variant)
+        await scene.start(OURS, "worker", plan)
+        stamps = await scene.stamps(await scene.play(OURS, "commit", plan))
+        verify("Rows committed", await query(url, "select count(*) from orders"), _COMMITS)
         if variant != "alone":
-            await scene.finished(contender, url, count)
-    return (count - _WARM_UP) / (stamps[-1] - stamps[_WARM_UP - 1])
+            await scene.finished(OURS, url, _COMMITS)
+    return (_COMMITS - _WARM_UP) / (stamps[-1] - stamps[_WARM_UP - 1])

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from benchmarks.figure import Figure, Samples, at_least
 from benchmarks.plan import Plan
-from benchmarks.roster import DBOS, OBAN, OURS, PGQUEUER, RELEASE, Contender
+from benchmarks.roster import DBOS, OBAN, OURS, PGQUEUER, Contender
 from benchmarks.stage import PATIENCE, Stage, verify
 
 # A second or two of work for each.
 JOBS = {OURS: 10_000, PGQUEUER: 6000, OBAN: 2000, DBOS: 400}
-_STEP_JOBS = {OURS: 3000, RELEASE: 2000, DBOS: 200}
+_STEP_JOBS = {OURS: 3000, DBOS: 200}
 _TRIAL_JOBS = 1500
 # Which is faster depends on the machine, so each peer tries both.
 _VARIANTS = {PGQUEUER: ("one connection", "pool"), OBAN: ("default debounce", "no debounce")}

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.figure import Figure, Samples, at_least, at_most
 from benchmarks.plan import Plan
-from benchmarks.roster import BASELINE, DBOS, OBAN, OURS, PGQUEUER, RELEASE, Contender
+from benchmarks.roster import BASELINE, DBOS, OBAN, OURS, PGQUEUER, Contender
 from benchmarks.stage import PATIENCE, Scene, Stage, query, verify
 from tests.support.processes import Process
 from tests.support.waiting import eventually
@@ -36,7 +36,7 @@ async def signal(stage: Stage) -> list[Figure]:
 
 async def enqueue(stage: Stage) -> list[Figure]:
     entrants = [(contender, _KEPT) for contender in stage.among(OURS, PGQUEUER, OBAN)]
-    entrants += [(contender, _POOL) for contender in stage.among(OURS, RELEASE, PGQUEUER, DBOS)]
+    entrants += [(contender, _POOL) for contender in stage.among(OURS, PGQUEUER, DBOS)]
     samples: dict[str, Samples] = {_KEPT: {}, _POOL: {}}
     for contender, variant in stage.rounds(entrants):
         jobs = _ENQUEUES // 4 if contender == DBOS else _ENQUEUES

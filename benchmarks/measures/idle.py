@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from benchmarks.figure import Figure, Samples, at_most
 from benchmarks.plan import Plan
-from benchmarks.roster import OBAN, OURS, PGQUEUER, RELEASE
+from benchmarks.roster import OBAN, OURS, PGQUEUER
 from benchmarks.stage import Stage, query, verify
 from tests.support.proxy import Proxy
 
@@ -19,9 +19,7 @@ async def idle(stage: Stage) -> list[Figure]:
     connections: Samples = {}
     with ExitStack() as stack:
         async with stage.scene() as scene:
-            urls = {
-                contender: await scene.database(contender) for contender in stage.among(OURS, RELEASE, PGQUEUER, OBAN)
-            }
+            urls = {contender: await scene.database(contender) for contender in stage.among(OURS, PGQUEUER, OBAN)}
             proxies = {contender: stack.enter_context(Proxy(url)) for contender, url in urls.items()}
             replicas = [
                 await scene.start(contender, "replica", Plan(proxy.url, daily=TASKS))
@@ -38,7 +36,7 @@ async def idle(stage: Stage) -> list[Figure]:
             verify("Tasks declared", await query(urls[OURS], "select count(*) from elements.cron_tasks"), TASKS)
     label = f"Idle with {TASKS} daily tasks"
     return [
-        Figure.of("idle", label, "statements/min", statements, at_most(1, RELEASE.name, "the previous release")),
+        Figure.of("idle", label, "statements/min", statements, at_most(2)),
         Figure.of("idle.connections", label, "connections", connections, at_most(2)),
     ]
 

@@ -14,8 +14,8 @@ from tests.support.waiting import eventually
 _BACKLOGS = {BASELINE: (1, 1), "100,000 held-back jobs": (100_001, 1), "10,000 keys": (20_000, 10_000)}
 _CLAIMED = 1000
 _PACED_SECONDS = 4
-# A worker looks at a full lane once, and parks it.
-_ALL_PARKED = "select not exists (select from elements.job_lanes where ready_at <= now())"
+# A worker looks at a full partition once, and leaves it until it has room.
+_ALL_PARKED = "select not exists (select from elements.job_partitions where ready_at <= now())"
 
 
 async def held(stage: Stage) -> list[Figure]:

@@ -6,7 +6,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.figure import Figure, Samples, at_most
 from benchmarks.plan import Plan
-from benchmarks.roster import OURS, RELEASE
+from benchmarks.roster import OURS
 from benchmarks.stage import Stage, query, verify
 from benchmarks.usage import resident_mib
 
@@ -16,22 +16,21 @@ _WARM_UP, _RUNS = 10_000, 100_000
 
 
 async def memory(stage: Stage) -> list[Figure]:
-    apps = [("bare", OURS), *((app, each) for app in ("replica", "with_job") for each in stage.among(OURS, RELEASE))]
-    resident: dict[str, Samples] = {}
+    apps = ["bare", "replica", "with_job"]
+    resident: Samples = {}
     for _ in range(stage.runs):
         async with stage.scene() as scene:
-            plans = {each: Plan(await scene.database(each), daily=_DAILY_TASKS) for each in stage.among(OURS, RELEASE)}
-            servers = await asyncio.gather(*(scene.serve(app, plans[each], each) for app, each in apps))
+            plan = Plan(await scene.database(OURS), daily=_DAILY_TASKS)
+            servers = await asyncio.gather(*(scene.serve(app, plan) for app in apps))
             for server in servers:
                 with build_opener(ProxyHandler({})).open(server.url) as page:
                     verify("The page", page.read(), b"Hello")
             await asyncio.sleep(1)
-            for plan in plans.values():
-                verify("Tasks declared", await query(plan.url, "select count(*) from elements.cron_tasks"), plan.daily)
-            for (app, contender), server in zip(apps, servers, strict=True):
-                resident.setdefault(app, {}).setdefault(contender.name, []).append(resident_mib(server.pid))
-    bare = median(resident.pop("bare")[OURS.name])
-    over = {app: {name: [size - bare for size in row[name]] for name in row} for app, row in resident.items()}
+            verify("Tasks declared", await query(plan.url, "select count(*) from elements.cron_tasks"), plan.daily)
+            for app, server in zip(apps, servers, strict=True):
+                resident.setdefault(app, []).append(resident_mib(server.pid))
+    bare = median(resident.pop("bare"))
+    over = {app: {OURS.name: [size - bare for size in sizes]} for app, sizes in resident.items()}
     label = f"Idle memory over the bare app's {bare:.0f} MiB"
     return [
         Figure.of("memory", label, "MiB", over["replica"], at_most(20)),

@@ -24,10 +24,14 @@ _RUNS = """
 """
 # They have the name of the jobs that are claimed, which puts them in the same part of the index.
 _TIMERS = """
-    insert into elements.jobs (name, fields, state, run_at, queue, key, created_at, timer, armed_at)
-    select 'Empty', '{}', 'waiting', now() + interval '1 day' + n * interval '1 second', 'default', n::text,
-           now(), $2::jsonb, now()
-    from generate_series(1, $1) n
+    with jobs as (
+        insert into elements.jobs (name, fields, phase, state, run_at, queue, key, created_at)
+        select 'Empty', '{}', 'between_turns', 'waiting', now() + interval '1 day' + n * interval '1 second', 'default',
+               n::text, now()
+        from generate_series(1, $1) n returning id, run_at
+    )
+    insert into elements.job_timers (job_id, name, spec, armed_at, due)
+    select id, '', $2::jsonb, now(), run_at from jobs
 """
 _MEAN_CALL = "select total_time / calls from pg_stat_user_functions where funcname = $1"
 

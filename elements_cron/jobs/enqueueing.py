@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypedDict
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.jobs.declaring.limits import rules_as_json
+from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
+from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.jobs.serializing import dump_data, dump_fields
 from elements_cron.jobs.signals import signal_name
-from elements_cron.jobs.timer import Spec, Timer, release_for, spec_of
+from elements_cron.jobs.timer import Spec, Timer, spec_of
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls import declared
 from elements_cron.runtime.calls.given import GivenSession, run_sync
@@ -21,8 +22,8 @@ from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration, Settings
 from elements_cron.store.jobs import controls
-from elements_cron.store.jobs.controls import MOST_UNREAD_SIGNALS, NewJob, Provenance
-from elements_cron.store.jobs.phases import ANY_RELEASE, NEVER, THIS_RELEASE
+from elements_cron.store.jobs.controls import MOST_UNREAD_SIGNALS, NewJob, Provenance, StoredOptions
+from elements_cron.store.jobs.phases import NEVER
 from elements_cron.store.session import Session, read_clock
 from elements_cron.store.text import as_json, aware, checked
 
@@ -55,8 +56,6 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
     replace = bool(spec or options.get("replace"))
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
-    if spec:
-        new = new._replace(needs=max(new.needs, release_for(spec)))
     while True:
         tick = None
         if spec:
@@ -118,17 +117,25 @@ async def send_signal(
     return answer == "sent"
 
 
-def new_job(job: object) -> NewJob:
+def new_job(job: object, retention: timedelta | None = None) -> NewJob:
+    """A child needs the app's `retention`."""
     if not isinstance(job, JobModel):
         raise TypeError(f"{job!r:.80} is not a job. Pass instances, like SendReport(rep_id=1).")
     if (options := job.__job_options__).abstract:
         raise TypeError(f"{type(job).__name__} is abstract, so no worker would run it. Schedule a subclass.")
     if not options.name:
         raise TypeError(f"{type(job).__name__} has no run() method, so no worker could run it. Add one.")
-    needs, rules = (
-        (THIS_RELEASE, rules_as_json(options.limits, options.name)) if options.limits else (ANY_RELEASE, None)
+    return NewJob(options.name, dump_fields(job), _stored_options(options, retention))
+
+
+@lru_cache(maxsize=1000)
+def _stored_options(options: JobOptions, retention: timedelta | None) -> StoredOptions:
+    rules = rules_of(options.limits, options.name)
+    order_rule = next((rule for rule in rules if rule.get("ordered")), None)
+    own = retention if retention is None or options.retention is None else options.retention
+    return StoredOptions(
+        options.queue, options.version, None if own is None else own.total_seconds(), rules or None, order_rule
     )
-    return NewJob(options.name, options.queue, dump_fields(job), options.version, needs, rules)
 
 
 def _key(what: str, key: str | None) -> str | None:

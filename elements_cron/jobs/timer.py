@@ -1,12 +1,13 @@
 """A job's recurring timers, and the wake-up that one of them gives a turn. Pure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any, Self
+from typing import Any
 
 from elements_cron.runtime.jitter import jittered
-from elements_cron.schedule import Schedule, describe_duration, latest_tick, parse_schedule, previous_release_reads
-from elements_cron.store.jobs.phases import ANY_RELEASE, NEVER, THIS_RELEASE
+from elements_cron.schedule import Schedule, describe_duration, latest_tick, parse_schedule
+from elements_cron.store.jobs.attempts import History, StoredTimer
+from elements_cron.store.jobs.phases import NEVER
 
 Spec = dict[str, Any]
 
@@ -45,28 +46,28 @@ def spec_of(when: Schedule | timedelta, reason: str | None = None, max_fires: in
     return {"description": description, "seconds": seconds, "reason": reason, "max_fires": max_fires}
 
 
-def release_for(spec: Spec) -> int:
-    """What a job with this unnamed timer needs of a worker."""
-    is_old = "jitter" not in spec and (spec["seconds"] or previous_release_reads(parse_schedule(spec["description"])))
-    return ANY_RELEASE if is_old else THIS_RELEASE
-
-
 def instant(text: str) -> datetime:
     return datetime.fromisoformat(text).astimezone(UTC)
 
 
 @dataclass(frozen=True, slots=True)
 class Timer:
-    """An interval counts from `armed_at`, so it never drifts. `due` is None until it has been worked out."""
+    """An interval counts from `armed_at`, so it never drifts. `due` is None until it has been worked out.
+
+    If jitter puts it off, `tick` is what it stands for.
+    """
 
     spec: Spec
     armed_at: datetime
     fires: int = 0
     due: datetime | None = None
+    tick: datetime | None = None
 
-    @classmethod
-    def stored(cls, spec: Spec, armed_at: str, fires: int = 0, due: str | None = None) -> Self:
-        return cls(spec, instant(armed_at), fires, instant(due) if due else None)
+    def as_stored(self, name: str) -> StoredTimer:
+        due, tick = (at.isoformat() if at else None for at in (self.due, self.tick))
+        return StoredTimer(
+            name=name, spec=self.spec, armed_at=self.armed_at.isoformat(), fires=self.fires, due=due, tick=tick
+        )
 
     @property
     def zone(self) -> tzinfo:
@@ -74,8 +75,6 @@ class Timer:
 
     def next_start(self, fired_for: datetime | None) -> datetime:
         """`NEVER` once it is spent."""
-        if self.due:
-            return self.due
         if self.spec["max_fires"] and self.fires >= self.spec["max_fires"]:
             return NEVER
         after, when = max(self.armed_at, fired_for or self.armed_at), self._when
@@ -110,24 +109,23 @@ class Timer:
 
 def fired_for(wake: dict[str, Any]) -> datetime:
     """Overdue wake-ups fire once, as the latest of them. Given in the timer's own zone."""
-    timer, due = Timer.stored(wake["timer"], wake["armed_at"]), instant(wake["due"])
+    timer, due = Timer(wake["timer"], instant(wake["armed_at"])), instant(wake["due"])
     latest = timer.latest(instant(wake["at"])) or due
     # With jitter, `due` lies after the tick that it stands for.
     return (latest if "jitter" in timer.spec else max(due, latest)).astimezone(timer.zone)
 
 
-def timers_of(recurrence: dict[str, Any] | None) -> dict[str | None, Timer]:
-    """By name, each with its next start after the turn that is under way."""
-    if not recurrence:
-        return {}
-    timers: dict[str | None, Timer] = {
-        name: Timer.stored(**each) for name, each in (recurrence["timers"] or {}).items()
-    }
-    if spec := recurrence["timer"]:
-        timers[None] = Timer.stored(spec, recurrence["armed_at"], recurrence["fires"], recurrence["timer_due"])
-    wake = recurrence["wake"] or {}
-    fired = {wake.get("name"): fired_for(wake).astimezone(UTC)} if "timer" in wake else {}
-    return {
-        name: Timer(timer.spec, timer.armed_at, timer.fires, timer.next_start(fired.get(name)))
-        for name, timer in timers.items()
-    }
+def timers_of(history: History) -> dict[str, Timer]:
+    """By name, which is empty for the one that has none. Each has its next start after the turn that is under way."""
+    wake = history.wake or {}
+    fired = {wake.get("name") or "": fired_for(wake).astimezone(UTC)} if "timer" in wake else {}
+    timers = {}
+    for row in history.timers or ():
+        timer = Timer(row["spec"], instant(row["armed_at"]), row["fires"])
+        if row["due"]:
+            due, tick = instant(row["due"]), instant(row["tick"]) if row["tick"] else None
+        else:
+            due = timer.next_start(fired.get(row["name"]))
+            tick = timer.tick_put_off_to(due)
+        timers[row["name"]] = replace(timer, due=due, tick=tick)
+    return timers

@@ -5,7 +5,6 @@ from .describing.notes import caveat, clock_change_notes
 from .describing.wording import describe_duration
 from .errors import ScheduleError
 from .parsing import parse_schedule
-from .previous_release import previous_release_reads
 from .reading.durations import parse_duration
 from .reading.fields import wall_clock
 from .schedule import Schedule, count_ticks, latest_tick
@@ -26,6 +25,5 @@ __all__ = [
     "load_zone",
     "parse_duration",
     "parse_schedule",
-    "previous_release_reads",
     "wall_clock",
 ]

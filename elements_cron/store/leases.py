@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 from uuid import UUID
 
+from elements_cron.store.migrations import IS_CURRENT
 from elements_cron.store.session import Session, fetch
 
 Table = Literal["cron_tasks", "jobs"]
@@ -15,8 +16,8 @@ class Claimant(NamedTuple):
     lease: timedelta
 
 
-# A row that somebody has locked is still ours, but waiting for it would hold up every other renewal.
 _RENEW = {
+    # A row that somebody has locked is still ours, but waiting for it would hold up every other renewal.
     "cron_tasks": """
         with renewed as (
             update {schema}.cron_tasks set lease_until = {schema}.clock() + $lease::interval where id = any(array(
@@ -24,7 +25,8 @@ _RENEW = {
         )
         select token, array_agg(id) from {schema}.cron_tasks where token = any($tokens::uuid[]) group by token
     """,
-    "jobs": "select * from {schema}.jobs_renew(claims => $tokens, lease => $lease)",
+    # A worker that can no longer write its outcomes must let its jobs go.
+    "jobs": f"select * from {{schema}}.jobs_renew_leases(claims => $tokens, lease => $lease) where {IS_CURRENT}",
 }
 
 

@@ -1,35 +1,56 @@
 """Which replicas and workers are alive."""
 
-from dataclasses import asdict, dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import UUID
 
-from elements_cron.store.jobs.phases import THIS_RELEASE
 from elements_cron.store.session import Session, fetch
+from elements_cron.store.text import as_json
 
 
-@dataclass(frozen=True)
-class WorkerPresence:
+class WorkerClass(NamedTuple):
+    name: str
+    version: int
+    priority: int
+    rules: list[dict[str, object]] | None
+
+
+class WorkerPresence(NamedTuple):
     id: UUID
     name: str
-    job_names: list[str]
-    job_versions: list[int]
     queues: list[str]
     concurrency: int
+    classes: list[WorkerClass]
 
 
-async def announce_worker(session: Session, worker: WorkerPresence, lifetime: timedelta) -> None:
+async def register_worker(session: Session, worker: WorkerPresence, lifetime: timedelta) -> None:
+    """The worker's claims read its classes from here."""
     query = """
-        insert into {schema}.processes (
-            id, kind, name, started_at, seen_at, alive_until, job_names, job_versions, queues, concurrency,
-            schema_version)
-        select $id, 'worker', $name, now, now, now + $lifetime::interval, $job_names, $job_versions, $queues,
-               $concurrency, $schema_version
-        from {schema}.clock() now
-        on conflict (id) do update set seen_at = excluded.seen_at, alive_until = excluded.alive_until
+        with class as (
+            select * from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb)
+        ), worker as (
+            insert into {schema}.processes (
+                id, kind, name, started_at, seen_at, alive_until, job_names, queues, concurrency)
+            select $id, 'worker', $name, now, now, now + $lifetime::interval, array(select name from class), $queues,
+                   $concurrency
+            from {schema}.clock() now
+            on conflict (id) do update set job_names = excluded.job_names, queues = excluded.queues
+        ), forgotten as (
+            delete from {schema}.worker_classes where worker_id = $id and name not in (select name from class)
+        )
+        insert into {schema}.worker_classes select $id, * from class on conflict (worker_id, name)
+        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules
     """
-    await fetch(session, query, **asdict(worker), lifetime=lifetime, schema_version=THIS_RELEASE)
+    classes = as_json([each._asdict() for each in worker.classes])
+    await fetch(session, query, **worker._asdict() | {"classes": classes}, lifetime=lifetime)
+
+
+async def stay_alive(session: Session, process_id: UUID, lifetime: timedelta) -> None:
+    query = """
+        update {schema}.processes set seen_at = now, alive_until = now + $lifetime::interval
+        from {schema}.clock() now where id = $id
+    """
+    await fetch(session, query, id=process_id, lifetime=lifetime)
 
 
 async def leave(session: Session, process_id: UUID, topic: Literal["cron", "jobs"]) -> None:

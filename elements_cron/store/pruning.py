@@ -39,6 +39,8 @@ async def prune_runs(session: Session, retention: timedelta) -> None:
 
 
 async def prune_jobs(session: Session, retention: timedelta = Settings.retention) -> None:
+    while (await session.fetch(f"select {{schema}}.jobs_release_kept(batch => {20 * _BATCH})"))[0][0]:
+        pass
     await _repeat(session, "jobs_prune", retention * FAILURES_STAY_LONGER)
 
 

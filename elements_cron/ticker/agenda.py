@@ -11,7 +11,6 @@ from elements_cron.schedule import Schedule, count_ticks, describe_duration, lat
 from elements_cron.settings import Settings
 from elements_cron.store.ticks.claims import Gap, Offer
 from elements_cron.store.ticks.tasks import Declaration
-from elements_cron.ticker.previous_release import stand_in
 from elements_cron.ticker.task import Task
 
 MOST_CAUGHT_UP = 1000
@@ -59,7 +58,6 @@ class AgendaItem:
         return {
             "name": task.name,
             "description": self.schedule.describe(),
-            "stand_in": stand_in(self.schedule),
             "phrase": task.when if isinstance(task.when, str) else self.schedule.describe(),
             "position": self.position,
             "options": {

@@ -13,7 +13,7 @@ from elements_cron.runtime.runs.service import Service
 from elements_cron.store.ticks import tasks
 from elements_cron.store.ticks.claims import Gap, RunUpdate, Unclaimed
 from elements_cron.ticker.agenda import Agenda, AgendaItem
-from elements_cron.ticker.recorder import Recorder
+from elements_cron.ticker.recording import Changes
 from elements_cron.ticker.task_call import call_task, with_telemetry
 
 _MOST_UNRECORDED = 1000
@@ -32,12 +32,12 @@ class _Asked:
 
 
 class EveryReplica:
-    def __init__(self, ticker: Service, items: list[AgendaItem], recorder: Recorder) -> None:
+    def __init__(self, ticker: Service, items: list[AgendaItem], changes: Changes) -> None:
         self.agenda = Agenda()
         self.alarm = Alarm()
         self._ticker = ticker
         self._runtime = ticker.runtime
-        self._recorder = recorder
+        self._changes = changes
         self._steering = {item: _Asked() for item in items}
 
     def count_from_now(self) -> None:
@@ -126,7 +126,7 @@ class EveryReplica:
             self._ticker.workload.spawn(self._report(missed, None, gap))
 
     async def _report(self, run: FinishedRun, requested_by: str | None, gap: Gap | None) -> None:
-        if self._recorder.backlog < _MOST_UNRECORDED:
+        if len(self._changes) < _MOST_UNRECORDED:
             row = Unclaimed(
                 name=run.name,
                 replica=self._runtime.name,
@@ -137,7 +137,7 @@ class EveryReplica:
                 missed_until=gap.last.isoformat() if gap else None,
             )
             change = RunUpdate(unclaimed=row, status=run.status, took=run.duration_ms, error=run.error)
-            recorded = self._recorder.record(change)
+            recorded = self._changes.add(change, len(change.get("error") or ""))
             await asyncio.wait([recorded], timeout=0 if self._ticker.link.outage else _RECORDING_PATIENCE)
             if recorded.done():
                 run = replace(run, id=int(recorded.result() or 0))

@@ -10,17 +10,17 @@ from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.runs.service import Service
 from elements_cron.ticker.atomic import run_atomically
 from elements_cron.ticker.claimed import ClaimedTick
-from elements_cron.ticker.recorder import Recorder
+from elements_cron.ticker.recording import Changes
 from elements_cron.ticker.task_call import call_task, with_telemetry
 
 log = logging.getLogger("elements_cron")
 
 
 class Runner:
-    def __init__(self, ticker: Service, recorder: Recorder, released: Callable[[ClaimedTick], None]) -> None:
+    def __init__(self, ticker: Service, changes: Changes, released: Callable[[ClaimedTick], None]) -> None:
         self._runtime = ticker.runtime
         self._workload = ticker.workload
-        self._recorder = recorder
+        self._changes = changes
         self._released = released
 
     def start(self, claimed: ClaimedTick, next_in_line: Callable[[], None] | None = None) -> None:
@@ -31,7 +31,7 @@ class Runner:
 
     async def _take(self, claimed: ClaimedTick, next_in_line: Callable[[], None]) -> None:
         if claimed.run_id is None and not claimed.item.too_late(claimed.tick, self._runtime.clock.now()):
-            started = await self._recorder.record(claimed.change() | {"start": True})
+            started = await self._changes.add(claimed.change() | {"start": True})
             claimed.run_id = int(started) if started else None
         if claimed.run_id is None:
             next_in_line()
@@ -76,7 +76,7 @@ class Runner:
             )
         if lingering:
             await execution.outlast_threads()
-            await self._recorder.record(claimed.change())
+            await self._changes.add(claimed.change())
 
     async def _record(
         self, claimed: ClaimedTick, run_id: int, ending: Ending, took: int, lingering: bool
@@ -84,11 +84,11 @@ class Runner:
         change = claimed.change()
         change.update({"run": run_id, "status": ending.status, "took": took, "error": ending.error})
         change.update({"died": ending.died, "keep_claim": lingering, "evict": claimed.item.task.atomic})
-        return await self._recorder.record(change)
+        return await self._changes.add(change, len(change.get("error") or ""))
 
     async def _hand_back(self, claimed: ClaimedTick) -> None:
         try:
-            await self._recorder.record(claimed.change())
+            await self._changes.add(claimed.change())
         finally:
             self._release(claimed)
 

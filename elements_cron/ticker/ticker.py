@@ -3,9 +3,11 @@
 import asyncio
 import time
 from datetime import datetime, timedelta
+from functools import partial
 from weakref import WeakSet
 
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
+from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.leases import Lease
 from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
@@ -17,7 +19,7 @@ from elements_cron.ticker.claimed import ClaimedTick
 from elements_cron.ticker.every_replica import EveryReplica
 from elements_cron.ticker.line import Line
 from elements_cron.ticker.outlook import Outlook
-from elements_cron.ticker.recorder import Recorder
+from elements_cron.ticker.recording import write_changes
 from elements_cron.ticker.runner import Runner
 from elements_cron.ticker.task import Task
 
@@ -40,10 +42,10 @@ class Ticker(Service):
         self.items = [AgendaItem.of(task, runtime.settings, position) for position, task in enumerate(allowed)]
         self.agenda = Agenda()
         self._outlook = Outlook(self, self.agenda, self.items)
-        self._recorder = recorder = Recorder(self.link, self.workload)
-        self._runner = Runner(self, recorder, self._released)
+        self._changes = changes = Batcher(partial(write_changes, self.link), self.workload)
+        self._runner = Runner(self, changes, self._released)
         unclaimed = [item for item in self.items if item.task.every_replica]
-        self._every_replica = EveryReplica(self, unclaimed, recorder) if unclaimed else None
+        self._every_replica = EveryReplica(self, unclaimed, changes) if unclaimed else None
         self._lines: WeakSet[Line] = WeakSet()
         self._wake_at = NOT_UNTIL_WOKEN
 
@@ -114,7 +116,7 @@ class Ticker(Service):
         rows = await self._claim(ordered[:size], planned_at)
         if ordered[size:] and not any(row.won for row in rows):
             await asyncio.sleep(_HEAD_START)
-        with self._recorder.put_off():
+        with self._changes.paused():  # The connection is left to the claims, which tasks are waiting for.
             for at in range(size, len(ordered), _BATCH):
                 await self._claim(ordered[at : at + _BATCH], planned_at)
 

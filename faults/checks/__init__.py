@@ -1,6 +1,6 @@
 """The checker. Each check is a pure function from the evidence to its violations."""
 
-from faults.checks import accounts, agents, children, jobs, limits, processes, signals, ticks, timers
+from faults.checks import accounts, agents, children, jobs, limits, processes, signals, ticks, timers, transactions
 from faults.evidence import Evidence, Violation
 
 _CHECKS = (
@@ -24,6 +24,7 @@ _CHECKS = (
     limits.concurrency,
     limits.rate,
     limits.places,
+    transactions.hold_ups,
     agents.messages,
     processes.recovery,
     processes.orphans,

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from faults.deployment import Deployment
-from faults.kinds import network, postgres, processes, steering
+from faults.kinds import network, postgres, processes, steering, transactions
 from faults.kinds.network import lose_reply
 from faults.kinds.processes import freeze, kill
 from faults.roster import AGENT
@@ -18,9 +18,7 @@ class Kind(NamedTuple):
     inject: Callable[[Deployment, Random], Awaitable[bool]]
 
 
-UPGRADE = "upgrade from the previous release"
-
-ON_EITHER_RELEASE = {
+KINDS = {
     "kill -9 in a task": Kind(4, partial(kill, ORDINARY)),
     "kill -9 in an atomic task": Kind(4, partial(kill, ATOMIC)),
     "kill -9 in a job": Kind(2, partial(kill, JOBS)),
@@ -41,10 +39,6 @@ ON_EITHER_RELEASE = {
     "clock wrong from boot": Kind(1, partial(processes.set_clock, at_boot=True)),
     "clock jump": Kind(6, partial(processes.set_clock, at_boot=False)),
     "pool exhausted": Kind(4, processes.exhaust_pool),
-}
-
-KINDS = ON_EITHER_RELEASE | {
-    UPGRADE: Kind(0, processes.upgrade),
     "kill -9 among signals, children and limits": Kind(2, partial(kill, TOGETHER)),
     "kill -9 in an agent's turn": Kind(1, partial(kill, [AGENT])),
     "kill -9 of a child process": Kind(2, processes.kill_child),
@@ -58,6 +52,7 @@ KINDS = ON_EITHER_RELEASE | {
     "reply lost: gather": Kind(3, partial(lose_reply, b"jobs_gather(", ["Parent"])),
     "cancel and retry, in a thread": Kind(5, partial(steering.cancel_and_retry, ["Stubborn"])),
     "cancel and retry, elsewhere": Kind(9, partial(steering.cancel_and_retry, steering.OTHERS)),
+    "a user's open transaction": Kind(10, transactions.stay_open),
     "failover after a crash": Kind(2, postgres.fail_over),
     "failover, the old primary read-only": Kind(1, postgres.switch_over),
     "a host's settings": Kind(2, postgres.change_settings),

@@ -55,16 +55,6 @@ async def deploy(deployment: Deployment, random: Random) -> bool:
     return True
 
 
-async def upgrade(deployment: Deployment, random: Random) -> bool:
-    """The first process migrates the schema. It goes slowly, so that faults meet both releases side by side."""
-    for slot in random.sample(deployment.slots, len(deployment.slots)):
-        async with slot.taken:
-            slot.upgraded = True
-            await _restart(slot)
-        await asyncio.sleep(LEASE)
-    return True
-
-
 async def set_clock(deployment: Deployment, random: Random, *, at_boot: bool) -> bool:
     """The clock stays wrong afterwards, so later faults meet it too."""
     ledger, skew = deployment.ledger, random.choice([-1, 1]) * random.randint(120, 1800)

@@ -22,11 +22,11 @@ async def cancel_and_retry(names: Collection[str], deployment: Deployment, rando
         ledger.write("cancelled", job=start.job)
         landed = await insist(partial(cron.jobs.cancel, start.job)) and is_unfinished(ledger, start)
         await asyncio.sleep(random.choice([0, random.random()]))
-        await insist(partial(_retry, cron, start.job))
+        await insist(partial(retry, cron, start.job))
     return bool(landed)
 
 
-async def _retry(cron: Cron, job_id: int) -> None:
+async def retry(cron: Cron, job_id: int) -> None:
     # A try whose reply was lost, or another of these faults, may have done it.
     with suppress(ValueError):
         await cron.jobs.retry(job_id)

@@ -8,12 +8,10 @@ from functools import partial
 
 from elements_cron import App, Cron
 from faults.roster import LEASE, POOL_SIZE, REPLICAS
-from faults.subject import demand, tasks
-from faults.subject.recording import RELEASE, SLOT, UPGRADED, ledger
+from faults.subject import demand, tasks, together
+from faults.subject.recording import RELEASE, SLOT, ledger
 
-if UPGRADED:
-    from faults.subject import together
-if UPGRADED and SLOT not in REPLICAS:
+if SLOT not in REPLICAS:
     from faults.subject import assistant
 
 
@@ -27,8 +25,7 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, begin, demand.exhaust_pool)
     begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
-    if UPGRADED:
-        begin(partial(together.enqueue_jobs if SLOT in REPLICAS else assistant.converse, app.cron))
+    begin(partial(together.enqueue_jobs if SLOT in REPLICAS else assistant.converse, app.cron))
     ledger.write("boot", name=SLOT, number=RELEASE)
     yield {"cron": app.cron}
     for task in background:

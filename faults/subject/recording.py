@@ -12,7 +12,6 @@ from faults.ledger import Ledger
 
 SLOT = os.environ["FAULTS_SLOT"]
 RELEASE = int(os.environ["FAULTS_RELEASE"])
-UPGRADED = os.environ["FAULTS_UPGRADED"] == "1"
 # A child process inherits this, and writes in its worker's name.
 _PID = int(os.environ.setdefault("FAULTS_PID", str(os.getpid())))
 ledger = Ledger(Path(os.environ["FAULTS_LEDGER"]), float(os.environ["FAULTS_EPOCH"]))

@@ -63,10 +63,17 @@ async def refresh(page):
 
 async def enqueue(site, name, *customers, timer=None):
     query = """
-        insert into elements.jobs (name, queue, fields, state, run_at, created_at, timer, armed_at)
-        select $1, 'default', jsonb_build_object('customer', customer),
-               case when $3::jsonb is null then 'pending' else 'waiting' end, now(), now(), $3, now()
-        from unnest($2::text[]) customer returning id, pg_notify('elements_jobs', '')
+        with jobs as (
+            insert into elements.jobs (name, queue, fields, phase, state, run_at, created_at)
+            select $1, 'default', jsonb_build_object('customer', customer),
+                   case when $3::jsonb is null then 'queued' else 'between_turns' end,
+                   case when $3::jsonb is null then 'pending' else 'waiting' end, now(), now()
+            from unnest($2::text[]) customer returning id
+        ), timers as (
+            insert into elements.job_timers (job_id, name, spec, armed_at, due)
+            select id, '', $3, now(), now() from jobs where $3 is not null
+        )
+        select id, pg_notify('elements_jobs', '') from jobs order by id
     """
     return [row["id"] for row in await site.db.fetch(query, name, customers, timer)]
 

@@ -17,8 +17,8 @@ from tests.support.apps import serving
 PAGE = {"accept": "text/html"}
 MIDNIGHT = datetime(2031, 3, 3, tzinfo=UTC)
 HISTORY = """
-    insert into elements.jobs (name, queue, fields, state, run_at, created_at, finished_at, keep_until)
-    select $1, 'default', jsonb_build_object('n', n), $2, now(), now(),
+    insert into elements.jobs (name, queue, fields, phase, state, run_at, created_at, finished_at, keep_until)
+    select $1, 'default', jsonb_build_object('n', n), replace($2, 'pending', 'queued'), $2, now(), now(),
            case when $2 <> 'pending' then now() end, case when $2 <> 'pending' then now() + interval '1 day' end
     from generate_series(1, $3) n
 """

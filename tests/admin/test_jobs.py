@@ -154,8 +154,8 @@ async def test_a_job_with_no_worker_is_warned_of_everywhere(app, db, visit):
         for path, warned in (("", True), (f"/{due}", True), (f"/{later}", False)):
             assert ("no live worker knows them" in await page_of(client, path)) == warned
         await db.execute(  # As the only worker leaves it when it is killed.
-            """update elements.jobs set state = 'running', attempts = 1, token = gen_random_uuid(), worker = 'w:1',
-            started_at = now(), lease_until = now() where id = $1""",
+            """update elements.jobs set phase = 'running', state = 'running', attempts = 1, token = gen_random_uuid(),
+            worker = 'w:1', started_at = now() where id = $1""",
             due,
         )
         overview = (await client.get("cron")).json()

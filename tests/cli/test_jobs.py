@@ -82,8 +82,8 @@ def test_check_names_the_unfinished_jobs_that_no_longer_fit(elements, ids):
     elements.write("from elements_cron import App\napp = App()")
     assert "(1 checked)" in elements("jobs", "check", "index:app").stderr
     elements.rows("""
-        insert into elements.jobs (name, fields, least_version, queue, state, run_at, created_at)
-        select name, fields::jsonb, version, 'default', 'pending', now(), now() from (values
+        insert into elements.jobs (name, fields, least_version, queue, phase, state, run_at, created_at)
+        select name, fields::jsonb, version, 'default', 'queued', 'pending', now(), now() from (values
             ('Gone', '{}', 1), ('Gone', '{}', 1), ('CliInvoice', '{"text": 5}', 1), ('CliInvoice', '{}', 2),
             ('CliInvoice', '{"dry_run": true}', 1)) misfits(name, fields, version)
     """)

@@ -1,19 +1,19 @@
-"""A database that the previous release of the CRM made, with its timers armed, serves this one."""
+"""A database that the first release of the CRM made, with its timers armed, serves this one."""
 
 import subprocess
 
 import httpx2
 
 from elements_cron import sql
-from tests.release import previous
+from tests.release.releases import FIRST
 from tests.support.apps import serving
 from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
 
 
 async def test_its_rows_and_timers_carry_on(app, processes, database_url, db, monkeypatch):
-    env = previous.environment(DATABASE_URL=database_url)
-    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", f"{previous.COMMIT}:example_app"])
+    env = FIRST.environment(DATABASE_URL=database_url)
+    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", f"{FIRST.commit}:example_app"])
     subprocess.run(["tar", "-x", "-C", processes.folder], input=archive, check=True)
     old = processes.elements("worker", "index:app", env=env)
     await old.logged("is ready", 60)

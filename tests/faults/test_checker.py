@@ -217,6 +217,8 @@ SPOILT = {
     ),
     "others doing all the work": (lambda s: s.note("healed", 105, OTHER, name="replica-2"), {"no recovery"}),
     "work only before the fault": (lambda s: s.note("healed", 111, name="replica-1"), {"no recovery"}),
+    "a worker behind a user's lock": (lambda s: s.note("waited for a user", value="?"), {"worker waited for a user"}),
+    "a job behind a user's lock": (lambda s: s.note("held up", value="[7]"), {"unrelated job held up"}),
     "a process that exits": (lambda s: s.note("broke", value="It exited by itself."), {"process broke"}),
 }
 

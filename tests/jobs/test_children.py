@@ -10,7 +10,7 @@ import pytest
 from elements_cron import ChildFailed, Job, JobFailed, transaction
 from elements_cron.jobs.running import children
 from elements_cron.store import pruning
-from elements_cron.store.jobs import bulk
+from elements_cron.store.jobs import bulk, results
 
 ran, broken = [], set()
 
@@ -196,25 +196,25 @@ async def test_a_running_parent_that_is_replaced_by_a_recurring_one_drops_its_ch
     assert (await cron.jobs.get(parent)).phase == "between_turns"
 
 
-async def test_cancelling_many_passes_over_a_child_whose_parent_is_locked(cron, clock, cluster):
-    locked, _ = await Everyone(tenants=[1]).schedule(), await Everyone(tenants=[2]).schedule()
+async def test_cancelling_many_passes_over_a_locked_child_and_no_other(cron, clock, cluster):
+    parent = await Everyone(tenants=[1, 2]).schedule()
     await clock.advance()
     user = await asyncpg.connect(cluster.url)
     try:
         await user.execute("begin")
-        await cron.jobs.signal(locked, "anything", connection=user)
+        await cron.jobs.cancel(parent + 1, connection=user)
         outcome = await asyncio.wait_for(cron.jobs.cancel_all(Bill), 20)
     finally:
         user.terminate()
     assert (outcome.done, outcome.skipped) == (1, 1)
 
 
-async def test_but_not_one_whose_parent_is_locked_for_a_moment(cron, clock, cluster, monkeypatch):
+async def test_but_not_one_that_is_locked_for_a_moment(cron, clock, cluster, monkeypatch):
     parent, cancel = await Everyone(tenants=[1]).schedule(), bulk.cancel
     await clock.advance()
     user = await asyncpg.connect(cluster.url)
     await user.execute("begin")
-    await cron.jobs.signal(parent, "anything", connection=user)
+    await cron.jobs.cancel(parent + 1, connection=user)
 
     async def then_unlock(*arguments):
         rows = await cancel(*arguments)
@@ -298,3 +298,79 @@ async def test_a_result_that_cannot_be_saved_fails_only_whoever_asks(cron, clock
     with pytest.raises(RuntimeError, match="inside transaction"):
         async with transaction():
             await cron.jobs.result(job_id)
+
+
+class Large(Job, name="children: large"):
+    size: int
+
+    async def run(self) -> str:
+        return "x" * self.size
+
+
+class Collector(Job, name="children: collector"):
+    rounds: list[list[int]]
+
+    async def run(self) -> list[int]:
+        gathered = [await self.context.gather(Large(size=size) for size in sizes) for sizes in self.rounds]
+        return [len(text) for texts in gathered for text in texts]
+
+
+@pytest.fixture
+def pages_read(monkeypatch):
+    read, of_children = [], results.of_children
+
+    async def counted(*args, **keywords):
+        read.append(len(page := await of_children(*args, **keywords)))
+        return page
+
+    monkeypatch.setattr(results, "of_children", counted)
+    return read
+
+
+async def test_a_replay_reads_no_children_of_earlier_gathers(cron, clock, pages_read):
+    parent = await Collector(rounds=[[n] for n in range(20)]).schedule()
+    await clock.advance()
+    assert (await cron.jobs.result(parent), pages_read) == (list(range(20)), [])
+
+
+async def test_large_results_come_a_page_at_a_time_up_to_a_limit(cron, clock, pages_read, monkeypatch):
+    monkeypatch.setattr(children, "_MOST_RESULT_BYTES", 4_000_000)
+    parent = await Collector(rounds=[[600_000] * 6]).schedule()
+    await clock.advance()
+    assert (await cron.jobs.result(parent), pages_read) == ([600_000] * 6, [2, 2])
+    await Collector(rounds=[[600_000] * 8]).schedule()
+    with pytest.raises(JobFailed, match="take 5 MB, and the limit is 4 MB"):
+        await clock.advance()
+    assert pages_read == [2, 2]
+
+
+class Link(Job, name="children: link"):
+    depth: int
+
+    async def run(self):
+        await (self.context.gather([Link(depth=self.depth - 1)]) if self.depth else self.wait(signal="end"))
+
+
+async def test_a_deep_chain_of_parents_is_cancelled_and_retried(cron, clock, rows):
+    root = await Link(depth=120).schedule()
+    await clock.advance()
+    async with transaction():
+        await rows("set local max_stack_depth = 100")
+        await cron.jobs.cancel(root)
+        assert len(await cron.jobs.list(state="cancelled", limit=200)) == 121
+        await cron.jobs.retry(root)
+    assert len(await cron.jobs.list(state="waiting", limit=200)) == 121
+
+
+async def test_a_child_goes_when_its_retention_has_ended_and_its_parent_can_do_without_it(cron, clock):
+    await Everyone(tenants=[9]).schedule()
+    replaced = await Everyone(tenants=[1]).schedule(key="k")
+    await clock.advance("2h")
+    await Everyone(tenants=[]).schedule(key="k", replace=True, delay="1 day")
+    await clock.advance(1)
+    await prune(cron)
+    [needed] = await cron.jobs.list(Bill)
+    assert needed.parent_id != replaced
+    await clock.advance("23h")
+    await prune(cron)
+    assert await cron.jobs.list(Bill) == []

@@ -197,14 +197,16 @@ async def test_a_job_cancelled_asleep_and_retried_does_not_wake_early(cron, cloc
 @pytest.mark.parametrize("write", [lambda job: job.step(int), lambda job: job.wait(1), lambda job: job.cron(1)])
 async def test_an_attempt_that_has_lost_its_claim_writes_nothing_and_stops(clock, rows, start, write):
     async def script(job):
-        await rows("update {schema}.jobs set token = gen_random_uuid(), lease_until = '2100-01-01'")
+        await rows("update {schema}.jobs set token = gen_random_uuid()")
+        await rows("insert into {schema}.job_leases select token, token, '2100-01-01' from {schema}.jobs")
         await write(job)
         seen.append("went on")
 
     await start(script)
     await clock.advance("1m")
     assert seen == await rows("select from {schema}.job_journal") == []
-    assert tuple((await rows("select state, timer from {schema}.jobs"))[0]) == ("running", None)
+    assert await rows("select from {schema}.job_timers") == []
+    assert tuple((await rows("select state from {schema}.jobs"))[0]) == ("running",)
 
 
 async def test_misuse_and_bad_input_fail_at_once_with_the_cause(cron, clock, start, monkeypatch):

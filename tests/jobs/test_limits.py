@@ -2,14 +2,14 @@
 
 import pytest
 
-from elements_cron import Job, Limit
+from elements_cron import Job, JobFailed, Limit
 from elements_cron.jobs.declaring.limits import rules_of
 
 
-def stamper(clock, seen, name, limits):
+def stamper(clock, seen, name, limits, **options):
     start = clock.now
 
-    class Stamped(Job, name=f"limits: {name}", limits=limits):
+    class Stamped(Job, name=f"limits: {name}", limits=limits, **options):
         tenant: str = ""
         number: int = 0
         naps: bool = False
@@ -29,7 +29,7 @@ async def test_a_rate_is_shared_by_name_and_counts_resumptions(cron, clock, seen
     (held,) = await cron.jobs.list(charge, state="pending")
     assert (held.phase, held.attempts) == ("held", 0)
     await clock.advance("1m")
-    assert seen == [("0", 0), ("1", 0), ("2", 10), ("3", 10), ("0", 20)]
+    assert seen == [("0", 0), ("1", 0), ("3", 10), ("2", 10), ("0", 20)]
 
 
 async def test_keys_take_turns_and_each_keeps_its_order(clock, seen):
@@ -63,7 +63,7 @@ async def test_a_rate_for_each_key(clock, seen, rows):
     await job(tenant="c").schedule()
     await clock.advance("2h")
     assert seen == [("a0", 0), ("b0", 0), ("c0", 1800), ("a1", 3600), ("b1", 3600)]
-    assert await rows("select from {schema}.job_lanes") == []
+    assert await rows("select from {schema}.job_partitions") == []
 
 
 async def test_stored_jobs_follow_a_limit_that_comes_changes_and_goes(clock, seen):
@@ -86,6 +86,74 @@ async def test_held_jobs_can_be_cancelled_and_replaced(cron, clock, seen):
     assert seen == [("a0", 0), ("c1", 3 * 3600), ("b0", 4 * 3600)]
 
 
+class InOrder(Job, name="limits: in order", limits=[Limit(concurrency=1, per="account", ordered=True)], backoff="1m"):
+    account: str = "a"
+    number: int
+    trouble: str = ""
+
+    async def run(self):
+        if self.trouble == "wait":
+            await self.wait("1h")
+        elif self.trouble and self.context.attempt == 1:
+            raise {"raise": OSError, "give up": JobFailed}[self.trouble]
+
+
+async def finished(rows):
+    query = "select fields ->> 'account' || (fields ->> 'number') from {schema}.jobs where state = 'succeeded'"
+    return sorted(row[0] for row in await rows(query))
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+@pytest.mark.parametrize("trouble", ["raise", "wait"])
+async def test_an_ordered_limit_keeps_the_place_through_retries_and_waits(cron, rows, quietly, trouble, bulk):
+    jobs = [InOrder(number=1, trouble=trouble), InOrder(number=2, trouble="wait"), InOrder(number=3)]
+    jobs.append(InOrder(account="b", number=1))
+    ids = await Job.schedule_many(jobs) if bulk else [await job.schedule() for job in jobs]
+    await quietly("30s")
+    assert (await finished(rows), (await cron.jobs.get(ids[1])).phase) == (["b1"], "held")
+    await quietly("1h")
+    assert await finished(rows) == ["a1", "b1"]
+    await quietly("1h")
+    assert await finished(rows) == ["a1", "a2", "a3", "b1"]
+    assert await rows("select from {schema}.job_order") == []
+
+
+async def test_the_order_goes_on_past_a_job_that_fails_is_cancelled_or_moves_to_another_key(cron, rows, quietly):
+    failing = await InOrder(number=1, trouble="give up").schedule()
+    delayed = await InOrder(number=2).schedule(delay="1 day")
+    await InOrder(number=3, trouble="wait").schedule(key="moves")
+    await InOrder(number=4).schedule()
+    await quietly("2h")
+    assert await finished(rows) == []
+    await cron.jobs.cancel(delayed)
+    await quietly("1m")
+    await cron.jobs.retry(failing)  # It is older, but another has the place by now.
+    await quietly("1m")
+    assert (await cron.jobs.get(failing)).phase == "held"
+    await InOrder(account="b", number=3).schedule(key="moves", replace=True)
+    await quietly("1m")
+    assert await finished(rows) == ["a4", "b3"]
+
+
+async def test_a_parent_cannot_gather_children_that_would_wait_behind_it(clock):
+    class Splitting(InOrder, name="limits: splitting"):
+        async def run(self):
+            await self.context.gather([Splitting(number=2)])
+
+    await Splitting(number=1).schedule()
+    with pytest.raises(JobFailed, match="would wait for each other"):
+        await clock.advance()
+
+
+async def test_the_jobs_of_a_key_keep_their_order_across_versions(clock, seen):
+    limits = [Limit(concurrency=1, per="tenant")]
+    old = stamper(clock, seen, "versions", limits)
+    await Job.schedule_many(old(number=n) for n in range(3))
+    await stamper(clock, seen, "versions", limits, version=2)(number=3).schedule()
+    await clock.advance()
+    assert [label for label, _ in seen] == list("0123")
+
+
 @pytest.mark.parametrize("rate", ["10/s", " 10 / S ", "10/1s", "10/sec", "10 per second", "10 a Second", "10/1000ms"])
 def test_a_rate_as_people_type_it(rate):
     assert rules_of((Limit(rate=rate),), "job") == rules_of((Limit(rate="10/second"),), "job")
@@ -104,6 +172,8 @@ def test_a_rate_as_people_type_it(rate):
         (lambda: [Limit(rate="5/blink")], "no length of time"),
         (lambda: [Limit(concurrency=1, per="tenant_di")], "Did you mean 'tenant_id'"),
         (lambda: [Limit(concurrency=1), Limit(concurrency=2)], "same thing twice"),
+        (lambda: [Limit(concurrency=2, ordered=True)], "one job at a time"),
+        (lambda: [Limit(concurrency=1, ordered=True, per=per) for per in (None, "tenant_id")], "two orders"),
         (lambda: ["10/s"], r"limits=\[Limit"),
         (lambda: [Limit(rate="9/s", name="limits: shared")], "Two limits are called"),
     ],

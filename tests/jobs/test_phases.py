@@ -16,9 +16,10 @@ from elements_cron.jobs.working.settling import settle
 from elements_cron.runtime.runs.ending import SHUTDOWN, SUCCEEDED, Ending, failure
 from elements_cron.store import sandbox
 from elements_cron.store.jobs import attempts
-from elements_cron.store.jobs.attempts import Order, Repertoire
+from elements_cron.store.jobs.attempts import CLAIMED, Request, claimed_job
 from elements_cron.store.jobs.phases import Move, Phase
 from elements_cron.store.leases import Claimant
+from tests.support.apps import register_worker
 from tests.support.processes import REPOSITORY
 
 HOUR = timedelta(hours=1)
@@ -51,7 +52,7 @@ class Model:
     def replace(self, value, due):
         if self.phase == "between_turns":
             self.value = value
-        elif self.recurs or self.phase == "running":
+        elif self.recurs or self.leased:
             self.change = (value, due)
         else:
             self.value, self.due, self.phase, self.attempts, self.change = value, due, "queued", 0, None
@@ -65,6 +66,8 @@ class Model:
     def end(self, how, now):
         self.leased = False
         if self.phase != "running":
+            if self.phase == "queued" and self.change and not self.recurs:
+                self.replace(*self.change)
             return
         if how == "wait":
             self.phase, self.due = "sleeping", now + HOUR / 2
@@ -125,7 +128,7 @@ class Trial:
 
     async def claim(self):
         token = uuid4()
-        claimed = (await self.exchange(token, Order(wanted=100))).claimed
+        claimed = (await self.exchange(token, wanted=100)).claimed
         due = {
             id: job
             for id, job in self.models.items()
@@ -143,10 +146,10 @@ class Trial:
         token = self.tokens.pop(job_id)
         if how == "die":
             await self.pass_time(2 * LEASE)
-            zombie, token = token, uuid4()
+            token = uuid4()
             await self.pool.fetch("update {schema}.jobs set token = $2 where id = $1", job_id, zombie := uuid4())
             claimant, alive = Claimant(token, "reaper", LEASE), list(self.tokens.values())
-            taken = await attempts.take_abandoned(self.pool, claimant, ["phases: subject"], alive)
+            taken = await attempts.take_abandoned(self.pool, self.worker_id, claimant, alive)
             assert [job.id for job, _ in taken] == [job_id]
             assert not await self.write(job_id, zombie, SUCCEEDED), "a dead worker's outcome was taken"
         assert await self.write(job_id, token, self.endings()[how]) == (self.models[job_id].phase == "running")
@@ -182,21 +185,19 @@ class Trial:
         }
 
     async def write(self, job_id, token, ending):
-        job = (await attempts.unwritten(self.pool, [job_id]))[job_id].job
+        job = claimed_job((await self.pool.fetch(f"select {CLAIMED} from {{schema}}.jobs j where id = $1", job_id))[0])
         outcome = settle(job, str(token), ending, Subject.__job_options__, timedelta(days=30), str(token))
         self.seen.add(outcome["move"])
         if ending is SUCCEEDED:
             outcome["result"] = "null"
-        if attempts.is_plain_success(job, outcome):
-            self.seen.add("plain success")
-            if job_id in (await self.exchange(uuid4(), Order(successes=[outcome]))).written:
-                return True
-        return job_id in (await self.exchange(uuid4(), Order(outcomes=[outcome]))).written
+        return job_id in (await self.exchange(uuid4(), outcomes=[outcome])).written
 
-    async def exchange(self, token, order):
-        repertoire = Repertoire('{"phases: subject"}', "{0}", "{1}", None)
+    async def exchange(self, token, outcomes=(), wanted=0):
+        request = Request(
+            outcomes, [], wanted, has_limits=False, bookmarks={}, listen=False, insist=False, upkeep=False
+        )
         return await attempts.exchange(
-            self.pool, token, Claimant(token, "model", LEASE), repertoire, order, repeated=False
+            self.pool, self.worker_id, Claimant(token, "model", LEASE), request, repeated=False
         )
 
     async def compare(self):
@@ -212,23 +213,26 @@ class Trial:
 @pytest.mark.parametrize("seed", range(3))
 async def test_postgres_agrees_with_the_model(cron, clock, seed):
     trial = Trial(cron, clock.now, seed)
+    trial.worker_id = await register_worker(trial.pool, Subject)
     await trial.enqueue()
     moves = [trial.enqueue, trial.claim, trial.end, trial.cancel, trial.retry, trial.pass_time]
     for move in trial.random.choices(moves, [4, 4, 6, 1.5, 3, 1.5], k=400):
         await move()
         await trial.compare()
-    assert trial.seen == {*Phase, *Move, "plain success"} - {Phase.HELD}
+    assert trial.seen == {*Phase, *Move} - {Phase.HELD, Move.LINGER}
 
 
 @pytest.mark.parametrize(
     ("first", "then"),
     [
-        ("state = 'pending'", "state = 'succeeded', finished_at = now()"),
-        ("state = 'pending'", "state = 'running'"),
-        ("state = 'pending'", "state = 'paused'"),
+        ("state = 'pending'", "phase = 'succeeded', state = 'succeeded', finished_at = now()"),
+        ("state = 'pending'", "phase = 'running', state = 'running'"),
+        ("state = 'pending'", "phase = 'paused', state = 'paused'"),
+        ("state = 'pending'", "phase = 'sleeping'"),
+        ("state = 'pending'", "phase = 'held'"),
         ("state = 'pending'", "finished_at = now()"),
-        ("state = 'cancelled', finished_at = now()", "state = 'failed'"),
-        ("lease_until = now()", "state = 'running', token = gen_random_uuid()"),
+        ("phase = 'cancelled', state = 'cancelled', finished_at = now()", "phase = 'failed', state = 'failed'"),
+        ("phase = 'stopping', token = gen_random_uuid()", "phase = 'running', state = 'running'"),
     ],
 )
 async def test_what_the_table_lacks_is_refused(rows, first, then):

@@ -155,7 +155,8 @@ async def test_a_one_shot_fires_once_through_a_retry_and_a_crash(connected, db, 
     job_id = await OneShot().schedule()
     await until_job(db, job_id, "waiting")
     await db.execute("update elements.jobs set run_at = now(); notify elements_jobs")
-    assert (await until_job(db, job_id, "succeeded"))["fires"] == 1
+    await until_job(db, job_id, "succeeded")
+    assert await db.fetchval("select fires from elements.job_timers") == 1
     wakes = [event for event, _ in await events(db)]
     assert wakes == [wakes[0]] * 3
     assert await failures(db) == ["failed", "lost"]

@@ -183,3 +183,17 @@ async def test_a_listening_job_has_a_turn_and_a_memory_for_each_signal(cron, clo
     assert [(m.turn, m.data) for m in await cron.jobs.recall(job_id)] == list(
         enumerate(["a", "b", "bad", "c", "bye"], 2)
     )
+
+
+async def test_a_job_that_starts_afresh_forgets_what_it_remembered(cron, clock):
+    class Noting(Job, name="signals: noting"):
+        note: str
+
+        async def run(self):
+            await self.context.remember(self.note)
+            await self.wait(signal="never")
+
+    for note in ("old", "new"):
+        job_id = await Noting(note=note).schedule(key="k", replace=True)
+        await clock.advance()
+    assert [memory.data for memory in await cron.jobs.recall(job_id)] == ["new"]

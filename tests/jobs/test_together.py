@@ -94,7 +94,7 @@ async def test_a_signal_children_and_limits(route, request, db):
         assert await result == 5 * 15
     assert peaks == {"all": 3} | dict.fromkeys(range(5), 1)
     assert sorted(starts, key=lambda start: start[0]) == list(itertools.product(range(5), range(6)))
-    assert await db.fetch("select from elements.job_places union all select from elements.job_lanes") == []
+    assert await db.fetch("select from elements.job_places union all select from elements.job_partitions") == []
 
 
 async def test_no_window_has_more_starts_than_the_rate(database_url):
@@ -114,7 +114,7 @@ async def test_a_cancelled_thread_keeps_its_place_and_holds_back_its_retry(datab
             await waiter
         await eventually(lambda: busy["knows"])
         await cron.jobs.retry(first)
-        since = await db.fetchval("select lease_until from elements.jobs where id = $1", first)
+        since = await db.fetchval("select max(expires_at) from elements.job_leases")
         await eventually(lambda: db.fetchval("select now() > $1::timestamptz + '0.3s'", since))
         assert [(await cron.jobs.get(job_id)).phase for job_id in (first, second)] == ["stopping", "held"]
         assert starts == [first]
@@ -127,22 +127,23 @@ async def test_a_thread_that_outlasts_the_drain_holds_its_job_back_for_a_lease(d
     async with workers(database_url, 1, lease=1.5, drain_timeout=0):
         job_id = await Stubborn().schedule()
         await eventually(lambda: starts)
-    left = await db.fetchrow("select elements.job_phase(j) as phase, attempts, lease_until from elements.jobs j")
+    left = await db.fetchrow("select * from elements.jobs join elements.job_leases using (token)")
     assert (left["phase"], left["attempts"]) == ("stopping", 0)
     gate.set()
     async with workers(database_url, 1, lease=1.5):
         done = await until_job(db, job_id, "succeeded")
     assert done["attempts"] == 1
-    assert done["started_at"] > left["lease_until"]
+    assert done["started_at"] > left["expires_at"]
 
 
 async def test_a_thread_past_its_timeout_shows_as_overdue(database_url, db, caplog):
     async with workers(database_url, 1):
         job_id = await Overdue().schedule()
-        await eventually(lambda: db.fetchval("select overdue_at from elements.jobs where state = 'running'"))
+        await eventually(lambda: db.fetchval("select overdue_at from elements.jobs"))
         assert "is overdue" in caplog.text
         gate.set()
-        assert (await until_job(db, job_id, "failed"))["overdue_at"] is None
+        await until_job(db, job_id, "failed")
+        assert await db.fetchval("select overdue_at from elements.jobs") is None
 
 
 async def test_large_fields_are_fetched_apart(database_url):

@@ -2,7 +2,6 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
-from unittest.mock import AsyncMock
 
 import pytest
 
@@ -41,7 +40,7 @@ async def test_a_failed_turn_runs_again_with_its_wake_and_its_steps(cron, clock,
     assert (await rows(statuses))[0][0] == ["succeeded"] * 4
     await clock.advance("20 days")
     await pruning.prune_jobs(cron._lifecycle.connected().reports)
-    assert [tuple(row) for row in await rows("select turn, name from {schema}.job_past_journal")] == [(4, "append")]
+    assert [tuple(row) for row in await rows("select turn, name from {schema}.job_journal")] == [(4, "append")]
 
 
 async def test_the_idempotency_key_is_never_reused(cron, quietly, rows, seen):
@@ -115,7 +114,7 @@ async def test_only_timers_that_will_fire_count_toward_the_limit(cron, clock, ro
 
     await Reminders().schedule()
     await clock.advance("6 days")
-    assert len(await rows("select jsonb_object_keys(timers) from {schema}.jobs")) == 4
+    assert len(await rows("select from {schema}.job_timers")) == 4
 
 
 async def test_jitter_moves_the_start_and_not_the_tick(cron, clock, seen):
@@ -200,28 +199,6 @@ async def test_without_a_version_what_is_dropped_is_named(cron, clock, seen, cap
     for words in ("dry_run", "wait()", "version="):
         assert words in record.warning
         assert words in caplog.text
-
-
-async def test_a_loop_of_steps_and_waits_reads_each_entry_about_once(clock, monkeypatch):
-    read, page = [], journal.page
-
-    async def counted(*args):
-        read.extend(entries := await page(*args))
-        return entries
-
-    class Poller(Job, name="turns: poller"):
-        async def run(self):
-            for number in range(30):
-                assert await self.step(echo, number) == number
-                await self.wait(1)
-            finished.append(True)
-
-    monkeypatch.setattr(journal, "page", counted)
-    finished, echo = [], AsyncMock(side_effect=lambda number: number)
-    await Poller().schedule()
-    await clock.advance(30)
-    assert finished
-    assert len(read) < 60
 
 
 async def test_large_entries_are_read_a_few_at_a_time(clock, monkeypatch):

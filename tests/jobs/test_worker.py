@@ -4,14 +4,13 @@ import asyncio
 import itertools
 import logging
 from contextlib import asynccontextmanager
-from uuid import uuid4
 
 import asyncpg
 import pytest
 
 from elements_cron import App, Job, sql, transaction
 from elements_cron.jobs.working.worker import Worker
-from tests.support.apps import QUICK, serving, until_job
+from tests.support.apps import QUICK, register_worker, serving, until_job
 from tests.support.waiting import eventually
 
 WAITED_FOR = "select true from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))"
@@ -122,7 +121,7 @@ async def test_jobs_and_timers_work_through_pgbouncer(pgbouncer_url, db):
     assert started == ["step"]
 
 
-@pytest.mark.parametrize("marker", [b"jobs_exchange", b"jobs_save", b"every 1 hour", b'{"null"}'])
+@pytest.mark.parametrize("marker", [b"jobs_exchange", b"jobs_save", b"every 1 hour", b'"move": "succeed"'])
 async def test_a_lost_reply_repeats_nothing(database_url, proxy, db, marker):
     async with App(database_url=database_url).cron.connect():
         job_id = await Stepper().schedule(delay="1h")
@@ -155,15 +154,15 @@ async def test_a_transaction_that_locks_a_running_job_harms_no_job(database_url,
         await Held(label=9).schedule(key="k", replace=True, connection=db)
         if finishes_meanwhile:
             let_go.add(1)
-        lapsed = "select from elements.jobs where id = $1 and lease_until < clock_timestamp() - interval '0.2s'"
-        await eventually(lambda: sql(lapsed, locked))
+        renewed = """
+            select from elements.jobs join elements.job_leases using (token)
+            where id = $1 and started_at < now() - interval '2.2 s' and expires_at > now()
+        """
+        await eventually(lambda: sql(renewed, locked))
         let_go.update([2, 3])
         await Held(label=3).schedule()
         await eventually(lambda: {2, 3} <= set(stopped))
         await held.rollback()
-        await db.execute("notify elements_jobs, 'in process: held'")
-        looked_at = "select from elements.jobs where id = $1 and (lease_until < now()) is not true"
-        await eventually(lambda: sql(looked_at, locked))
         let_go.add(1)
         assert (await until_job(db, locked, "succeeded"))["attempts"] == 1
     assert sorted(started) == [1, 2, 3]
@@ -174,8 +173,9 @@ async def test_a_claim_that_a_live_worker_has_forgotten_is_reaped(database_url, 
     async with working(database_url):
         job_id = await Held().schedule(delay="1h")
         await db.execute("""
-            update elements.jobs set state = 'running', attempts = 1, token = gen_random_uuid(), lease_until = now(),
+            update elements.jobs set phase = 'running', state = 'running', attempts = 1, token = gen_random_uuid(),
                 started_at = now(), worker = (select name from elements.processes);
+            insert into elements.job_leases select token, (select id from elements.processes), now() from elements.jobs;
             notify elements_jobs
         """)
         assert (await until_job(db, job_id, "succeeded"))["attempts"] == 2
@@ -260,13 +260,13 @@ async def test_errors_in_any_script_are_stored_in_an_sql_ascii_database(cluster)
 async def test_a_repeated_claim_waits_for_its_first_try_and_takes_nothing_more(database_url, db):
     claim = """
         select array_agg((job).id) filter (where (job).id is not null)
-        from elements.jobs_exchange(null, $1, $1, 'test', '1 hour', $2, '{0}', 1, $3, false)
+        from elements.jobs_exchange($1, $1, 'test', '1 hour', $2, null, null, 1, 0, false, null, false, false, false)
     """
-    arguments = (uuid4(), [Held.__job_options__.name])
     async with App(database_url=database_url).cron.connect():
         await Job.schedule_many(Held(label=n) for n in range(2))
+        worker_id = await register_worker(db, Held)
         async with db.transaction():
-            taken = await db.fetchval(claim, *arguments, False)
-            repeat = asyncio.create_task(sql(claim, *arguments, True))
+            taken = await db.fetchval(claim, worker_id, False)
+            repeat = asyncio.create_task(sql(claim, worker_id, True))
             await eventually(lambda: repeat.done() or db.fetchval(WAITED_FOR))
         assert (await repeat)[0][0] == taken

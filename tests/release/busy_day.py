@@ -1,4 +1,4 @@
-"""Leaves the shop's database as a kill -9 would, with work in every phase. `keep` runs it on the previous release."""
+"""Leaves the shop's database as a kill -9 would, with work in every phase. `keep` runs it on the last release."""
 
 import asyncio
 import json
@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from elements_cron import sql
 from tests.release.shop import NEVER, Bill, Digest, Mail, Poll, Remind, app
 from tests.release.shop_tables import TABLES
+from tests.release.workshop import Alarms, Assemble, Assistant, Await, Books, Part, Rationed
 from tests.support.waiting import eventually
 
 jobs = app.cron.jobs
@@ -48,6 +49,35 @@ async def recurring_jobs():
     await Digest(ref="rescheduled", edition="second").schedule(repeat="0 0 1 1 *", key="d")
 
 
+async def until(job_id, condition):
+    query = f"select from elements.jobs j where id = $1 and {condition}"
+    await eventually(lambda: sql(query, job_id), message=f"job {job_id} lacks {condition}")
+
+
+async def jobs_that_work_together():
+    awaiting = await reaching("waiting", Await(ref="awaiting", names=["a", "b", "c"]), journal=2)
+    await jobs.signal(awaiting, "a", "taken", idempotency_key="taken once")
+    await until(awaiting, "journal_length = 3 and state = 'waiting'")
+    await jobs.signal(awaiting, "c", "unread")
+    await reaching("waiting", Assemble(ref="in flight", rounds=[[""], ["", "hang"]]), journal=3)
+    await reaching("failed", Assemble(ref="blamed", rounds=[["", "give up"]]))
+    await reaching("running", Part(ref="at the bench", bench="one", trouble="hang"), journal=1)
+    await until(await Part(ref="held", bench="one").schedule(), "elements.job_phase(j) = 'held'")
+    await reaching("succeeded", Rationed(ref="rationed"))
+    await until(await Rationed(ref="over the rate").schedule(), "elements.job_phase(j) = 'held'")
+    await reaching("waiting", Alarms(ref="alarms"))
+    books = await reaching("waiting", Books(ref="books"))
+    for entry in ("good", "bad", "fine"):
+        await jobs.signal(books, "entry", entry)
+    await until(books, "turns = 4")
+    await Assistant(ref="conversation").tell("Hello.", key="ada")
+    conversation = await Assistant(ref="conversation").tell("Where is order 7?", key="ada")
+    await until(conversation, "turns = 2 and elements.job_phase(j) = 'sleeping'")
+    await Digest(ref="jittered").schedule(repeat="every year on january 1 at 8am", jitter="1h", key="e")
+    await jobs.pause(Books, by="ada")
+    await jobs.signal(books, "entry", "unread")
+
+
 async def tasks():
     query = "select from elements.cron_runs where name = $1 and status = $2"
     await app.cron.run_now("newsletter", by="ada", note="a trial")
@@ -64,10 +94,12 @@ async def main():
         for statement in filter(str.strip, TABLES.split(";")):
             await sql(statement)
         obstructed = ["backing off", "failed", "running", "replaced", "cancelled running", "archive"]
+        obstructed += ["in flight 1.1", "blamed 0.1", "at the bench", "books"]
         await sql("insert into obstacles select unnest($1::text[])", obstructed)
     async with app.router.lifespan_context(app):
         await one_off_jobs()
         await recurring_jobs()
+        await jobs_that_work_together()
         await tasks()
         records = json.dumps([asdict(record) for record in await jobs.list()], default=str)
         await sql("create table public.job_records (records json)")

@@ -1,4 +1,4 @@
-"""An app written against the previous release. It made the kept dump, and runs on either release."""
+"""An app written against 0.1.0. It made the kept dumps, and runs on today's code."""
 
 import asyncio
 import os

@@ -1,12 +1,14 @@
-"""What the previous release stored opens whole, and what was written against it keeps working."""
+"""What each release stored opens whole, and what was written against it keeps working."""
 
 import json
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
 
+import pytest
+
 from elements_cron import Cron
-from tests.release import previous
+from tests.release.releases import KEPT, LAST, RELEASES
 from tests.support.apps import runs, until_runs
 from tests.support.waiting import eventually
 
@@ -39,15 +41,44 @@ RETRIED = {
     "cancelled timer": ("waiting", FIRST_TURN),
     "failed": ("succeeded", CHARGED),
 }
+ASSEMBLED = "['in flight 0.0', 'in flight 1.0', 'in flight 1.1'], same key: True"
+BOOKS = ["good after [], same key: True", "fine after ['good', 'bad'], same key: True"]
+# The same for what only the dump of schema 9 has.
+WORKSHOP = {
+    "awaiting": ("waiting", []),
+    "in flight": ("succeeded", [ASSEMBLED]),
+    "in flight 1.1": ("succeeded", ["in flight 1.1, same key: True"]),
+    "blamed": ("failed", []),
+    "at the bench": ("succeeded", ["one, same key: True"]),
+    "held": ("succeeded", ["one, same key: True"]),
+    "over the rate": ("pending", []),
+    "alarms": ("waiting", ["woke for soon"]),
+    "books": ("waiting", BOOKS),
+    "conversation": ("waiting", ["I have seen 1.", "looked up 7", "I have seen 2."]),
+    "jittered": ("waiting", FIRST_TURN),
+}
+WORKSHOP_STEERED = {
+    "awaiting": ("succeeded", ["['taken', 'late', 'unread'], same key: True"]),
+    "blamed": ("succeeded", ["['blamed 0.0', 'blamed 0.1'], same key: True"]),
+    "blamed 0.0": ("succeeded", ["blamed 0.0, same key: True"]),
+    "books": (
+        "waiting",
+        [*BOOKS, "bad after ['good'], same key: True", "unread after ['good', 'bad', 'fine'], same key: True"],
+    ),
+}
 STORIES = """
     select fields ->> 'ref', state, array(select what from effects where ref = fields ->> 'ref' order by id)
     from elements.jobs
 """
-COLUMNS = """
-    select table_name, string_agg(quote_ident(column_name), ', ') from information_schema.columns
-    join pg_tables on (schemaname, tablename) = (table_schema, table_name)
-    where table_schema = 'elements' and table_name <> 'migrations' group by 1
-"""
+# What the docs name, and the tables that an upgrade has no reason to touch.
+UNCHANGED = [
+    "select id, name, fields, queue, key, idempotency_key, created_at, finished_at, error from elements.jobs",
+    "select id, job_id, attempt, status, error, gave_up, failed_at, worker from elements.job_errors",
+    "select job_id, position, kind, name, until from elements.job_journal where job_id < 21",
+    "select result from elements.job_journal where kind = 'step' and result is not null and job_id < 21",
+    *(f"table elements.cron_{name}" for name in ("runs", "tasks", "requests", "actions")),
+]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: f"schema {release.schema_version}")
 
 
 async def until_stories(db, expected):
@@ -60,22 +91,34 @@ async def until_stories(db, expected):
     await eventually(told, 60, lambda: {ref: story for ref, story in found.items() if story != expected[ref]})
 
 
-async def test_the_dump_opens_whole(database_url, db):
-    await previous.restore(database_url)
-    queries = [f"select {columns} from elements.{table} order by 1, 2" for table, columns in await db.fetch(COLUMNS)]
-    before = [await db.fetch(query) for query in queries]
+@each_release
+async def test_the_dump_opens_whole(database_url, db, release):
+    async def tables():
+        return [sorted(map(str, await db.fetch(query))) for query in UNCHANGED]
+
+    await release.restore(database_url)
+    before = await tables()
     async with (cron := Cron(database_url=database_url)).connect():
         records = json.loads(json.dumps([asdict(record) for record in await cron.jobs.list()], default=str))
-    assert all(before) and [await db.fetch(query) for query in queries] == before
+    assert all(before) and await tables() == before
     as_released = json.loads(await db.fetchval("table job_records"))
+    for old in as_released:
+        if old["state"] == "running":  # It runs again, and that uses no attempt.
+            old |= {"state": "pending", "attempts": old["attempts"] - 1} | (
+                {"phase": "stopping"} if "phase" in old else {}
+            )
+        elif old.get("phase") == "held":  # Until a worker has sorted it again.
+            old["phase"] = "queued"
     assert [{key: new[key] for key in old} for new, old in zip(records, as_released, strict=True)] == as_released
+    assert not await db.fetch("select from elements.cron_schedules where description like '%2999%'")
 
 
-async def test_the_dumps_unfinished_work_finishes(database_url, db, processes):
-    await previous.restore(database_url)
+@each_release
+async def test_the_dumps_unfinished_work_finishes(database_url, db, processes, release):
+    await release.restore(database_url)
     await db.execute("delete from obstacles")
     env = {"DATABASE_URL": database_url, "ELEMENTS_WORKER": "on", "ELEMENTS_LEASE": 2, "SHOP_BACKOFF": 0.01}
-    await processes.uvicorn("tests.release.shop:app", env=env).ready()
+    await processes.uvicorn(f"tests.release.{'workshop' if release is LAST else 'shop'}:app", env=env).ready()
     second_edition = ("waiting", ["second edition, turn 1, same key: True"])
     await until_stories(db, FINISHED | {"rescheduled": second_edition})
     assert await db.fetchval("select array_agg(what) from effects where ref = 'mid-turn, replaced'") == FIRST_TURN
@@ -85,6 +128,17 @@ async def test_the_dumps_unfinished_work_finishes(database_url, db, processes):
             if job.fields["ref"] in RETRIED:
                 await cron.jobs.retry(job.id)
     await until_stories(db, FINISHED | RETRIED)
+
+    if release is LAST:
+        await until_stories(db, WORKSHOP)
+        async with cron.connect():
+            ids = {job.fields["ref"]: job.id for job in await cron.jobs.list()}
+            await cron.jobs.signal(ids["awaiting"], "b", "a repeat", idempotency_key="taken once")
+            await cron.jobs.signal(ids["awaiting"], "b", "late")
+            await cron.jobs.retry(ids["blamed"])
+            await cron.jobs.retry(ids["books"], turn=3)
+            await cron.jobs.resume("shop.Books")
+        await until_stories(db, WORKSHOP | WORKSHOP_STEERED)
 
     # The run that was killed, the one that was asked for, the years without a replica, and the latest tick.
     await until_runs(db, "archive", count=2)
@@ -101,4 +155,4 @@ async def test_the_dumps_unfinished_work_finishes(database_url, db, processes):
 async def test_a_program_that_uses_the_whole_released_surface_meets_all_of_it(database_url, processes):
     program = processes.start([sys.executable, "-m", "tests.release.surface"], {"DATABASE_URL": database_url})
     assert await program.exited(100) == 0
-    assert sorted(set(previous.SURFACE.read_text("utf-8").splitlines()) - set(program.output.splitlines())) == []
+    assert sorted(set((KEPT / "surface.txt").read_text("utf-8").splitlines()) - set(program.output.splitlines())) == []

@@ -1,16 +1,15 @@
-"""Today's reading of generated phrases against the previous release's."""
+"""Today's reading of generated phrases against the first release's."""
 
 import inspect
 import json
 import random
 import re
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, parse_schedule, previous_release_reads
-from tests.release import previous
-from tests.schedule.examples import CLAUSES, NEWER_CLAUSES, seeded
+from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, parse_schedule
+from tests.release.releases import FIRST
+from tests.schedule.examples import CLAUSES, seeded
 
 PHRASES = 20 * seeded.max_examples
 # Each zone, and an instant shortly before its clock changes.
@@ -60,7 +59,7 @@ from elements_cron.schedule import ScheduleError, count_ticks, latest_tick, pars
 {inspect.getsource(ticks_of)}
 print(json.dumps([ticks_of(*case) for case in json.load(sys.stdin)]))
 """
-    return json.loads(previous.python("-c", program, stdin=json.dumps(cases)))
+    return json.loads(FIRST.python("-c", program, stdin=json.dumps(cases)))
 
 
 def known_phrases(*names):
@@ -84,22 +83,3 @@ def test_whatever_the_release_reads_keeps_its_description_and_its_ticks():
 
     assert len(read) > PHRASES / 5
     assert [(case, ticks, now) for case, ticks in read.items() if (now := ticks_of(*case)) != ticks] == []
-
-
-def test_the_release_reads_just_the_descriptions_that_it_is_said_to():
-    chance, known = random.Random(2), known_phrases("composed/readings.txt")
-    phrases = known + [generated(chance, known, CLAUSES + NEWER_CLAUSES) for _ in range(PHRASES // 4)]
-    phrases += [f"{phrase} with US holidays" for phrase in known] + [
-        "FREQ=DAILY",
-        "0 9 31 * *",
-        "every 7m except dec 25",
-    ]
-    descriptions = set()
-    for phrase in phrases:
-        with suppress(ScheduleError):
-            descriptions.add(parse_schedule(phrase, PLACES[1][0]).describe())
-    cases = [(description, *PLACES[0]) for description in descriptions]
-    earlier = on_the_release(cases)
-
-    assert 20 < earlier.count(None) < len(earlier) - 20
-    assert earlier == [ticks_of(*case) if previous_release_reads(parse_schedule(case[0])) else None for case in cases]

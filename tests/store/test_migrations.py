@@ -1,11 +1,13 @@
 import asyncio
 import secrets
 
+import httpx2
 import pytest
 
-from elements_cron import App, Cron, SetupError
+from elements_cron import App, Cron, Job, SetupError
 from elements_cron.store import migrations
-from tests.support.apps import serving, until_runs
+from tests.support.apps import serving, until_job, until_runs
+from tests.support.waiting import eventually
 
 
 async def connect(url, **settings):
@@ -21,16 +23,23 @@ async def test_many_may_migrate_at_once(db, route, request):
     assert versions == list(range(1, migrations.LATEST + 1))
 
 
-async def test_an_older_release_keeps_running_on_a_newer_schema(database_url, db):
-    app = App(database_url=database_url)
+@pytest.mark.parametrize("service", ["ticker", "worker"])
+async def test_a_process_that_finds_a_newer_schema_stops_claiming_and_says_so(database_url, db, caplog, service):
+    class Late(Job, name="migrations: late"):
+        async def run(self): ...
+
+    app = App(database_url=database_url, **{"ticker": False, "worker": False, service: True})
     app.cron("every second", "beat", lambda: None)
-    async with serving(app):
-        await until_runs(db, "beat")
+    browser = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://app.test")
+    async with serving(app), browser:
+        await (until_runs(db, "beat") if service == "ticker" else until_job(db, await Late().schedule(), "succeeded"))
         await db.execute("insert into elements.migrations values (999, now())")
-        for table in ("cron_runs", "cron_tasks", "jobs"):
-            await db.execute(f"alter table elements.{table} add column added_later text")
-        await until_runs(db, "beat", count=3)
-    await connect(database_url, migrate=False)
+        job_id, stopped_at = await Late().schedule(), await db.fetchval("select clock_timestamp() + interval '0.5 s'")
+        await eventually(lambda: "at version 999, and this process knows only" in caplog.text)
+        assert (await browser.get("/_elements/cron/health")).status_code == 503
+        await eventually(lambda: db.fetchval("select now() > $1::timestamptz + interval '1.5 s'", stopped_at))
+    assert not await db.fetch("select from elements.cron_runs where ran_at > $1", stopped_at)
+    assert await db.fetchval("select attempts from elements.jobs where id = $1", job_id) == 0
 
 
 async def test_with_migrate_off_an_old_schema_fails_start_up(database_url, db):

@@ -1,15 +1,16 @@
-"""From the previous release's schema, as the kept dump has it, to today's."""
+"""From each release's schema, as its kept dump has it, to today's."""
 
 import asyncio
 import secrets
+import shutil
 
 import asyncpg
 import pytest
 
-from elements_cron import App, Cron, Job
+from elements_cron import App, Cron, Job, SetupError
 from elements_cron.store import migrations
-from elements_cron.store.migrations import migrator, sources, upgrade
-from tests.release import previous
+from elements_cron.store.migrations import migrator, sources
+from tests.release.releases import FIRST, LAST, RELEASES
 from tests.support.apps import serving, until_job, until_runs
 from tests.support.waiting import eventually
 
@@ -39,7 +40,6 @@ ENQUEUE_AS_RELEASED = """
     select elements.jobs_enqueue('Open', 'default', '{}', null, '1 day', null, null, null, false, null, null)
 """
 UPGRADER = "select pid from pg_stat_activity where datname = current_database() and query ~ $1 and wait_event = $2"
-BUILDS = [number for number, step in enumerate(sources.steps()) if step.builds]
 
 
 class AfterUpgrade(Job):
@@ -49,8 +49,13 @@ class AfterUpgrade(Job):
 
 
 @pytest.fixture(autouse=True)
-async def released_schema(database_url):
-    await previous.restore(database_url)
+async def release(database_url, request):
+    release = getattr(request, "param", LAST)
+    await release.restore(database_url)
+    return release
+
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.commit, indirect=True)
 
 
 @pytest.fixture
@@ -65,6 +70,12 @@ async def connect(url, **settings):
         pass
 
 
+async def kill(db, command, backend):
+    command.kill()
+    await db.execute("select pg_terminate_backend($1)", backend)
+    await eventually(lambda: db.fetchval("select not exists (select from pg_stat_activity where pid = $1)", backend))
+
+
 async def assert_equals_a_fresh_install(db):
     await db.execute(migrations.script("fresh"))
     upgraded, fresh = [[row[0] for row in await db.fetch(CATALOG, schema)] for schema in ("elements", "fresh")]
@@ -75,11 +86,7 @@ async def assert_equals_a_fresh_install(db):
         assert versions == list(range(1, migrations.LATEST + 1))
 
 
-async def take_steps(db, up_to):
-    for number in range(up_to):
-        await upgrade.take_step(db, "elements", number, pooled=False)
-
-
+@each_release
 @pytest.mark.parametrize("route", ["database_url", "pgbouncer_url"])
 async def test_many_processes_at_once_under_strict_settings_make_what_a_fresh_install_makes(db, route, request):
     name = await db.fetchval("select current_database()")
@@ -89,11 +96,58 @@ async def test_many_processes_at_once_under_strict_settings_make_what_a_fresh_in
     await assert_equals_a_fresh_install(db)
 
 
-@pytest.mark.parametrize("share", [0, 0.5, 1])
-async def test_the_printed_script_finishes_an_upgrade_from_wherever_it_stands(db, share):
-    await take_steps(db, int(share * len(sources.steps())))
-    await db.execute(migrations.script("elements"))
+@each_release
+async def test_the_printed_script_upgrades_and_may_be_run_again(db):
+    for _ in range(2):
+        await db.execute(migrations.script("elements"))
     await assert_equals_a_fresh_install(db)
+
+
+@pytest.mark.parametrize("release", [FIRST], indirect=True)
+async def test_an_upgrade_that_the_last_release_left_half_done_is_finished(database_url, db, user, processes):
+    await user.execute("begin isolation level repeatable read; select")
+    command = processes.elements("db", "migrate", env=LAST.environment(DATABASE_URL=database_url))
+    pid = await eventually(lambda: db.fetchval(UPGRADER, "concurrently", "virtualxid"), 60)
+    await kill(db, command, pid)
+    await user.execute("commit")
+    assert await db.fetch("select from pg_index where not indisvalid")
+    await connect(database_url)
+    await assert_equals_a_fresh_install(db)
+
+
+@each_release
+async def test_a_further_step_follows_all_the_others(database_url, db, tmp_path, monkeypatch):
+    async def upgraded():
+        await connect(database_url)
+        return await migrations.version(db, "elements")
+
+    shutil.copytree(sources.STEPS, tmp_path / "steps")
+    further = migrations.LATEST + 1
+    (tmp_path / "steps" / f"{further:03}_jobs.sql").write_text(
+        "alter table {schema}.jobs alter column state type varchar(20), add column made_up integer;\n"
+    )
+    if await migrations.version(db, "elements") == LAST.schema_version:
+        assert await upgraded() == migrations.LATEST
+    monkeypatch.setattr(sources, "STEPS", tmp_path / "steps")
+    for module in (migrations, sources, migrator):
+        monkeypatch.setattr(module, "LATEST", further)
+    assert await upgraded() == further
+    assert await db.fetchval("select count(*) > 10 from elements.jobs where made_up is null")
+    assert await db.fetchval("select elements.jobs_unserved('0')")
+
+
+async def test_a_users_views_of_what_is_documented_stay_and_others_are_named(database_url, db):
+    await db.execute(
+        """
+        create view public.mine as select id, name, state, fields, elements.job_phase(jobs) from elements.jobs;
+        create view public.nosy as select lease_until from elements.jobs;
+        """
+    )
+    with pytest.raises(SetupError, match="view nosy"):
+        await connect(database_url)
+    await db.execute("drop view nosy")
+    await connect(database_url)
+    assert await db.fetchval("select job_phase from mine where fields ->> 'ref' = 'asleep'") == "sleeping"
 
 
 async def test_an_open_transaction_holds_up_neither_others_nor_a_new_processes_start(
@@ -109,24 +163,19 @@ async def test_an_open_transaction_holds_up_neither_others_nor_a_new_processes_s
         # Behind a wait with no end, this would fail.
         await eventually(lambda: db.fetch(UPGRADER, "migration", "relation"))
         await db.execute(f"set lock_timeout = '5s'; {ENQUEUE_AS_RELEASED}; select from elements.processes")
-        assert await migrations.version(db, "elements") == previous.SCHEMA_VERSION
+        assert await migrations.version(db, "elements") == LAST.schema_version
         await user.execute("commit")
         await until_runs(db, "after")
 
 
-@pytest.mark.parametrize("build", BUILDS[:1])
-@pytest.mark.parametrize("resume", ["by a process", "by the script"])
-async def test_an_index_that_a_kill_left_invalid_is_built_again(database_url, db, user, processes, resume, build):
-    await take_steps(db, build)
-    await user.execute("begin isolation level repeatable read; select")
+async def test_an_upgrade_that_is_killed_at_its_last_lock_changes_nothing(database_url, db, user, processes):
+    before = await db.fetch(CATALOG, "elements")
+    await user.execute("begin; select from elements.processes")
     command = processes.elements("db", "migrate", env={"DATABASE_URL": database_url})
-    pid = await eventually(lambda: db.fetchval(UPGRADER, "concurrently", "virtualxid"), 60)
-    command.kill()
-    await db.execute("select pg_terminate_backend($1)", pid)
-    await eventually(lambda: db.fetchval("select not exists (select from pg_stat_activity where pid = $1)", pid))
+    await kill(db, command, await eventually(lambda: db.fetchval(UPGRADER, "migration", "relation"), 60))
     await user.execute("commit")
-    assert await db.fetch("select from pg_index where not indisvalid")
-    await (connect(database_url) if resume == "by a process" else db.execute(migrations.script("elements")))
+    assert await db.fetch(CATALOG, "elements") == before
+    await connect(database_url)
     await assert_equals_a_fresh_install(db)
 
 
@@ -138,7 +187,8 @@ async def test_roles_keep_their_rights_and_gain_none(cluster, database_url, db):
         create role "{owner}"; create role "{reader}"; create role "{app_role}" login password '{cluster.password}';
         alter schema elements owner to "{owner}";
         {"".join(f'alter table elements.{name} owner to "{owner}";' for (name,) in tables)}
-        alter view elements.cron_states owner to "{owner}";
+        alter view elements.cron_states owner to "{owner}"; alter view elements.job_leases owner to "{owner}";
+        alter type elements.claimed_job owner to "{owner}";
         do $$ declare f regprocedure; begin
             for f in select oid from pg_proc where pronamespace = 'elements'::regnamespace loop
                 execute format('alter function %s owner to "{owner}"', f);

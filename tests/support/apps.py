@@ -1,7 +1,16 @@
 """Running an app inside the test's own process, and reading what it recorded."""
 
 from contextlib import asynccontextmanager
+from datetime import timedelta
+from types import SimpleNamespace
+from uuid import uuid4
 
+import asyncpg
+
+from elements_cron.jobs.declaring.limits import rules_of
+from elements_cron.store import processes
+from elements_cron.store.processes import WorkerClass, WorkerPresence
+from elements_cron.store.session import UserSession
 from tests.support.waiting import eventually
 
 # Short enough for a test to wait out, and long enough for a busy machine to renew in time.
@@ -34,6 +43,17 @@ async def until_runs(db, name, status="succeeded", count=1, timeout=30):
 async def until_job(db, job_id, state, timeout=30):
     query = "select * from elements.jobs where id = $1 and state = $2"
     return await eventually(lambda: db.fetchrow(query, job_id, state), timeout, f"job {job_id} is not {state}")
+
+
+async def register_worker(db, *job_classes):
+    """For tests that make a worker's statements themselves. Returns its id."""
+    options = [job_class.__job_options__ for job_class in job_classes]
+    classes = [WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None) for o in options]
+    session = UserSession(SimpleNamespace(schema="elements"), db) if isinstance(db, asyncpg.Connection) else db
+    await processes.register_worker(
+        session, WorkerPresence(worker_id := uuid4(), "test", [], 10, classes), timedelta(1)
+    )
+    return worker_id
 
 
 async def rewind(db, interval):

@@ -18,8 +18,8 @@ async def test_a_worker_runs_classes_that_it_has_never_spelt(processes, database
     async with (cron := Cron(database_url=database_url)).connect():
         abandoned = await Publish[int](message=1).schedule()
         await db.execute(
-            "update elements.jobs set state = 'running', attempts = 1, token = gen_random_uuid(), "
-            "lease_until = now(), started_at = now(), worker = 'gone'"
+            "update elements.jobs set phase = 'running', state = 'running', attempts = 1, token = gen_random_uuid(), "
+            "started_at = now(), worker = 'gone'"
         )
         worker = processes.elements("worker", "tests.values.generic_app:app", env={"DATABASE_URL": database_url})
         await worker.logged("is ready", 60)

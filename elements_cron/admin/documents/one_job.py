@@ -32,7 +32,7 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
     past = None if shown == situation.turn else next((row for row in turns if row["number"] == shown), None)
     if shown != situation.turn and not past:
         raise NotFound(f"Job {job_id} has no turn {shown}. A turn is pruned when its retention ends.")
-    journal = await one_job.journal(session, job_id, shown if past else None, _LATEST)
+    journal = await one_job.journal(session, job_id, shown, _LATEST)
     memories = await one_job.memories(session, job_id, turn or one_job.LAST_TURN, _LATEST_MEMORIES, _MEMORY_BYTES)
     story = {
         "now": now.isoformat(),
@@ -49,7 +49,7 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
         "conversation": [line for memory in memories for line in _said(memory)],
     }
     events = [*_attempts(story, past, started_at), *_outside_events(story, past), *_entries(story)]
-    # An entry that the previous release wrote has no time, and stays near the start.
+    # An entry that release 0.1.0 wrote has no time, and stays near the start.
     return story | {"timeline": sorted(events, key=lambda event: max(event["at"] or "", job["created_at"]))}
 
 

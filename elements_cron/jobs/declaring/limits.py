@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
 
 from elements_cron.schedule import ScheduleError, describe_duration, parse_duration
 from elements_cron.store.text import checked
@@ -17,12 +16,16 @@ Rule = dict[str, object]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limit:
-    """`per` names the field whose every value gets a limit of its own. `name` shares a limit between classes."""
+    """`per` names the field whose every value gets a limit of its own. `name` shares a limit between classes.
+
+    With `ordered`, a job keeps its place through its retries and waits, so jobs finish in the order of their enqueues.
+    """
 
     concurrency: int | None = None
     rate: str | None = None
     per: str | None = None
     name: str | None = None
+    ordered: bool = False
 
     def __post_init__(self) -> None:
         if self.concurrency is None and self.rate is None:
@@ -31,6 +34,8 @@ class Limit:
             raise ValueError(f"A Limit's concurrency is {self.concurrency!r}. Give a whole number from 1 to {_MOST:,}.")
         if self.per is not None and not isinstance(self.per, str):
             raise TypeError(f'A Limit\'s per is {self.per!r:.80}. Give the name of one field, like per="tenant_id".')
+        if self.ordered is not False and (self.ordered is not True or self.concurrency != 1):
+            raise ValueError("An order holds only for one job at a time. Write Limit(concurrency=1, ordered=True).")
         if self.name is not None:
             checked("A Limit's name", self.name)
         if self.rate is not None:
@@ -39,7 +44,7 @@ class Limit:
 
 def terms_of(limit: Limit) -> object:
     """What classes that share a limit must agree on. Each may have its own name for the `per` field."""
-    return limit.concurrency, limit.rate and _read_rate(limit.rate), limit.per is None
+    return limit.concurrency, limit.rate and _read_rate(limit.rate), limit.per is None, limit.ordered
 
 
 def rules_of(limits: tuple[Limit, ...], job_name: str) -> list[Rule]:
@@ -48,21 +53,17 @@ def rules_of(limits: tuple[Limit, ...], job_name: str) -> list[Rule]:
     for limit in limits:
         owner = ["limit", limit.name] if limit.name else ["job", job_name, limit.per]
         scope = f" for each {limit.per}" * bool(limit.per) + f" ({limit.name})" * bool(limit.name)
-        per = {"per": limit.per} if limit.per else {}
+        terms: Rule = {key: value for key, value in (("per", limit.per), ("shared", bool(limit.name))) if value}
         if most := limit.concurrency:
-            rules.append({"bucket": json.dumps(owner), "most": most, "words": f"{most:,} at a time{scope}"} | per)
+            rule = {"bucket": json.dumps(owner), "most": most, "words": f"{most:,} at a time{scope}"} | terms
+            rules.append(rule | {"ordered": True} if limit.ordered else rule)
         if limit.rate:
             most, window = _read_rate(limit.rate)
             words, seconds = f"{most:,} in {describe_duration(window)}{scope}", window.total_seconds()
             rules.append(
-                {"bucket": json.dumps([*owner, seconds]), "most": most, "seconds": seconds, "words": words} | per
+                {"bucket": json.dumps([*owner, seconds]), "most": most, "seconds": seconds, "words": words} | terms
             )
     return rules
-
-
-@lru_cache(maxsize=1000)
-def rules_as_json(limits: tuple[Limit, ...], job_name: str) -> str:
-    return json.dumps(rules_of(limits, job_name))
 
 
 def _read_rate(rate: object) -> tuple[int, timedelta]:

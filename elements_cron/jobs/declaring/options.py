@@ -62,4 +62,6 @@ def _read_limits(what: str, value: object) -> tuple[Limit, ...]:
     buckets = [rule["bucket"] for rule in rules_of(limits, "")]
     if len(set(buckets)) < len(buckets):
         raise ValueError(f"{what} limit the same thing twice. Keep the stricter one.")
+    if sum(limit.ordered for limit in limits) > 1:
+        raise ValueError(f"{what} ask for two orders, and a job can stand in only one. Take ordered=True off one.")
     return limits

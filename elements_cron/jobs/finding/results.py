@@ -21,7 +21,7 @@ _LOCKED_PAUSE = 0.05
 def restored(result: Result) -> Any:
     """By the annotation of `run`, or as plain JSON values where the class is not imported."""
     if result.text is None:
-        why = result.unsaved or "it was run by a release that saves no results."
+        why = result.unsaved or "release 0.1.0 ran it, and saved no results."
         raise ValueError(f"Job {result.id} ({result.name}) succeeded, but its result was not saved: {why}")
     job_class = JOB_CLASSES.get(result.name)
     if job_class is None or result.text == "null":

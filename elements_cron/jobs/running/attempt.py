@@ -11,7 +11,6 @@ from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.journal import SWALLOWED, Journal
 from elements_cron.jobs.running.progress import Progress
-from elements_cron.jobs.running.replay import Shelf
 from elements_cron.jobs.running.triggers import Triggers
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.signals import Signal
@@ -33,36 +32,29 @@ _CHILDREN_STAY_FAILED = (
 
 
 class Attempt:
-    """Most jobs use no journal, timer or progress, so each is made when it is first asked for."""
-
-    def __init__(self, job_class: type[JobModel], claim: Claim, shelf: Shelf) -> None:
+    def __init__(self, job_class: type[JobModel], claim: Claim) -> None:
         self.claim = claim
         self.findings: Findings = {}
+        self.journal = Journal(claim)
+        self.progress = Progress(claim)
+        self.blames: int | None = None  # The position of the gather that made it fail.
+        self.lingers = False  # Its thread outlasts the shutdown.
         self.duration_ms: int | None = None
         self._class = job_class
-        self._shelf = shelf
         self._signal: Signal | None = None
-
-    @cached_property
-    def journal(self) -> Journal:
-        return Journal(self.claim, self._shelf)
 
     @cached_property
     def triggers(self) -> Triggers:
         return Triggers(self.claim)
 
     @cached_property
-    def progress(self) -> Progress:
-        return Progress(self.claim)
-
-    @cached_property
     def context(self) -> JobContext:
-        return JobContext(self.claim, self.journal, self.triggers, self.progress, self._signal)
+        return JobContext(self._instance, self.claim, self.journal, self.triggers, self.progress, self._signal)
 
     @cached_property
     def wake(self) -> Wake | None:
         job = self.claim.job
-        if "timer" not in (wake := (job.recurrence or {}).get("wake") or {}):
+        if "timer" not in (wake := job.history.wake or {}):
             return None
         instant, name = fired_for(wake), wake.get("name")
         subject = f"job {job.id} {job.name}" + (f"\n{name}" if name else "")
@@ -79,12 +71,12 @@ class Attempt:
             ending = await running
         self.duration_ms = round(execution.seconds * 1000)
         if execution.threads and ending is SHUTDOWN:
-            self.findings["lingers"] = True
+            self.lingers = True
         elif execution.threads:
             if ending.status == "timed_out":
                 self._warn_overdue()
             await execution.outlast_threads()
-        if "progress" in vars(self) and (progress := self.progress.close()):
+        if progress := self.progress.close():
             self.findings["progress"] = progress
         if ending.exception and (failure := _child_failure(ending.exception)):
             self._blame(failure)
@@ -93,18 +85,18 @@ class Attempt:
     async def _call(self, on_start: Callable[[Claim], None]) -> None:
         claim, job = self.claim, self.claim.job
         fields = job.fields or await claim.fenced(lambda session: attempts.fields(session, job.id))
-        instance = self._load(fields)
-        if job.recurrence and "signal" in (job.recurrence["wake"] or ()):
+        instance = self._instance = self._load(fields)
+        if "signal" in (job.history.wake or ()):
             self._signal = await self.journal.opening_signal()
         try:
             result = await self._run(instance, fields, on_start)
         except BaseException as error:
-            if (verdict := self._verdict()) and _outranks(verdict, error):
+            if (verdict := self.journal.verdict) and _outranks(verdict, error):
                 raise verdict from verdict.__cause__
             raise
-        if verdict := self._verdict():
+        if verdict := self.journal.verdict:
             raise JobFailed(SWALLOWED) if isinstance(verdict, Suspension) else verdict
-        if job.journal_length and (unread := await self.journal.unread()):
+        if job.history.journal_length and (unread := await self.journal.unread()):
             self._warn(f"It returned without reaching saved entries of its journal: {unread}. {_NEW_VERSION}")
         self._keep_result(instance, result)
 
@@ -134,12 +126,9 @@ class Attempt:
             self.findings["unsaved"] = storable(str(error))
             self._warn(f"Its result was not saved: {error}")
 
-    def _verdict(self) -> BaseException | None:
-        return self.journal.verdict if "journal" in vars(self) else None
-
     def _blame(self, failure: ChildFailed) -> None:
         if (gather := self.journal.gather_to_retry()) and failure.job_id in gather.children:
-            self.findings["blames"] = gather.position
+            self.blames = gather.position
         else:
             self._warn(_CHILDREN_STAY_FAILED)
 

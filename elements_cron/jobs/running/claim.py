@@ -10,24 +10,23 @@ import asyncpg
 
 from elements_cron.errors import Unavailable
 from elements_cron.jobs.declaring.options import JobOptions
-from elements_cron.jobs.running.scribe import Scribe
+from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.ending import LEASE_LOST
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold
 from elements_cron.store.jobs.attempts import ClaimedJob
-from elements_cron.store.jobs.journal import Note, Receipt
+from elements_cron.store.jobs.journal import Fence, Note, Receipt, RowLocked
 from elements_cron.store.session import Session
 
 T = TypeVar("T")
 
-PASSING_TROUBLE = (Unavailable, asyncpg.TransactionRollbackError)
-_OUTAGE_PAUSE = 0.25
-_FIRST_LOCKED_PAUSE, _LONGEST_LOCKED_PAUSE = 0.002, 0.1
+_PASSING_TROUBLE = (Unavailable, asyncpg.TransactionRollbackError, RowLocked)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.25
 
 
 def longer_pause(last: float) -> float:
-    """While somebody's transaction locks the job. Most end within moments."""
-    return min(max(last * 2, _FIRST_LOCKED_PAUSE), _LONGEST_LOCKED_PAUSE)
+    """While the job is locked, or Postgres is away. Most locks end within moments."""
+    return min(max(last * 2, _FIRST_PAUSE), _LONGEST_PAUSE)
 
 
 @dataclass(slots=True)
@@ -37,17 +36,21 @@ class Claim:
     hold: Hold
     claimed_at: datetime
     execution: Execution
-    scribe: Scribe
+    notes: Batcher[Note, Receipt]
+
+    @property
+    def fence(self) -> Fence:
+        return Fence(self.job.id, self.hold.lease.token)
 
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
         """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""
-        result = None
+        result, pause = None, 0.0
         while self.execution.task and not self.execution.stopped:
             try:
                 result = await statement(self.execution.runtime.pool)
                 break
-            except PASSING_TROUBLE:
-                await asyncio.sleep(_OUTAGE_PAUSE)
+            except _PASSING_TROUBLE:
+                await asyncio.sleep(pause := longer_pause(pause))
         if result is None:
             self.execution.abort(LEASE_LOST)
         return result
@@ -56,9 +59,9 @@ class Claim:
         return {"id": self.job.id, "token": self.hold.lease.text}
 
     async def save(self, note: Note) -> Receipt:
-        pause = 0.0
-        while (receipt := await self.fenced(lambda _: self.scribe.save(note))).saved is None:
-            await asyncio.sleep(pause := longer_pause(pause))
-        if not receipt.saved:
-            self.execution.abort(LEASE_LOST)
-        return receipt
+        async def once(_: Session) -> Receipt | None:
+            if (receipt := await self.notes.add(note, len(note.get("result", "")))).saved is None:
+                raise RowLocked
+            return receipt if receipt.saved else None
+
+        return await self.fenced(once)

@@ -27,13 +27,20 @@ class JobContext:
     """`attempt` counts from 1. `state` is the app's lifespan state. `signal` began this turn, if one did."""
 
     def __init__(
-        self, claim: Claim, journal: Journal, triggers: Triggers, progress: Progress, signal: Signal | None
+        self,
+        job: JobModel,
+        claim: Claim,
+        journal: Journal,
+        triggers: Triggers,
+        progress: Progress,
+        signal: Signal | None,
     ) -> None:
         self.id = claim.job.id
         self.attempt = claim.job.attempts
-        self.version = claim.job.version
+        self.version = claim.job.history.version or claim.job.version
         self.state: State = claim.execution.runtime.state
         self.signal = signal
+        self._job = job
         self._claim = claim
         self._journal = journal
         self._triggers = triggers
@@ -46,7 +53,7 @@ class JobContext:
     def idempotency_key(self) -> str:
         """The same through retries, and different for each turn and each fresh start."""
         job = self._claim.job
-        wake = (job.recurrence or {}).get("wake") or {}
+        wake = job.history.wake or {}
         # Named by what caused the turn, not by a count, since a failover can wind counts and ids back.
         if "timer" in wake:
             cause = f"timer {wake.get('name')!r} {fired_for(wake).astimezone(UTC).isoformat()}"
@@ -55,7 +62,7 @@ class JobContext:
         else:
             cause = "start"
         subject = f"turn of job {job.id} {job.name}\n{job.restart}\n{cause}"
-        return self._claim.execution.runtime.idempotency_key(subject, datetime.fromtimestamp(job.created_at, UTC))
+        return self._claim.execution.runtime.idempotency_key(subject, job.created_at)
 
     @property
     def cancelled(self) -> bool:
@@ -70,7 +77,7 @@ class JobContext:
     @must_be_awaited
     async def gather(self, jobs: Iterable[JobModel], return_exceptions: bool = False) -> list[Any]:
         """Enqueues the jobs once, sleeps until all have finished, and returns their results in order."""
-        return await gather(self._claim, self._journal, jobs, return_exceptions)
+        return await gather(self._claim, self._journal, self._job, jobs, return_exceptions)
 
     @must_be_awaited
     async def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:

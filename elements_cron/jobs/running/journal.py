@@ -4,13 +4,13 @@ import asyncio
 import functools
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Suspension
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.replay import Replay, Shelf
 from elements_cron.jobs.serializing import ResultCodec
 from elements_cron.jobs.signals import Signal, signal_in
 from elements_cron.runtime import scope
@@ -38,12 +38,13 @@ class FailedGather(NamedTuple):
 
 
 class Journal:
-    def __init__(self, claim: Claim, shelf: Shelf) -> None:
+    def __init__(self, claim: Claim) -> None:
         # Whatever is set here ends the attempt, even if the job catches it.
         self.verdict: BaseException | None = None
         self.failed_gather: FailedGather | None = None
         self._claim = claim
-        self._replay = Replay(claim, shelf)
+        self._length = claim.job.history.journal_length
+        self._page: deque[Entry] = deque()
         self._position = 0
         self._in_step = False
 
@@ -100,9 +101,8 @@ class Journal:
             instant = end if isinstance(end, datetime) else None
             seconds = end.total_seconds() if isinstance(end, timedelta) else None
             saved = await self._claim.fenced(
-                lambda session: journal.await_signal(session, self.cursor, names, instant, seconds)
+                lambda session: journal.await_signal(session, self._claim.fence, self.cursor, names, instant, seconds)
             )
-            self._replay.keep(self.cursor.position, saved)
         if saved.is_open:
             self.suspend(saved, reason, affinity)
         return signal_in(saved.result)
@@ -110,16 +110,14 @@ class Journal:
     async def opening_signal(self) -> Signal | None:
         """A signal that begins a turn is its first entry."""
         self._position = 1
-        return signal_in((await self._replay.entry(0)).result)
+        return signal_in((await self._read(0)).result)
 
     async def unread(self) -> str | None:
         """The saved entries that `run` has not come to, in words."""
-        if (count := self._replay.length - self._position) <= 0:
+        if (count := self._length - self._position) <= 0:
             return None
         positions = range(self._position, self._position + min(count, _MOST_NAMED))
-        words = ", ".join(
-            [f"{entry.kind}({entry.name})" for at in positions if (entry := await self._replay.entry(at))]
-        )
+        words = ", ".join([f"{entry.kind}({entry.name})" for at in positions if (entry := await self._read(at))])
         return words + (f" and {count - _MOST_NAMED:,} more" if count > _MOST_NAMED else "")
 
     def gather_to_retry(self) -> FailedGather | None:
@@ -127,13 +125,12 @@ class Journal:
 
         They must all be steps or waits with which this attempt answered the gather's `ChildFailed`.
         """
-        return self.failed_gather if self._position >= self._replay.length else None
+        return self.failed_gather if self._position >= self._length else None
 
     @property
     def cursor(self) -> Cursor:
         """Of the entry that `next` came to last."""
-        claim = self._claim
-        return Cursor(claim.job.id, claim.hold.lease.token, claim.options.version, self._position - 1)
+        return Cursor(self._claim.job.turn, self._position - 1, self._claim.options.version)
 
     async def next(self, kind: str, name: str | None, method: str | None = None) -> Entry | None:
         """Moves on to the next entry, and returns it if it is saved. With no `name`, any entry of the kind fits."""
@@ -146,9 +143,9 @@ class Journal:
                 f"This turn has more than {MOST_ENTRIES:,} steps and waits. To repeat without end, use self.cron(), "
                 "which starts each turn with an empty journal."
             )
-        if self._position > self._replay.length:
+        if self._position > self._length:
             return None
-        saved = await self._replay.entry(self._position - 1)
+        saved = await self._read(self._position - 1)
         if saved.kind != kind or name not in (None, saved.name):
             self.fail(
                 f"Journal mismatch at entry {self._position}: it recorded {saved.kind}({saved.name}), and the code now "
@@ -158,9 +155,9 @@ class Journal:
 
     async def append(self, entry: Entry, *, seconds: float | None = None, took: float = 0.0) -> Entry:
         """Saves the entry that `next` found missing. A wait given in `seconds` counts from the database's now."""
-        claim, position = self._claim, self._position - 1
+        claim, (turn, position, version) = self._claim, self.cursor
         note: Note = claim.blank_note()
-        note.update({"position": position, "version": claim.options.version, "kind": entry.kind, "name": entry.name})
+        note.update({"turn": turn, "position": position, "version": version, "kind": entry.kind, "name": entry.name})
         if entry.result is not None:
             note.update({"result": entry.result, "took": round(took, 4)})
         elif entry.until:
@@ -169,18 +166,24 @@ class Journal:
             note["seconds"] = seconds
         if until := (await claim.save(note)).until:
             entry = entry._replace(until=until)
-        self._replay.keep(position, entry)
         return entry
 
     def suspend(self, entry: Entry, reason: str | None, affinity: bool) -> NoReturn:
         assert entry.until
-        self._replay.shelve()
         self.verdict = Suspension(entry.until, reason, affinity)
         raise self.verdict
 
     def fail(self, message: str) -> NoReturn:
         self.verdict = self.verdict or JobFailed(message)
         raise self.verdict from None
+
+    async def _read(self, position: int) -> Entry:
+        """Entries are asked for in order, and read a page at a time so that memory does not grow with the journal."""
+        if not self._page:
+            job = self._claim.job
+            read = await self._claim.fenced(lambda session: journal.page(session, job.id, job.turn, position))
+            self._page.extend(read or [Entry("nothing", "")])
+        return self._page.popleft()
 
     def _check_allowed(self, kind: str) -> None:
         if isinstance(self.verdict, Suspension) and not _is_unwinding(self.verdict):

@@ -71,7 +71,7 @@ class Progress:
         note["overdue"] = self._overdue
         if document := self._document():
             note["progress"] = document
-        self._claim.scribe.save(note).add_done_callback(self._written)
+        self._claim.notes.add(note).add_done_callback(self._written)
 
     def _written(self, receipt: asyncio.Future[Receipt]) -> None:
         if receipt.exception() or receipt.result().saved is None:

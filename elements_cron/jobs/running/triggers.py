@@ -4,10 +4,10 @@ import asyncio
 
 from elements_cron.jobs.errors import JobFailed, bad_input
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.timer import Spec, TimerRecord, release_for, timers_of
+from elements_cron.jobs.timer import Spec, TimerRecord, timers_of
 from elements_cron.runtime import scope
-from elements_cron.store.jobs import attempts
-from elements_cron.store.jobs.phases import ANY_RELEASE, NEVER, THIS_RELEASE
+from elements_cron.store.jobs import journal
+from elements_cron.store.jobs.phases import NEVER
 from elements_cron.store.text import checked
 
 MOST_TIMERS = 100
@@ -22,14 +22,14 @@ class Triggers:
         """Those that will fire again, the soonest first."""
         live = [
             TimerRecord(
-                name,
+                name or None,
                 timer.spec["reason"],
                 timer.spec["description"],
                 timer.due.astimezone(timer.zone),
                 timer.fires,
                 timer.spec["max_fires"],
             )
-            for name, timer in timers_of(self._claim.job.recurrence).items()
+            for name, timer in timers_of(self._claim.job.history).items()
             if timer.due and timer.due < NEVER
         ]
         return sorted(live, key=lambda timer: (timer.next_at.timestamp(), timer.name or ""))
@@ -41,28 +41,22 @@ class Triggers:
             with bad_input("cron"):
                 checked("A timer's name", name)
         async with self._changing:
-            claim, stored = self._claim, self._claim.job.recurrence or {}
-            present = stored.get("timer") if name is None else (stored.get("timers") or {}).get(name, {}).get("spec")
-            if spec == present:
-                return
-            evicted = self._make_room(name) if spec and (name or stored.get("timers")) else []
-            needs = THIS_RELEASE if name else release_for(spec) if spec else ANY_RELEASE
-            job_id, token = claim.job.id, claim.hold.lease.token
-            claim.job = await claim.fenced(
-                lambda session: attempts.arm(session, job_id, token, name, spec, needs=needs, evicted=evicted)
-            )
+            claim, name = self._claim, name or ""
+            present = {timer["name"]: timer["spec"] for timer in claim.job.history.timers or ()}
+            if spec != present.get(name):
+                evicted = self._make_room(name) if spec and present else []
+                claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted))
 
     async def listen(self, names: list[str] | None) -> None:
         _refuse_transaction()
         async with self._changing:
             claim = self._claim
-            if names != (claim.job.recurrence or {}).get("listens"):
-                job_id, token = claim.job.id, claim.hold.lease.token
-                claim.job = await claim.fenced(lambda session: attempts.listen(session, job_id, token, names))
+            if names != claim.job.history.listens:
+                claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names))
 
-    def _make_room(self, name: str | None) -> list[str]:
+    def _make_room(self, name: str) -> list[str]:
         """Spent timers are kept so that arming them again changes nothing. Returns those that are too many."""
-        others = {other: timer for other, timer in timers_of(self._claim.job.recurrence).items() if other != name}
+        others = {other: timer for other, timer in timers_of(self._claim.job.history).items() if other != name}
         if sum(timer.due != NEVER for timer in others.values()) >= MOST_TIMERS:
             raise JobFailed(f"This job has {MOST_TIMERS} timers, which is the limit. End one with cancel_cron(name).")
         spent = sorted((timer.armed_at, other) for other, timer in others.items() if other and timer.due == NEVER)

@@ -7,7 +7,7 @@ starts there reads past them all. So while a backlog lasts, each claim goes on f
 import time
 from collections.abc import Container
 
-from elements_cron.store.jobs.attempts import Exchange, Order
+from elements_cron.store.jobs.attempts import Bookmark, Exchange, Request
 
 # A job can turn up behind a bookmark: one that was handed back, or whose transaction committed late.
 _LONGEST_OVERLOOKED = 0.1
@@ -18,18 +18,19 @@ class Bookmarks:
 
     def __init__(self, without: Container[str]) -> None:
         self._without = without
-        self._last_taken: dict[str, tuple[float, int]] = {}
+        self._last_taken: dict[str, Bookmark] = {}
         self._good_until = 0.0
 
-    def current(self) -> dict[str, tuple[float, int]]:
-        """For each class, the `run_at` and id of the last job taken."""
+    def current(self) -> dict[str, Bookmark]:
+        """For each class, the version, `run_at` and id of the last job taken."""
         return self._last_taken if time.monotonic() < self._good_until else {}
 
-    def move(self, order: Order, reply: Exchange) -> None:
-        if not order.bookmarks:
+    def move(self, request: Request, reply: Exchange) -> None:
+        if not request.bookmarks:
             self._good_until = time.monotonic() + _LONGEST_OVERLOOKED
-        if len(reply.claimed) < order.wanted:
+        if len(reply.claimed) < request.wanted:
             self._last_taken = {}
             return
-        taken = {job.name: (job.run_at, job.id) for job in reply.claimed if job.name not in self._without}
-        self._last_taken = {**(order.bookmarks or {}), **taken}
+        last = {job.name: job for job in reply.claimed if job.name not in self._without}
+        taken = {name: (job.version, job.run_at.isoformat(), job.id) for name, job in last.items()}
+        self._last_taken = {**request.bookmarks, **taken}

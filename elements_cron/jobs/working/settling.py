@@ -2,13 +2,12 @@
 
 import random
 from datetime import timedelta
-from typing import Any
 
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.errors import Suspension, is_final
-from elements_cron.jobs.timer import instant, timers_of
+from elements_cron.jobs.timer import Timer, instant, timers_of
 from elements_cron.runtime.runs.ending import Ending
-from elements_cron.store.jobs.attempts import ClaimedJob, Outcome
+from elements_cron.store.jobs.attempts import NO_HISTORY, ClaimedJob, Details, History, Outcome
 from elements_cron.store.jobs.phases import NEVER, Move
 from elements_cron.store.pruning import FAILURES_STAY_LONGER
 
@@ -32,50 +31,48 @@ def settle(
     elif ending.status == "interrupted" and not ending.died:
         outcome["move"] = Move.HAND_BACK
     elif ending.status != "succeeded":
-        outcome.update({"failure": "lost" if ending.died else ending.status, "error": ending.error})
-        outcome["keep"] = keep * FAILURES_STAY_LONGER
-        if job.attempts >= options.max_attempts or is_final(ending.exception):
-            outcome.update({"move": Move.FAIL, "gave_up": True})
-        else:
-            outcome.update({"move": Move.BACK_OFF, "gave_up": False})
+        gave_up = job.attempts >= options.max_attempts or is_final(ending.exception)
+        outcome.update({"move": Move.FAIL if gave_up else Move.BACK_OFF, "keep": keep * FAILURES_STAY_LONGER})
+        outcome["details"] = {"failure": "lost" if ending.died else ending.status, "gave_up": gave_up}
+        outcome["error"] = ending.error
+        if not gave_up:
             outcome["delay"] = backoff_seconds(options.backoff, job.attempts)
-    if job.recurrence:
+    if job.history is not NO_HISTORY:
+        details = outcome.setdefault("details", {})
         try:
-            _carry_on(job.recurrence, outcome)
+            outcome["move"] = _carry_on(job.history, outcome["move"], details)
         except (ValueError, OverflowError) as error:  # A zone that this machine lacks must not stop the worker.
-            outcome.update({"move": Move.FAIL, "failure": "failed", "gave_up": True})
-            outcome.update({"error": f"{_UNREADABLE}\n{error}", "keep": keep * FAILURES_STAY_LONGER})
+            details.update({"failure": "failed", "gave_up": True})
+            outcome.update({"move": Move.FAIL, "error": f"{_UNREADABLE}\n{error}", "keep": keep * FAILURES_STAY_LONGER})
     return outcome
 
 
-def _carry_on(recurrence: dict[str, Any], outcome: Outcome) -> None:
+def _carry_on(history: History, move: Move, details: Details) -> Move:
     """A one-off job that was replaced starts afresh at once. A recurring job first finishes its turn."""
-    if recurrence["timer"] or recurrence["timers"] or recurrence["listens"]:
-        if outcome["move"] in (Move.SUCCEED, Move.FAIL):
-            _end_turn(recurrence, outcome)
-    elif recurrence["replacement"]:
-        outcome["move"] = Move.RESTART
+    recurs = bool(history.timers or history.listens)
+    if history.replacement and not recurs:
+        move = Move.RESTART
+    if move in (Move.SUCCEED, Move.FAIL, Move.RESTART) and (recurs or history.version):
+        details["ends_turn"] = True
+        return _after_turn(history, move, details) if recurs else move
+    return move
 
 
-def _end_turn(recurrence: dict[str, Any], outcome: Outcome) -> None:
-    """Leaves the outcome as it is if nothing will begin another turn."""
-    change, spec, timers = recurrence["replacement"], recurrence["timer"], timers_of(recurrence)
-    unnamed = timers.pop(None, None)
-    named = {name: timer.due or NEVER for name, timer in timers.items()}
-    due = (unnamed and unnamed.due) or NEVER
-    tick = unnamed.tick_put_off_to(due) if unnamed else None
-    otherwise_goes_on = bool(recurrence["listens"]) or min(named.values(), default=NEVER) < NEVER
-    if change and change["timer"] and change["timer"] != spec:
-        outcome["rearms"] = True
-        if (tick or due) <= instant(change["since"] or change["at"]):  # It passed before the change, so it is owed.
-            due, tick = tick or due, None
+def _after_turn(history: History, move: Move, details: Details) -> Move:
+    """Leaves the move as it is if nothing will begin another turn."""
+    change, timers = history.replacement, timers_of(history)
+    unnamed = timers.pop("", None)
+    others_go_on = bool(history.listens) or any(timer.due != NEVER for timer in timers.values())
+    if change and change["timer"] and change["timer"] != (unnamed and unnamed.spec):
+        owed = unnamed and (unnamed.tick or unnamed.due)
+        if owed and owed <= instant(change["since"] or change["at"]):  # It passed before the change.
+            unnamed = Timer(change["timer"], instant(change["at"]), due=owed)
         else:
-            due, tick = instant(change["run_at"]), instant(change["tick"]) if change.get("tick") else None
-    elif change and not otherwise_goes_on and (due == NEVER or (not change["timer"] and spec["max_fires"] == 1)):
-        outcome["move"] = Move.RESTART
-        return
-    if due < NEVER or otherwise_goes_on:
-        outcome.update({"move": Move.END_TURN, "timer_due": due.isoformat()})
-        outcome["timer_tick"] = tick.isoformat() if tick else None
-        if named:
-            outcome["timers"] = {name: recurrence["timers"][name] | {"due": named[name].isoformat()} for name in named}
+            tick = instant(change["tick"]) if change.get("tick") else None
+            unnamed = Timer(change["timer"], instant(change["at"]), due=instant(change["run_at"]), tick=tick)
+    elif change and not change["timer"] and not others_go_on and unnamed and unnamed.spec["max_fires"] == 1:
+        return Move.RESTART  # Or it would run at the one-shot's time as well as at its new one.
+    if not others_go_on and (not unnamed or unnamed.due == NEVER):
+        return Move.RESTART if change else move
+    details["timers"] = [timer.as_stored(name) for name, timer in (timers | {"": unnamed}).items() if timer]
+    return Move.END_TURN

@@ -92,7 +92,7 @@ class Keeper:
 
     def __init__(self, database: Database, lease: timedelta) -> None:
         self.leases: dict[UUID, Lease] = {}
-        self.worker: processes.WorkerPresence | None = None
+        self.worker_id: UUID | None = None
         self.trusted_seconds = lease.total_seconds() * _TRUSTED_SHARE
         self._lease = lease
         self._period = lease.total_seconds() / _RENEWALS_PER_LEASE
@@ -157,8 +157,8 @@ class Keeper:
         for table in get_args(leases.Table):
             if in_table := [lease for lease in held if lease.table == table]:
                 await self._renew_table(table, in_table)
-        if worker := self.worker:
-            await processes.announce_worker(self._link, worker, self._lease)
+        if worker_id := self.worker_id:
+            await processes.stay_alive(self._link, worker_id, self._lease)
         elif not held:
             self._link.rest()
 

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import random
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
+from datetime import timedelta
 from typing import ClassVar, Literal
 from uuid import uuid4
 
@@ -32,6 +34,7 @@ class Service:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.id = uuid4()
+        self.id_text = str(self.id)
         self.link = Link(runtime.database, self.role, runtime.settings.lease)
         self.workload = Workload(runtime)
         self.alarm = Alarm()
@@ -57,6 +60,9 @@ class Service:
 
     async def prune(self) -> None:
         raise NotImplementedError
+
+    def shortest_retention(self) -> timedelta:
+        return self.runtime.settings.retention
 
     def stop_claiming(self) -> None:
         self.stopping = True
@@ -98,9 +104,13 @@ class Service:
         self.link.close()
 
     async def leave(self) -> None:
+        await self.farewell(processes.leave(self.link, self.id, self.topic))
+
+    async def farewell(self, statement: Awaitable[None]) -> None:
+        """One quick try, since a shutdown must not wait for Postgres."""
         with suppress(OSError, SetupError, asyncpg.PostgresError):
             async with asyncio.timeout(_FAREWELL_TIMEOUT):
-                await processes.leave(self.link, self.id, self.topic)
+                await statement
 
     async def _loop(self) -> None:
         while not self.stopping:
@@ -111,7 +121,7 @@ class Service:
                 await asyncio.sleep(0)  # What was just claimed starts first.
 
     async def _prune_forever(self) -> None:
-        period = min(_PRUNE_EVERY, max(self.runtime.settings.retention.total_seconds(), 1.0))
+        period = min(_PRUNE_EVERY, max(self.shortest_retention().total_seconds(), 1.0))
         while True:
             try:
                 await self.prune()

@@ -156,7 +156,7 @@ class Database:
                     f'The schema "{self.schema}" is at version {found}, this release needs {migrations.LATEST}, '
                     "and the setting migrate is off. Run `elements db migrate` as a role that may create tables."
                 )
-            await self._migrator.migrate(connection, found, pooled=self.pooled)
+            await self._migrator.migrate(connection, found)
         except asyncpg.SyntaxOrAccessError as error:
             raise SetupError(
                 f'Can\'t set up the schema "{self.schema}" at {self.url}: {error}. Run `elements db migrate` as '

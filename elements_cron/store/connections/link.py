@@ -79,12 +79,16 @@ class Link:
                     raise self.database.unavailable(error) from None
                 raise
 
-    async def persist(self, attempt: Callable[[bool], Awaitable[T]]) -> T:
+    async def persist(
+        self, attempt: Callable[[bool], Awaitable[T]], *, giving_up_on: tuple[type[Exception], ...] = ()
+    ) -> T:
         """Calls `attempt` until Postgres answers. Its argument says whether this is a repeat."""
         delay = 0.0
         while True:
             try:
                 result = await attempt(delay > 0)
+            except giving_up_on:
+                raise
             except asyncpg.TransactionRollbackError:
                 pass  # A deadlock, or a stricter default isolation, which the next connection will notice.
             except (Unavailable, SetupError, asyncpg.PostgresError) as error:

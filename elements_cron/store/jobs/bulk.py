@@ -1,4 +1,4 @@
-"""Retrying or cancelling a batch of jobs in one statement. One that is locked, or whose parent is, is passed over."""
+"""Retrying or cancelling a batch of jobs in one statement. One that is locked is passed over."""
 
 from datetime import timedelta
 from typing import Any
@@ -11,7 +11,6 @@ BATCH = 60
 _BATCH = """
     with free as materialized (
         select id, name from {schema}.jobs where id = any($ids::bigint[]) and state = coalesce($state::text, state)
-          and (parent_id is null or {schema}.job_lock_if_free(parent_id))
         for no key update skip locked
     )
 """

@@ -1,24 +1,28 @@
 """Enqueueing, signalling, cancelling, retrying and pausing. All of it may run in the user's transaction."""
 
-import json
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_json
 
-MOST_UNREAD_SIGNALS = 1000
+MOST_UNREAD_SIGNALS = 100_000
+
+
+class StoredOptions(NamedTuple):
+    """What an enqueue needs of a job's class. `order_rule` is the one of its limits' `rules` that keeps the order."""
+
+    queue: str
+    version: int
+    retention: float | None = None
+    rules: list[dict[str, object]] | None = None
+    order_rule: dict[str, object] | None = None
 
 
 class NewJob(NamedTuple):
-    """`rules` are its class's limits, as JSON."""
-
     name: str
-    queue: str
     fields: str
-    version: int
-    needs: int
-    rules: str | None = None
+    options: StoredOptions
 
 
 class Provenance(NamedTuple):
@@ -31,19 +35,16 @@ class Provenance(NamedTuple):
 _ENQUEUE = """
     select {schema}.jobs_enqueue(
         job_name => $name::text, job_queue => $queue::text, job_fields => $fields::text::jsonb,
-        job_version => $version::integer, job_needs => $needs::integer, instant => $at::timestamptz,
+        job_version => $version::integer, order_rule => $order_rule::text::jsonb, instant => $at::timestamptz,
         delay => $delay::float8, job_key => $key::text, job_idempotency_key => $once::text,
-        job_timer => $timer::text::jsonb, first_tick => $tick::timestamptz, replacing => $replace::boolean,
+        timer => $timer::text::jsonb, first_tick => $tick::timestamptz, replacing => $replace::boolean,
         from_run => $run_id::bigint, from_trace => $trace::text) as id
 """
-MANY = """
-    names => $names::text[], queues => $queues::text[], all_fields => $fields::text[], versions => $versions::integer[],
-    all_needs => $needs::integer[], limits => $limits::text::jsonb
-"""
+MANY = "names => $names::text[], all_fields => $fields::text[], classes => $classes::text::jsonb"
 _ENQUEUE_MANY = f"""
     select {{schema}}.jobs_enqueue_many(
         {MANY}, instant => $at::timestamptz, delay => $delay::float8, from_run => $run_id::bigint,
-        from_trace => $trace::text, parent => null, turn_of_parent => null) as ids
+        from_trace => $trace::text, parent => null) as ids
 """
 _SIGNAL = """
     select {schema}.jobs_signal(
@@ -54,14 +55,11 @@ _SIGNAL = """
 
 def columns_of(jobs: list[NewJob]) -> dict[str, object]:
     """The values of the parameters in `MANY`."""
-    limits = {job.name: job.rules for job in jobs if job.rules}
+    classes = {job.name: job.options for job in jobs}
     return {
         "names": [job.name for job in jobs],
-        "queues": [job.queue for job in jobs],
         "fields": [job.fields for job in jobs],
-        "versions": [job.version for job in jobs],
-        "needs": [job.needs for job in jobs],
-        "limits": as_json({name: json.loads(rules) for name, rules in limits.items()}),
+        "classes": as_json({name: options._asdict() for name, options in classes.items()}),
     }
 
 
@@ -82,7 +80,11 @@ async def enqueue(
     rows = await fetch(
         session,
         _ENQUEUE,
-        **job._asdict(),
+        name=job.name,
+        fields=job.fields,
+        queue=job.options.queue,
+        version=job.options.version,
+        order_rule=job.options.order_rule and as_json(job.options.order_rule),
         **provenance._asdict(),
         at=at,
         delay=delay.total_seconds(),
@@ -139,5 +141,5 @@ async def pause(session: Session, name: str, by: str, note: str | None) -> bool:
 
 
 async def resume(session: Session, name: str) -> bool:
-    query = "delete from {schema}.job_pauses where name = $name::text returning {schema}.jobs_ring(name)::text"
+    query = "delete from {schema}.job_pauses where name = $name::text returning {schema}.jobs_notify(name)::text"
     return bool(await fetch(session, query, name=name))

@@ -1,14 +1,19 @@
-"""Reading and writing a running job's journal. Every write is fenced, and gives None when the claim is gone."""
+"""What a running job reads and writes. Every write is fenced, and gives None when the claim is gone."""
 
 from datetime import datetime
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
-from elements_cron.store.jobs.attempts import MOST_BYTES
+from elements_cron.store.jobs.attempts import CLAIMED, MOST_BYTES, ClaimedJob, claimed_job
 from elements_cron.store.jobs.controls import MANY, NewJob, columns_of
 from elements_cron.store.session import Session, fetch
+from elements_cron.store.text import as_json
 
 _PAGE = 500
+
+
+class RowLocked(Exception):
+    """Somebody has locked the job's row by hand. Nothing was written, and the write can be tried again."""
 
 
 class Entry(NamedTuple):
@@ -23,20 +28,25 @@ class Entry(NamedTuple):
     last_child: int | None = None
 
 
-class Cursor(NamedTuple):
-    """Where in whose journal, and by which claim and version of the class."""
-
+class Fence(NamedTuple):
     job_id: int
     token: UUID
-    version: int
+
+
+class Cursor(NamedTuple):
+    """Where in the journal, and by which version of the class."""
+
+    turn: int
     position: int
+    version: int
 
 
 class Note(TypedDict):
-    """What `jobs_save` takes: an entry, progress, or word that the attempt is overdue."""
+    """What `jobs_save` takes: an entry, or progress and whether the attempt is overdue."""
 
     id: int
     token: str
+    turn: NotRequired[int]
     position: NotRequired[int]
     version: NotRequired[int]
     kind: NotRequired[str]
@@ -50,48 +60,72 @@ class Note(TypedDict):
 
 
 class Receipt(NamedTuple):
-    """`saved` is None while somebody's transaction locks the job, and False once the claim is gone."""
+    """`saved` is None while the job's row is locked by hand, and False once the claim is gone."""
 
     saved: bool | None
     until: datetime | None
 
 
-_ENTRY = "kind, name, result, until, kind in ('signal', 'gather') and finished_at is null, first_child, last_child"
-_CURSOR = "target => $job_id, claim => $token, class_version => $version, entry_at => $position"
+_ENTRY = "kind, name, result, until, status = 'waiting', first_child, last_child"
+_CURSOR = "target => $job_id, turn_number => $turn, entry_at => $position, class_version => $version"
 
 
-async def page(session: Session, job_id: int, start: int, end: int) -> list[Entry]:
-    """At least one of the entries from `start` to before `end`, and no more than fit in a statement."""
+async def page(session: Session, job_id: int, turn: int, start: int) -> list[Entry]:
+    """At least one of the entries from `start` on, and no more than fit in a reply."""
     query = f"""
         select {_ENTRY} from (
             select *, sum(octet_length(result)) over (
                 order by position rows between unbounded preceding and 1 preceding) as bytes_before
-            from {{schema}}.job_journal where job_id = $job_id and position >= $start and position < $end
+            from {{schema}}.job_journal where job_id = $job_id and turn = $turn and position between $start and $end
         ) entries where coalesce(bytes_before, 0) < {MOST_BYTES} order by position
     """
-    rows = await fetch(session, query, job_id=job_id, start=start, end=min(end, start + _PAGE))
+    rows = await fetch(session, query, job_id=job_id, turn=turn, start=start, end=start + _PAGE)
     return list(map(Entry._make, rows))
 
 
-async def save(session: Session, notes: list[str]) -> dict[int, Receipt]:
-    """`notes` are JSON, at most one for each job."""
-    rows = await fetch(session, "select * from {schema}.jobs_save(notes => $notes)", notes=f"[{','.join(notes)}]")
-    return {job_id: Receipt(saved, until) for job_id, saved, until in rows}
+async def save(session: Session, notes: list[Note]) -> list[Receipt]:
+    rows = await fetch(session, "select * from {schema}.jobs_save(notes => $notes)", notes=as_json(notes))
+    return list(map(Receipt._make, rows))
 
 
 async def await_signal(
-    session: Session, cursor: Cursor, names: list[str], instant: datetime | None, seconds: float | None
+    session: Session, fence: Fence, cursor: Cursor, names: list[str], instant: datetime | None, seconds: float | None
 ) -> Entry | None:
-    query = f"""
-        select {_ENTRY}
-        from {{schema}}.jobs_await_signal({_CURSOR}, names => $names, instant => $instant, seconds => $seconds)
-    """
-    rows = await fetch(session, query, **cursor._asdict(), names=names, instant=instant, seconds=seconds)
-    return Entry._make(rows[0]) if rows else None
+    call = f"jobs_await_signal({_CURSOR}, names => $names, instant => $instant, seconds => $seconds)"
+    row = await _fenced(session, fence, _ENTRY, call, **cursor._asdict(), names=names, instant=instant, seconds=seconds)
+    return row and Entry._make(row)
 
 
-async def gather(session: Session, cursor: Cursor, children: list[NewJob], trace: str | None) -> Entry | None:
-    query = f"select {_ENTRY} from {{schema}}.jobs_gather({_CURSOR}, label => $label, {MANY}, from_trace => $trace)"
+async def gather(
+    session: Session, fence: Fence, cursor: Cursor, children: list[NewJob], trace: str | None
+) -> Entry | None:
+    """`children` are needed only if the entry is new."""
+    call = f"jobs_gather({_CURSOR}, label => $label, {MANY}, from_trace => $trace)"
     label = ", ".join(sorted({child.name for child in children}))[:200]
-    rows = await fetch(session, query, **cursor._asdict(), **columns_of(children), label=label, trace=trace)
-    return Entry._make(rows[0]) if rows else None
+    values = cursor._asdict() | columns_of(children)
+    row = await _fenced(session, fence, _ENTRY, call, **values, label=label, trace=trace)
+    return row and Entry._make(row)
+
+
+async def arm(session: Session, fence: Fence, name: str, spec: object, evicted: list[str]) -> ClaimedJob | None:
+    """Sets a timer, or with no `spec` ends it."""
+    call = "jobs_arm(target => $job_id, timer_name => $name, new_spec => $spec, evicted => $evicted)"
+    row = await _fenced(session, fence, CLAIMED, call, name=name, spec=as_json(spec) if spec else None, evicted=evicted)
+    return row and claimed_job(row)
+
+
+async def listen(session: Session, fence: Fence, names: list[str] | None) -> ClaimedJob | None:
+    row = await _fenced(session, fence, CLAIMED, "jobs_listen_for(target => $job_id, names => $names)", names=names)
+    return row and claimed_job(row)
+
+
+async def _fenced(session: Session, fence: Fence, columns: str, call: str, **values: object) -> Any:
+    # With `offset 0`, Postgres tests the condition before it makes the call.
+    query = f"""
+        select written.*, ours from {{schema}}.job_is_ours(target => $job_id, claim => $token) ours
+        left join lateral (select {columns} from {{schema}}.{call} j where ours offset 0) written on true
+    """
+    [(*row, ours)] = await fetch(session, query, **fence._asdict(), **values)
+    if ours is None:
+        raise RowLocked
+    return row if ours else None

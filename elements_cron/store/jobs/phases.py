@@ -8,9 +8,6 @@ STATES = ("pending", "running", "waiting", "succeeded", "failed", "cancelled")
 # The `run_at` of a job that no clock will wake.
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
-# What a job may need of a worker: a release that knows this version of the schema.
-ANY_RELEASE, THIS_RELEASE = 8, 9
-
 
 class Phase(StrEnum):
     QUEUED = "queued"
@@ -31,6 +28,7 @@ class Move(StrEnum):
     FAIL = "fail"
     BACK_OFF = "back_off"
     HAND_BACK = "hand_back"
+    LINGER = "linger"  # A hand back while a thread still runs, whose lease is left to run out.
     SLEEP = "sleep"
     END_TURN = "end_turn"
     RESTART = "restart"

@@ -49,10 +49,12 @@ _RECORDS = """
            run_at, error, queue, key, idempotency_key,
            case when {schema}.job_between_turns(jobs) then timer ->> 'reason' else reason end as reason,
            coalesce(replacement -> 'timer' ->> 'description', timer ->> 'description') as repeat,
-           created_at, finished_at, {schema}.job_phase(jobs) as phase, version,
+           created_at, finished_at, phase, version,
            case when state = 'succeeded' and $results::boolean then result end as result,
            progress::text as progress, parent_id, warning
-    from {schema}.jobs where id = any($ids::bigint[]) order by id desc
+    from {schema}.jobs
+    left join lateral (select spec from {schema}.job_timers where job_id = id and name = '' limit 1) t(timer) on true
+    where id = any($ids::bigint[]) order by id desc
 """
 
 

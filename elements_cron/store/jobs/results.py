@@ -1,10 +1,9 @@
 """What finished jobs returned, for their parents and for whoever waits."""
 
+import json
 from typing import NamedTuple
 
 from elements_cron.store.session import Session, fetch
-
-_PAGE = 5000
 
 
 class Result(NamedTuple):
@@ -27,12 +26,10 @@ async def of(session: Session, job_id: int) -> Result | None:
 
 
 async def of_children(session: Session, parent_id: int, first: int, last: int) -> list[Result]:
-    query = f"{_RESULT} where parent_id = $parent_id and id between $first and $last order by id limit {_PAGE}"
-    found: list[Result] = []
-    while first <= last and (rows := await fetch(session, query, parent_id=parent_id, first=first, last=last)):
-        found += map(Result._make, rows)
-        first = found[-1].id + 1
-    return found
+    """The first page of them, or nothing if they are gone."""
+    query = "select {schema}.job_results_page(parent => $parent_id, first_id => $first, last_id => $last)"
+    [(page,)] = await fetch(session, query, parent_id=parent_id, first=first, last=last)
+    return list(map(Result._make, json.loads(page)))
 
 
 async def watch(session: Session, ids: list[int]) -> dict[int, bool]:

@@ -88,17 +88,17 @@ async def class_names(session: Session) -> set[str]:
     """Those that have stored jobs, a pause or a worker."""
     sources = [
         *(names_in(state) for state in FINISHED),
-        UNFINISHED_NAMES,
-        "select name from {schema}.jobs where state = 'running'",
+        "select name from {schema}.jobs_first_unfinished",
+        "select name from {schema}.jobs where phase = 'running'",
         "select name from {schema}.job_pauses",
         "select unnest(job_names) from {schema}.processes",
     ]
     return {row["name"] for row in await session.fetch(" union ".join(f"({source})" for source in sources))}
 
 
-def _names(condition: str) -> str:
-    """Hops from name to name along an index."""
-    first = f"select name from {{schema}}.jobs where {condition}"
+def names_in(state: str) -> str:
+    """The classes that have finished jobs in this state. It hops from name to name along an index."""
+    first = f"select name from {{schema}}.jobs where state = '{state}' and finished_at is not null"
     return f"""
         with recursive names as (
             ({first} order by name limit 1)
@@ -107,14 +107,6 @@ def _names(condition: str) -> str:
         )
         select name from names where name is not null
     """
-
-
-def names_in(state: str) -> str:
-    """The classes that have finished jobs in this state."""
-    return _names(f"state = '{state}' and finished_at is not null")
-
-
-UNFINISHED_NAMES = _names("state in ('pending', 'waiting')")
 
 
 def newest_finished(state: str, names: str, columns: str, last: str, most: str) -> str:
@@ -153,7 +145,7 @@ def _candidates(wanted: JobFilter) -> str:
         if wanted.state in (None, ending)
     ]
     if wanted.state in (None, "running"):
-        running = "select id, name, state from {schema}.jobs where state = 'running' order by lease_until offset 0"
+        running = "select id, name, state from {schema}.jobs where phase = 'running' order by token offset 0"
         parts.append(f"select id from ({running}) running where {where}")
     if wanted.state in (None, "pending", "waiting"):
         # Their index is not in the order of ids. So unless the newest jobs hold enough of them, they are sorted.
@@ -168,7 +160,7 @@ def _candidates(wanted: JobFilter) -> str:
             union all
             select id from (
                 select id from {{schema}}.jobs where state in ('pending', 'waiting') and {name} and {state}
-                order by name, lane_key, run_at offset 0
+                order by name, partition_key, least_version, run_at offset 0
             ) j where not (select enough from size) and id <= $last::bigint
         """)
     return f"select id from ({' union all '.join(f'({part})' for part in parts)}) found {newest}"

@@ -1,8 +1,7 @@
-"""Installing the schema, and upgrading it while the previous release runs on it."""
+"""Installing the schema, and upgrading what an earlier release stored."""
 
-from elements_cron.store.migrations.migrator import Migrator, StillUpgrading
+from elements_cron.store.migrations.migrator import Migrator, StillUpgrading, version
 from elements_cron.store.migrations.scripts import script
-from elements_cron.store.migrations.sources import LATEST, in_schema
-from elements_cron.store.migrations.upgrade import version
+from elements_cron.store.migrations.sources import IS_CURRENT, LATEST, in_schema
 
-__all__ = ["LATEST", "Migrator", "StillUpgrading", "in_schema", "script", "version"]
+__all__ = ["IS_CURRENT", "LATEST", "Migrator", "StillUpgrading", "in_schema", "script", "version"]

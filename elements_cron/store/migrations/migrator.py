@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import asyncpg
 
-from elements_cron.errors import Unavailable
-from elements_cron.store.migrations import scripts, upgrade
-from elements_cron.store.migrations.sources import LATEST
+from elements_cron.errors import SetupError, Unavailable
+from elements_cron.store.migrations import scripts
+from elements_cron.store.migrations.sources import LATEST, in_schema
 
 log = logging.getLogger("elements_cron")
 
@@ -21,18 +21,43 @@ START_UP_PATIENCE = 20.0
 _LATER_PATIENCE = 2.0
 # How often to ask what holds the upgrade up. Asking also keeps idle_session_timeout from closing the connection.
 _LOOK_EVERY = 0.25
-_INSTALL_TIMEOUT = 600.0
+# Only so that a connection which has gone silent is given up in the end.
+_LONGEST_TRY = 3600.0
+_TRY_AGAIN = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+_CHANGED_BY_HAND = (asyncpg.IntegrityConstraintViolationError, asyncpg.DependentObjectsStillExistError)
 
 _OLDEST_TRANSACTION = """
     select pid from pg_stat_activity
     where datname = current_database() and backend_type = 'client backend' and xact_start < now() - interval '1 second'
-      and query !~ '[$]migration[$]|index concurrently'
+      and query !~ '[$]migration[$]'
     order by xact_start limit 1
 """
 
 
 class StillUpgrading(Unavailable):
     """The upgrade goes on in the background. Until it ends, the process behaves as in an outage."""
+
+
+async def version(connection: asyncpg.Connection, schema: str) -> int:
+    """The last migration applied, or 0."""
+    if not await connection.fetchval("select to_regclass($1)::text", in_schema("{schema}.migrations", schema)):
+        return 0
+    return await connection.fetchval(in_schema("select max(version) from {schema}.migrations", schema)) or 0
+
+
+async def migrate(connection: asyncpg.Connection, schema: str) -> None:
+    """Tries for as long as it takes. Any number of processes may do so at once, and any may die at any point."""
+    while True:
+        try:
+            await connection.execute(scripts.migration(schema), timeout=_LONGEST_TRY)
+            return
+        except _TRY_AGAIN:
+            continue  # The script has paused already.
+        except _CHANGED_BY_HAND as error:
+            raise SetupError(
+                f'The schema "{schema}" can\'t be upgraded, and is as it was. Something was changed or added by hand '
+                f"that stands in the way, such as a view of a column that is to go. Take that away.\n{error}"
+            ) from None
 
 
 class Migrator:
@@ -46,16 +71,14 @@ class Migrator:
         self._patient_until: float | None = None
         self._last_report = ""
 
-    async def migrate(self, connection: asyncpg.Connection, found: int, *, pooled: bool) -> None:
+    async def migrate(self, connection: asyncpg.Connection, found: int) -> None:
         """Brings the schema from the version `found` to the latest, or raises `StillUpgrading`."""
         if not found:
-            await connection.execute(scripts.install(self._schema), timeout=_INSTALL_TIMEOUT)
-            # The previous release may have installed its own first.
-            if await upgrade.version(connection, self._schema) >= LATEST:
-                return
+            await migrate(connection, self._schema)
+            return
         self._patient_until = self._patient_until or time.monotonic() + START_UP_PATIENCE
         give_up_at = max(self._patient_until, time.monotonic() + _LATER_PATIENCE)
-        outcome = self._under_way(pooled)
+        outcome = self._under_way()
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.wrap_future(outcome), _LOOK_EVERY)
@@ -66,23 +89,23 @@ class Migrator:
             if time.monotonic() >= give_up_at:
                 raise StillUpgrading(report)
 
-    def _under_way(self, pooled: bool) -> Future[None]:
-        """On a thread, since an index's build must outlast the callers, who come from several event loops."""
+    def _under_way(self) -> Future[None]:
+        """On a thread, since a long upgrade must outlast the callers, who come from several event loops."""
         with self._starting:
             if self._outcome is None or self._outcome.done():
                 self._outcome = Future()
                 self._outcome.set_running_or_notify_cancel()
-                upgrading = self._upgrade(self._outcome, pooled)
+                upgrading = self._upgrade(self._outcome)
                 threading.Thread(
                     target=asyncio.run, args=[upgrading], name="elements_cron upgrade", daemon=True
                 ).start()
             return self._outcome
 
-    async def _upgrade(self, outcome: Future[None], pooled: bool) -> None:
+    async def _upgrade(self, outcome: Future[None]) -> None:
         try:
             connection = await self._connect()
             try:
-                await upgrade.upgrade(connection, self._schema, pooled=pooled)
+                await migrate(connection, self._schema)
             finally:
                 connection.terminate()
         except Exception as error:
@@ -92,7 +115,7 @@ class Migrator:
 
     async def _report(self, connection: asyncpg.Connection) -> str:
         report = f'The schema "{self._schema}" is being upgraded to version {LATEST}.'
-        if pid := await connection.fetchval(_OLDEST_TRANSACTION, timeout=_INSTALL_TIMEOUT):
+        if pid := await connection.fetchval(_OLDEST_TRANSACTION, timeout=_LONGEST_TRY):
             report += f" That may have to wait until the transaction of Postgres backend {pid} has ended."
         if report != self._last_report:
             self._last_report = report

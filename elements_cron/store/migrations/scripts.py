@@ -1,16 +1,12 @@
-"""The transactions that change the schema. Each is sent whole, so that no lock is held across a round trip."""
+"""The transaction that installs or upgrades the schema. It is sent whole, so no lock is held across a round trip.
+
+An upgrade first locks the jobs' tables, which enqueues wait for, and takes the steps that may be slow. Only at its
+very end does it lock anything that ticks use.
+"""
 
 import re
 
 from elements_cron.store.migrations import sources
-from elements_cron.store.migrations.sources import LATEST, Step
-
-# The previous release takes this same lock to install its schema.
-_LOCK_KEY = "hashtext('elements_cron migrations'), hashtext('{channel}')"
-_VERSION = "(select coalesce(max(version), 0) from {schema}.migrations)"
-# An unfinished upgrade keeps its place in a comment, which commits with each step and needs no table of its own.
-_STEPS_DONE = "coalesce(substring(obj_description('{schema}.migrations'::regclass, 'pg_class') from '^\\d+')::int, 0)"
-PROGRESS = f"select {_VERSION}, {_STEPS_DONE}"
 
 # Several statements in one message are one transaction, so these settings end with the message, behind a pooler too.
 _SETTINGS = """\
@@ -20,66 +16,106 @@ set local lock_timeout = 0;
 set local check_function_bodies = off;
 """
 
-_RECORD_VERSION = f"""\
-insert into {{schema}}.migrations select generate_series(1, {LATEST}), now() on conflict do nothing;
-comment on table {{schema}}.migrations is null;
-"""
-
-_INSTALL = """\
-do $migration$ begin
-perform pg_advisory_xact_lock({lock_key});
-if not exists (select from pg_namespace where nspname = '{channel}') then
-    create schema {schema};
-end if;
-create table if not exists {schema}.migrations (version integer primary key, applied_at timestamptz not null);
-if not exists (select from {schema}.migrations) then
-{body}
-end if;
-end $migration$;
-"""
-
-_CHANGE = """\
+_MIGRATE = """\
 do $migration$
 declare
-    steps_done integer;
+    stored integer;
     old_objects oid[];
     command text;
 begin
-if not pg_try_advisory_xact_lock({lock_key}) or exists (
-    select from pg_stat_progress_create_index build join pg_locks using (pid) join pg_class c on c.oid = relation
-    where build.datname = current_database() and relnamespace = '{schema}'::regnamespace and relname = any({names})
-) then
-    raise lock_not_available using message = 'Another process is upgrading the schema {schema}.';
+perform pg_advisory_xact_lock(hashtext('elements_cron migrations'), hashtext('{channel}'));
+-- Not to_regclass, whose cache may not yet show what the lock's last holder made.
+if exists (select from pg_tables where schemaname = '{channel}' and tablename = 'migrations') then
+    stored := (select max(version) from {schema}.migrations);
 end if;
-if {version} >= {latest} then
+if stored >= {latest} then
     return;
+elsif stored < {oldest} then
+    raise 'The schema {schema} is at version %, and no release has stored one below {oldest}.', stored;
+elsif stored is null then
+    if not exists (select from pg_namespace where nspname = '{channel}') then
+        create schema {schema};
+    end if;
+    create table if not exists {schema}.migrations (version integer primary key, applied_at timestamptz not null);
+{tables}
+else
+{upgrade}
 end if;
-steps_done := {steps_done};
+{functions}
+if stored is not null then
+{grant}
+end if;
+insert into {schema}.migrations select generate_series(1, {latest}), now() on conflict do nothing;
+perform pg_notify('{channel}_jobs', ''), pg_notify('{channel}_cron', '');
+end $migration$;
+"""
+
+_UPGRADE = """\
 -- What is made here gets the owner of what is there, whoever runs this.
 perform set_config('role', pg_get_userbyid(relowner), true) from pg_class
 where oid = '{schema}.jobs'::regclass and has_schema_privilege(relowner, relnamespace, 'create');
 old_objects := array(select oid from pg_class where relnamespace = '{schema}'::regnamespace
                      union all select oid from pg_proc where pronamespace = '{schema}'::regnamespace);
-loop begin
-    -- Waiting for this lock holds up no reader or writer, and after deadlock_timeout autovacuum gives way to it.
+comment on table {schema}.migrations is null;
+{lock_jobs}
+-- Our triggers and views would be in the way of the steps, and so would an index whose build was cut off.
+for command in
+    select format('drop trigger %I on %s', tgname, tgrelid::regclass) from pg_trigger t join pg_proc p on p.oid = tgfoid
+    where pronamespace = '{schema}'::regnamespace and proname ~ '^jobs_'
+    union all
+    select format('drop view %s', oid::regclass) from pg_class
+    where relnamespace = '{schema}'::regnamespace and relname = any({views}) and relname ~ '^job' and relkind = 'v'
+    union all
+    select format('drop index %s', oid::regclass) from pg_class join pg_index on indexrelid = oid
+    where relnamespace = '{schema}'::regnamespace and relname ~ '^job' and not indisvalid
+loop
+    execute command;
+end loop;
+{slow_steps}
+{lock_ticks}
+for command in
+    select format('drop function %s', oid::regprocedure) from pg_proc
+    where pronamespace = '{schema}'::regnamespace and proname ~ '^(jobs?_|cron_|this_release$|signal_entry$)'
+    union all
+    select format('drop %s %s', case relkind when 'v' then 'view' when 'i' then 'index' else 'type' end, oid::regclass)
+    from pg_class left join pg_index on indexrelid = oid
+    where relnamespace = '{schema}'::regnamespace
+      and (relname = any({views} || {types}) and relkind in ('v', 'c') or not indisvalid)
+loop
+    begin
+        execute command;
+    exception when dependent_objects_still_exist then
+        null;  -- A user's view calls it. It is replaced where it stands.
+    end;
+end loop;
+{quick_steps}
+"""
+
+# The first wait holds up no reader or writer, and after deadlock_timeout autovacuum gives way to it. Everyone queues
+# behind the second, so it is short. The pause is spent under the advisory lock, so that many processes get in the way
+# no more often than one.
+_LOCK = """\
+for try in 1..{tries} loop begin
     perform set_config('lock_timeout', (setting::int + 1000)::text, true)
     from pg_settings where name = 'deadlock_timeout';
-    for command in
-        select format('lock table %s in share update exclusive mode', oid::regclass) from pg_class
-        where relnamespace = '{schema}'::regnamespace and relkind = 'r' and relname = any({names}) order by oid
-    loop
-        execute command;
-    end loop;
-    -- Everyone queues behind a wait for any stronger lock, so that wait is short.
-    set local lock_timeout = {lock_milliseconds};
-
-{body}
+    execute format('lock table %s in share update exclusive mode', {tables});
+    perform set_config('lock_timeout', least(100 * try, 400)::text, true);
+    execute format('lock table %s', {tables});
     exit;
 exception when lock_not_available or deadlock_detected then
-    -- The pause is spent under the advisory lock, so that many processes get in the way no more often than one.
-    perform pg_sleep({pause});
-    {after_pause}
+    perform pg_sleep(least(0.3 * try, 2.4));
+    if try = {tries} then
+        raise;
+    end if;
 end; end loop;
+"""
+# A statement that holds one of these and waits for another makes a try fail, so the busiest comes first.
+_JOBS_TABLES = """(
+        select string_agg(oid::regclass::text, ', ' order by relname <> 'jobs', oid) from pg_class
+        where relnamespace = '{schema}'::regnamespace and relkind = 'r' and relname ~ '^job')"""
+_TICKS_TABLES = "'{schema}.cron_schedules, {schema}.processes'"
+
+_GRANT = """\
 -- Each role gets the rights on a new table, sequence or function that it has on an old one.
 for command in
     with made as (
@@ -89,7 +125,7 @@ for command in
           and oid in (select relation from pg_locks where pid = pg_backend_pid())
         union all
         select 'routine', oid::regprocedure::text from pg_proc
-        where pronamespace = '{schema}'::regnamespace and proname = any({names}) and oid <> all(old_objects)
+        where pronamespace = '{schema}'::regnamespace and proname = any({routines}) and oid <> all(old_objects)
     ), models (kind, rights) as (
         select 'table', coalesce(relacl, acldefault('r', relowner)) from pg_class where oid = '{schema}.jobs'::regclass
         union all
@@ -105,87 +141,51 @@ for command in
 loop
     execute command;
 end loop;
-end $migration$;
-"""
-
-_DROP_IF_INVALID = """\
-if exists (select from pg_index where indexrelid = to_regclass('{schema}.{index}') and not indisvalid) then
-    drop index {schema}.{index};  -- A build that was interrupted left it.
-end if;
 """
 
 _HEADING = """\
 -- Installs or upgrades the schema {schema}, and does nothing when it is up to date.
--- An upgrade by this script is one transaction, so jobs and ticks wait while it builds indexes.
--- `elements db migrate` takes the same steps one by one, and stops nothing.
+-- If it fails for want of a lock, it has changed nothing: run it again.
 """
 
-_LOCK_MILLISECONDS = (100, 200, 400)
-_PAUSES = (0.3, 0.6, 1.2, 2.4)
 
-
-def install(schema: str) -> str:
-    """Does nothing to a schema that any release has installed."""
-    return sources.in_schema(_SETTINGS + _install(), schema)
-
-
-def take_step(schema: str, number: int, tries: int) -> str:
-    """The SQL raises `lock_not_available` if it must be tried again.
-
-    It builds no index: it drops a half-built one, or records the step as done if a whole one is there.
-    """
-    step = sources.steps()[number]
-    if step.builds:
-        work = _cleared(step) + _when(f"to_regclass('{{schema}}.{step.builds}') is not null", _record(number))
-    else:
-        work = f"{step.in_transaction}\n{_record(number)}"
-    return sources.in_schema(
-        _SETTINGS + _change(_when(f"steps_done = {number}", work), [step], tries, after_pause="raise;"), schema
+def migration(schema: str) -> str:
+    """The SQL raises `lock_not_available` or `deadlock_detected` if it must be tried again."""
+    functions = sources.functions()
+    upgrade = _filled(
+        _UPGRADE,
+        lock_jobs=_filled(_LOCK, tables=_JOBS_TABLES, tries=8),
+        slow_steps=_steps(holds_up_ticks=False),
+        lock_ticks=_filled(_LOCK, tables=_TICKS_TABLES, tries=3),
+        quick_steps=_steps(holds_up_ticks=True),
+        views=_names("view", functions),
+        types=_names("type", functions),
     )
+    body = _filled(
+        _MIGRATE,
+        latest=sources.LATEST,
+        oldest=sources.OLDEST,
+        tables=sources.tables(),
+        upgrade=upgrade,
+        functions=functions,
+        grant=_filled(_GRANT, routines=_names("function", functions)),
+    )
+    return sources.in_schema(_SETTINGS + body, schema)
 
 
 def script(schema: str) -> str:
-    """Everything in one transaction, which any client or migration tool can run."""
-    steps = sources.steps()
-    work = "".join(
-        _when(f"steps_done <= {number}", f"{_cleared(step)}{step.in_transaction}") for number, step in enumerate(steps)
-    )
-    upgrade = _change(work + _RECORD_VERSION, steps, tries=2, after_pause="")
-    return sources.in_schema(f"{_HEADING}begin;\n{_SETTINGS}\n{_install()}\n{upgrade}\ncommit;\n", schema)
+    """The same, for any client or migration tool."""
+    return f"{sources.in_schema(_HEADING, schema)}begin;\n{migration(schema)}commit;\n"
 
 
-def _install() -> str:
-    return _filled(_INSTALL, lock_key=_LOCK_KEY, body=f"{sources.tables()}\n{sources.functions()}\n{_RECORD_VERSION}")
+def _steps(*, holds_up_ticks: bool) -> str:
+    steps = [step for step in sources.steps() if step.holds_up_ticks == holds_up_ticks]
+    return "".join(f"if stored < {step.version} then\n{step.sql}end if;\n" for step in steps)
 
 
-def _change(body: str, steps: list[Step], tries: int, after_pause: str) -> str:
-    names = sorted({name for step in steps for name in re.findall(r"\{schema\}\.(\w+)", step.sql)})
-    return _filled(
-        _CHANGE,
-        lock_key=_LOCK_KEY,
-        version=_VERSION,
-        latest=LATEST,
-        steps_done=_STEPS_DONE,
-        names=f"array{names}::name[]",
-        lock_milliseconds=_LOCK_MILLISECONDS[: tries + 1][-1],
-        pause=_PAUSES[: tries + 1][-1],
-        after_pause=after_pause,
-        body=body,
-    )
-
-
-def _cleared(step: Step) -> str:
-    return _filled(_DROP_IF_INVALID, index=step.builds) if step.builds else ""
-
-
-def _record(number: int) -> str:
-    if number + 1 == len(sources.steps()):
-        return _RECORD_VERSION
-    return f"comment on table {{schema}}.migrations is '{number + 1} steps of the upgrade to {LATEST} are done';"
-
-
-def _when(condition: str, body: str) -> str:
-    return f"if {condition} then\n{body}\nend if;\n"
+def _names(kind: str, functions: str) -> str:
+    names = re.findall(rf"^create (?:or replace )?{kind} \{{schema\}}\.(\w+)", functions, re.MULTILINE)
+    return f"array{names}::name[]"
 
 
 def _filled(template: str, **values: object) -> str:

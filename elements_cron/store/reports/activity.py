@@ -41,7 +41,11 @@ def _ended(table: str, columns: str, condition: str) -> str:
 _NEWEST = newest_finished("succeeded", names_in("succeeded"), "keep_until - finished_at as keep", str(LARGEST_ID), "1")
 _OF_JOB = "($name::text is null or (select name = $name from {schema}.jobs where id = job_id)) as wanted"
 # A job that ended with a turn is counted with the turns.
-_JOBS = "started_at - run_at as waited, coalesce(name = $name::text, true) and wake is null as wanted"
+_JOBS = """
+    started_at - run_at as waited,
+    coalesce(name = $name::text, true) and not exists (
+        select from {schema}.job_turns where job_id = id and number = turn offset 0) as wanted
+"""
 _TURNS = f"started_at - (wake ->> 'due')::timestamptz as waited, {_OF_JOB}"
 _ACTIVITY = f"""
     with keeps as materialized (

@@ -40,7 +40,6 @@ _LATEST_ERRORS = f"""
         select job_id, failed_at from {{schema}}.job_errors order by id desc limit {_LATEST_ATTEMPTS}
     ) latest where failed_at > {_SINCE} group by job_id
 """
-# The previous release leaves no record of a turn, only its error.
 _UNFINISHED = f"""
     select j.*, at from (
         select job_id, max(at) as at from (
@@ -91,7 +90,7 @@ async def failed_turns(session: Session, name: str | None, since: datetime | Non
     query = f"""
         select job_id, name, number, {brief("t.error")}, t.finished_at from {{schema}}.job_turns t, lateral (
             select name from {{schema}}.jobs
-            where id = job_id and finished_at is null and rerun is distinct from number and {_NAMED} offset 0
+            where id = job_id and finished_at is null and {_NAMED} offset 0
         ) j
         where status = 'failed' and t.finished_at > {_SINCE} order by t.finished_at desc limit $most::integer
     """

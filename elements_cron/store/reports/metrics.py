@@ -3,7 +3,6 @@
 import json
 from typing import NamedTuple
 
-from elements_cron.store.jobs.search import UNFINISHED_NAMES
 from elements_cron.store.session import Session
 
 
@@ -39,16 +38,15 @@ def _by_class(rows: str) -> str:
 
 
 def _waiting_for(kind: str) -> str:
-    """The test for both kinds repeats the condition of the index job_journal_open."""
     return f"""(
         select j.name from {{schema}}.job_journal w, lateral (
-            select name from {{schema}}.jobs where id = job_id and state = 'waiting' offset 0
-        ) j where w.finished_at is null and kind in ('signal', 'gather') and kind = '{kind}') waits"""
+            select name from {{schema}}.jobs where id = job_id and turn = w.turn and state = 'waiting' offset 0
+        ) j where status = 'waiting' and kind = '{kind}') waits"""
 
 
 _TALLIES = {
-    "running": "{schema}.jobs where state = 'running'",
-    "overdue": "{schema}.jobs where state = 'running' and overdue_at is not null",
+    "running": "{schema}.jobs where phase = 'running'",
+    "overdue": "{schema}.jobs where phase = 'running' and overdue_at is not null",
     "awaiting_signal": _waiting_for("signal"),
     "awaiting_children": _waiting_for("gather"),
     "unread_signals": """(
@@ -61,21 +59,24 @@ _TALLIES = {
 _UNFINISHED = "{schema}.jobs where state in ('pending', 'waiting')"
 # Backlogs are read class by class along the index, so that jobs which are not due yet cost nothing.
 _FIGURES = f"""
-    with moment as materialized (select {{schema}}.clock() as now), names as ({UNFINISHED_NAMES})
+    with moment as materialized (select {{schema}}.clock() as now)
     select extract(epoch from now)::float8,
         (select coalesce(json_agg(json_build_array(name, extract(epoch from last_success_at), paused_at is not null)),
                          '[]')
          from {{schema}}.cron_tasks where name = any($1::text[])),
         (select coalesce(json_agg(json_build_array(name, queue, depth, extract(epoch from now - oldest), held)), '[]')
-         from names,
-         lateral (
-             select count(*) as depth, min(run_at) as oldest, count(*) filter (where lane_key > '') as held from (
-                 select run_at, lane_key from {_UNFINISHED} and name = names.name and lane_key = '' and run_at <= now
-                 union all select run_at, lane_key from {_UNFINISHED} and name = names.name and lane_key > ''
-             ) due
-         ) due,
-         lateral (select queue from {_UNFINISHED} and name = names.name order by lane_key, run_at limit 1) first
-         where depth > 0),
+         from (
+             select name, min(queue) as queue, sum(depth) as depth, min(oldest) as oldest,
+                    coalesce(sum(depth) filter (where partition_key > ''), 0) as held
+             from {{schema}}.jobs_first_unfinished f, lateral (
+                 select count(*) as depth, min(run_at) as oldest from (
+                     select run_at from {_UNFINISHED} and f.partition_key = '' and name = f.name and partition_key = ''
+                         and least_version = f.least_version and run_at <= now
+                     union all
+                     select run_at from {_UNFINISHED} and f.partition_key > '' and name = f.name and partition_key > ''
+                 ) due
+             ) due group by name
+         ) backlogs where depth > 0),
         json_build_object({", ".join(f"'{gauge}', {_by_class(rows)}" for gauge, rows in _TALLIES.items())})
     from moment
 """

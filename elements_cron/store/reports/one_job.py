@@ -92,25 +92,24 @@ async def errors(session: Session, job_id: int, turn: int | None = None, limit: 
     return [JobError._make(row) for row in reversed(await fetch(session, query, job=job_id, turn=turn, most=limit))]
 
 
-async def journal(session: Session, job_id: int, past_turn: int | None, limit: int) -> list[JournalRow]:
-    """Of the turn under way, or of one that is over."""
-    source = "job_past_journal where turn = $turn::integer and" if past_turn else "job_journal where"
+async def journal(session: Session, job_id: int, turn: int, limit: int) -> list[JournalRow]:
     query = f"""
         select kind, name, until, started_at, finished_at,
                case when kind = 'signal' then {_short("result")} end
-        from {{schema}}.{source} job_id = $job::bigint and kind <> 'memory' order by position desc limit $most::integer
+        from {{schema}}.job_journal where job_id = $job::bigint and turn = $turn::integer and kind <> 'memory'
+        order by position desc limit $most::integer
     """
-    rows = await fetch(session, query, job=job_id, turn=past_turn, most=limit)
+    rows = await fetch(session, query, job=job_id, turn=turn, most=limit)
     return [JournalRow._make(_decoded(row)) for row in reversed(rows)]
 
 
 async def turns(session: Session, job_id: int, also: int | None, limit: int) -> list[TurnRow]:
     """The latest, the latest that failed, and the one numbered `also`."""
-    latest = "select number from {schema}.job_turns where job_id = $job::bigint"
+    latest = "select number from {schema}.job_turns where job_id = $job::bigint and status <> 'running'"
     query = f"""
         select number, status, wake ->> 'name', wake -> 'timer' ->> 'reason', {brief("error")}, warning, started_at,
                finished_at
-        from {{schema}}.job_turns where job_id = $job::bigint and number = any(array(
+        from {{schema}}.job_turns where job_id = $job::bigint and status <> 'running' and number = any(array(
             ({latest} order by number desc limit $most::integer)
             union ({latest} and status = 'failed' order by number desc limit $most) union select $also::integer))
         order by number
@@ -121,15 +120,9 @@ async def turns(session: Session, job_id: int, also: int | None, limit: int) -> 
 async def timers(session: Session, job_id: int) -> list[TimerRow]:
     """`next_at` is unknown for the timer whose turn is under way, and for one that has just been set."""
     query = """
-        select t.name, spec ->> 'description', spec ->> 'reason', nullif(due, {schema}.never()), t.fires,
+        select nullif(t.name, ''), spec ->> 'description', spec ->> 'reason', nullif(due, {schema}.never()), fires,
                (spec ->> 'max_fires')::integer
-        from {schema}.jobs j, lateral (
-            select null, timer, fires, coalesce(timer_due, case when {schema}.job_between_turns(j) then run_at end)
-            where timer is not null
-            union all
-            select key, value -> 'spec', (value -> 'fires')::integer, (value ->> 'due')::timestamptz
-            from jsonb_each(timers)
-        ) t(name, spec, fires, due)
+        from {schema}.job_timers t join {schema}.jobs on id = job_id
         where id = $job::bigint and finished_at is null order by 4, 1
     """
     return [TimerRow._make(row) for row in await fetch(session, query, job=job_id)]

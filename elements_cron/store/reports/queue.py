@@ -52,17 +52,27 @@ class Pause(NamedTuple):
     note: str | None
 
 
-_ABANDONED = """coalesce(lease_until < (select {schema}.clock()) and not exists (
-    select from {schema}.processes where j.name = any(job_names) and alive_until > (select {schema}.clock())), false)"""
+_ABANDONED = """phase in ('running', 'stopping')
+    and not exists (
+        select from {schema}.job_leases l where l.token = j.token and expires_at >= (select {schema}.clock()))
+    and not exists (
+        select from {schema}.processes where j.name = any(job_names) and alive_until > (select {schema}.clock()))
+"""
 
 _SITUATIONS = f"""
-    select id, earlier_attempts + attempts, {{schema}}.job_recurs(j),
-           coalesce(coalesce(replacement -> 'timer', timer) -> 'max_fires' = '1', false), {{schema}}.job_turn(j),
-           (select json_build_object('signals', signals, 'children', children_left)::text from {{schema}}.job_journal
-            where job_id = j.id and position = j.journal_length - 1 and kind in ('signal', 'gather')
-              and finished_at is null and j.state = 'waiting'),
-           array(select jsonb_object_keys(timers) order by 1),
-           listens, case when {{schema}}.job_phase(j) = 'held' then {{schema}}.job_held_by(j) end,
+    select id, earlier_attempts + attempts, {{schema}}.job_recurs(id),
+           coalesce(coalesce(replacement -> 'timer', (
+               select spec from {{schema}}.job_timers t where job_id = j.id and t.name = ''
+           )) -> 'max_fires' = '1', false),
+           turn,
+           (select json_build_object('signals', signals, 'children', case when kind = 'gather' then (
+                select count(*) from {{schema}}.jobs
+                where parent_id = j.id and id between first_child and last_child and finished_at is null) end)::text
+            from {{schema}}.job_journal e
+            where job_id = j.id and e.turn = j.turn and status = 'waiting' and j.state = 'waiting' limit 1),
+           array(select t.name from {{schema}}.job_timers t where job_id = j.id and t.name <> '' order by 1),
+           (select signals from {{schema}}.job_listeners where job_id = j.id),
+           case when phase = 'held' then {{schema}}.job_held_by(j) end,
            finished_at is null and name in (select name from {{schema}}.job_pauses),
            overdue_at, {_ABANDONED}, cron_run_id, worker
     from {{schema}}.jobs j where id = any($1::bigint[])
@@ -72,9 +82,11 @@ _SITUATIONS = f"""
 def _count(state: str) -> str:
     """Each `order by` keeps the planner on an index, whatever the statistics say."""
     if state in ("pending", "waiting"):
-        rest = "order by name, lane_key, run_at"
+        rest = "order by name, partition_key, least_version, run_at"
+    elif state == "running":
+        rest = "and phase = 'running' order by token"
     else:
-        rest = "order by lease_until" if state == "running" else "and keep_until is not null order by keep_until"
+        rest = "and keep_until is not null order by keep_until"
     return f"(select count(*) from (select from {{schema}}.jobs where state = '{state}' {rest} limit {MOST_COUNTED}) j)"
 
 
@@ -99,7 +111,7 @@ async def stuck(session: Session, limit: int) -> list[StuckJob]:
     query = f"""
         select id, name, worker, abandoned from (
             select id, name, worker, overdue_at, {_ABANDONED} as abandoned from {{schema}}.jobs j
-            where state = 'running' or (state <> 'running' and lease_until is not null)
+            where phase in ('running', 'stopping')
         ) attempts where abandoned or overdue_at is not null order by id + 0 limit $1::integer
     """
     return [StuckJob._make(row) for row in await session.fetch(query, limit)]

@@ -67,7 +67,6 @@ class Disagreement(NamedTuple):
 
 _ALIVE = "{schema}.processes where alive_until > (select {schema}.clock())"
 
-_DESCRIPTION = "coalesce(true_description, description)"
 _PRESENT = f"""
     select distinct on (task_id) *, id in (select unnest(schedule_ids) from {_ALIVE}) as live
     from {{schema}}.cron_schedules where {{wanted}} order by task_id, live desc, superseded, declared_at desc
@@ -88,7 +87,7 @@ def _of_latest_tick(condition: str) -> str:
 _NAMED = "select id from {schema}.cron_tasks where name = any($1::text[])"
 _TASK_ROWS = f"""
     with present as ({_PRESENT})
-    select t.name, s.phrase, {_DESCRIPTION}, s.options::text, s.declared_at, coalesce(s.live, false),
+    select t.name, s.phrase, description, s.options::text, s.declared_at, coalesce(s.live, false),
            greatest(t.last_tick, s.since), t.last_success_at, t.paused_at, pause.asked_by, pause.note,
            t.id in (select task_id from {{schema}}.cron_requests),
            case when t.token is not null then t.lease_until end, t.replica, t.tick, t.waiting,
@@ -130,7 +129,7 @@ def _task_row(row: Any) -> TaskRow:
 async def cohorts(session: Session, settled_before: datetime) -> list[Cohort]:
     """Paused tasks are left out."""
     query = f"""
-        select {_DESCRIPTION}, greatest(last_tick, since), (options ->> 'jitter')::float8, live, array_agg(name)
+        select description, greatest(last_tick, since), (options ->> 'jitter')::float8, live, array_agg(name)
         from {{schema}}.cron_tasks t join ({_PRESENT.replace("{wanted}", "true")}) s on s.task_id = t.id
         where paused_at is null and greatest(last_tick, since) < $1 group by 1, 2, 3, 4
     """
@@ -181,7 +180,7 @@ async def disagreements(session: Session) -> list[Disagreement]:
     """Each schedule of the tasks for which live replicas declare more than one."""
     query = f"""
         select t.name, description, replicas from (
-            select task_id, {_DESCRIPTION} as description, replicas, count(*) over (partition by task_id) as rivals
+            select task_id, description, replicas, count(*) over (partition by task_id) as rivals
             from (select id, array_agg(name order by name) as replicas
                   from (select name, unnest(schedule_ids) as id from {_ALIVE}) declared group by id) live
             join {{schema}}.cron_schedules using (id)

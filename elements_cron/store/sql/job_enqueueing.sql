@@ -1,167 +1,104 @@
--- Storing a job, and replacing one that is stored.
--- A "change" is what a replace asks for: fields, version, timer, run_at, and "at", the instant at which it came.
--- If jitter puts run_at off, "tick" is what it stands for. A tick that has passed is owed, whatever changes after it.
+-- Storing jobs. "order_rule" is the class's limit that has ordered=True, if any.
 
+-- Returns the job's id, or null if the caller must work out a timer's first tick again.
 create or replace function {schema}.jobs_enqueue(
-    job_name text, job_queue text, job_fields jsonb, job_version integer, job_needs integer, instant timestamptz,
-    delay float8, job_key text, job_idempotency_key text, job_timer jsonb, first_tick timestamptz, replacing boolean,
+    job_name text, job_queue text, job_fields jsonb, job_version integer, order_rule jsonb, instant timestamptz,
+    delay float8, job_key text, job_idempotency_key text, timer jsonb, first_tick timestamptz, replacing boolean,
     from_run bigint, from_trace text
 ) returns bigint language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
     due timestamptz := coalesce(instant, moment + make_interval(secs => delay));
-    job_id bigint;
+    new_id bigint;
     existing {schema}.jobs;
+    change jsonb;
 begin
-    loop  -- The job in the way may finish, or be pruned, between the two statements.
+    loop  -- The job in the way may finish, or be pruned, between the statements.
         insert into {schema}.jobs (
-            name, queue, fields, version, least_version, needs, state, run_at, key, idempotency_key, timer, armed_at,
-            timer_tick, created_at, cron_run_id, trace)
+            name, queue, fields, version, least_version, phase, state, run_at, key, idempotency_key, created_at,
+            cron_run_id, trace)
         values (
-            job_name, job_queue, job_fields, job_version, job_version, job_needs,
-            case when job_timer is null then 'pending' else 'waiting' end, due, job_key, job_idempotency_key,
-            job_timer, case when job_timer is not null then moment end, first_tick, moment, from_run, from_trace)
-        on conflict do nothing returning id into job_id;
+            job_name, job_queue, job_fields, job_version, job_version,
+            case when timer is null then 'queued' else 'between_turns' end,
+            case when timer is null then 'pending' else 'waiting' end,
+            due, job_key, job_idempotency_key, moment, from_run, from_trace)
+        on conflict do nothing returning id into new_id;
         exit when found;
         select * into existing from {schema}.jobs where idempotency_key = job_idempotency_key and name = job_name;
         if not found then
             select * into existing from {schema}.jobs where key = job_key and name = job_name and finished_at is null;
             continue when not found;
         end if;
-        job_id := existing.id;
-        if not replacing or existing.finished_at is not null then
-            return job_id;
+        change := jsonb_build_object(
+            'fields', job_fields, 'version', job_version, 'timer', timer, 'run_at', due, 'tick', first_tick);
+        if not replacing or existing.finished_at is not null or {schema}.job_is_unchanged_by(existing, change) then
+            return existing.id;
         end if;
-        select * into existing from {schema}.jobs where id = job_id and finished_at is null for no key update;
+        select * into existing from {schema}.jobs where id = existing.id and finished_at is null for no key update;
         continue when not found;
-        if job_timer is not null and coalesce(first_tick, due) <= {schema}.clock() then
-            return null;  -- The old timer may have fired for that instant meanwhile. The caller works it out again.
+        if timer is not null and coalesce(first_tick, due) <= {schema}.clock() then
+            return null;  -- The old timer may have fired for that instant meanwhile.
         end if;
-        update {schema}.jobs set needs = job_needs where id = job_id and needs < job_needs;
-        perform {schema}.jobs_change(existing, jsonb_build_object(
-            'fields', job_fields, 'version', job_version, 'timer', job_timer, 'run_at', due, 'tick', first_tick,
-            'at', {schema}.clock()));
-        exit;
+        perform {schema}.jobs_change(existing, change || jsonb_build_object('at', {schema}.clock()));
+        perform {schema}.jobs_notify(job_name);
+        return existing.id;
     end loop;
-    perform {schema}.jobs_ring(job_name);
-    return job_id;
+    if timer is not null then
+        insert into {schema}.job_timers (job_id, name, spec, armed_at, due, tick)
+        values (new_id, '', timer, moment, due, first_tick);
+    elsif order_rule is not null then
+        insert into {schema}.job_order (job_id, bucket) values (new_id, {schema}.job_bucket(order_rule, job_fields));
+    end if;
+    perform {schema}.jobs_notify(job_name);
+    return new_id;
 end $$;
 
--- Stores jobs with no keys, and returns their ids in order. "limits" maps the names of classes to their rules.
+-- Stores jobs with no keys, and returns their ids in order. "classes" maps each name to its queue, version, retention,
+-- rules and order_rule.
 create or replace function {schema}.jobs_enqueue_many(
-    names text[], queues text[], all_fields text[], versions integer[], all_needs integer[], limits jsonb,
-    instant timestamptz, delay float8, from_run bigint, from_trace text, parent bigint, turn_of_parent integer
+    names text[], all_fields text[], classes jsonb, instant timestamptz, delay float8, from_run bigint, from_trace text,
+    parent bigint
 ) returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
     due timestamptz := coalesce(instant, moment + make_interval(secs => delay));
     ids bigint[];
+    held bigint[];
+    ordered bigint[];
 begin
-    with inserted as (
+    with class as materialized (
+        select key as name, c.* from jsonb_each(classes),
+            jsonb_to_record(value) c(queue text, version integer, retention float8, rules jsonb, order_rule jsonb)
+    ), given as (
+        select class.*, fields::jsonb, position, case
+            -- Holding them here spares the workers from sorting a backlog that would delay other values' jobs.
+            when rules is null or due > moment then ''
+            when order_rule is null then {schema}.job_partition(rules, fields::jsonb)
+            else {schema}.job_behind_another() end as partition_key
+        from unnest(names, all_fields) with ordinality new(name, fields, position) join class using (name)
+    ), inserted as (
         insert into {schema}.jobs (
-            name, queue, fields, version, least_version, needs, state, run_at, created_at, cron_run_id, trace,
-            parent_id, parent_turn, lane_key)
-        select name, queue, fields::jsonb, version, version,
-               greatest(needs, case when parent is not null then {schema}.this_release() end),
-               'pending', due, moment, from_run, from_trace, parent, turn_of_parent,
-               case when limits ? name and due <= moment then {schema}.job_lane(limits -> name, fields::jsonb)
-                    else '' end
-        from unnest(names, queues, all_fields, versions, all_needs)
-             with ordinality new(name, queue, fields, version, needs, position)
-        order by position returning id, name, lane_key
-    ), lanes as (
-        insert into {schema}.job_lanes (name, lane_key, rules, ready_at, served_at)
-        select name, lane_key, limits -> name, moment, moment from inserted
-        where lane_key <> '' group by name, lane_key order by min(id)
+            name, queue, fields, version, least_version, phase, state, partition_key, run_at, created_at, cron_run_id,
+            trace, parent_id, retention)
+        select name, queue, fields, version, version, case partition_key when '' then 'queued' else 'held' end,
+               'pending', partition_key, due, moment, from_run, from_trace, parent, retention
+        from given order by position returning id, name, partition_key
     )
-    select coalesce(array_agg(id order by id), '{}') into ids from inserted;
-    perform {schema}.jobs_ring(name) from (select distinct unnest(names) as name) distinct_names;
+    select coalesce(array_agg(id order by id), '{}'),
+           array_agg(id) filter (where partition_key not in ('', {schema}.job_behind_another())),
+           array_agg(id) filter (where classes -> name ->> 'order_rule' is not null)
+    into ids, held, ordered from inserted;
+    if held is not null then
+        perform {schema}.jobs_add_partitions(held, classes, under_lock => false);
+    end if;
+    if ordered is not null then
+        with joined as (
+            insert into {schema}.job_order (job_id, bucket)
+            select id, {schema}.job_bucket(classes -> name -> 'order_rule', fields) from {schema}.jobs
+            where id = any(ordered) returning job_id, bucket
+        )
+        insert into {schema}.job_rechecks (job_id) select min(job_id) from joined group by bucket;
+    end if;
+    perform {schema}.jobs_notify(name) from jsonb_object_keys(classes) name;
     return ids;
-end $$;
-
--- When a change takes effect depends on the job's phase. The caller has locked the job.
-create or replace function {schema}.jobs_change(job {schema}.jobs, change jsonb) returns void language plpgsql as $$
-declare
-    between_turns boolean := {schema}.job_between_turns(job);
-    -- If a one-shot timer that has yet to fire were kept, the job would run at its old time and at its new one.
-    unfired_one_shot boolean := between_turns and change -> 'timer' = 'null' and job.timers is null
-        and job.listens is null and job.timer -> 'max_fires' = '1' and job.run_at > (change ->> 'at')::timestamptz;
-begin
-    if job.replacement is null and change -> 'timer' = job.timer and change -> 'fields' = job.fields
-        and change -> 'version' = to_jsonb(job.version)
-    then
-        return;
-    elsif between_turns and not unfired_one_shot then
-        perform {schema}.jobs_change_next_turn(job, change);
-    elsif job.state = 'running' or ({schema}.job_recurs(job) and not between_turns) then
-        perform {schema}.jobs_set_change_aside(job, change);
-    else
-        perform {schema}.jobs_start_afresh(job.id, change);
-    end if;
-end $$;
-
-create or replace function {schema}.jobs_change_next_turn(job {schema}.jobs, change jsonb)
-returns void language plpgsql as $$
-declare
-    moment timestamptz := change ->> 'at';
-    new_timer jsonb := coalesce(nullif(change -> 'timer', 'null'), job.timer);
-    due timestamptz := case when job.timer is not null then coalesce(job.timer_due, job.run_at) end;
-begin
-    update {schema}.jobs set fields = change -> 'fields', version = (change -> 'version')::integer where id = job.id;
-    if new_timer is distinct from job.timer then
-        if coalesce(job.timer_tick, due) <= moment then
-            due := coalesce(job.timer_tick, due);
-            job.timer_tick := null;
-        else
-            due := change ->> 'run_at';
-            job.timer_tick := change ->> 'tick';
-        end if;
-        update {schema}.jobs set timer = new_timer, armed_at = moment, fires = 0, timer_tick = job.timer_tick
-        where id = job.id;
-    end if;
-    perform {schema}.jobs_await_next_turn(job.id, due);
-end $$;
-
--- The change waits on the row until the attempt or the turn ends. The revision makes the worker notice it.
-create or replace function {schema}.jobs_set_change_aside(job {schema}.jobs, change jsonb)
-returns void language plpgsql as $$
-declare
-    earlier jsonb := job.replacement;
-    earlier_timer jsonb := nullif(earlier -> 'timer', 'null');
-    earlier_tick timestamptz := coalesce(earlier ->> 'tick', earlier ->> 'run_at');
-    new_timer jsonb := nullif(change -> 'timer', 'null');
-begin
-    if earlier_timer = coalesce(new_timer, earlier_timer) then
-        -- The schedule that waits is unchanged, so it keeps counting from when it came.
-        change := earlier || (change - '{timer,run_at,tick,at}'::text[]);
-    else
-        -- "since" is when the present timer stopped counting.
-        change := change || jsonb_build_object('since', coalesce(
-            earlier ->> 'since',
-            case when new_timer is not null and new_timer is distinct from job.timer then change ->> 'at' end));
-        if earlier_timer is not null and earlier_tick <= (change ->> 'at')::timestamptz then
-            change := change || jsonb_build_object('run_at', earlier_tick, 'tick', null);
-        end if;
-    end if;
-    update {schema}.jobs set replacement = change, revision = revision + 1 where id = job.id;
-end $$;
-
--- The job becomes what the change would have made as a new job, and keeps only its id, keys and unread signals.
-create or replace function {schema}.jobs_start_afresh(target bigint, change jsonb) returns void language plpgsql as $$
-declare
-    new_timer jsonb := nullif(change -> 'timer', 'null');
-    new_version integer := coalesce((change -> 'version')::integer, 1);
-begin
-    delete from {schema}.job_journal where job_id = target;
-    update {schema}.jobs
-    set state = case when new_timer is null then 'pending' else 'waiting' end,
-        fields = change -> 'fields', version = new_version, least_version = new_version, turn_version = null,
-        run_at = (change ->> 'run_at')::timestamptz, attempts = 0, started_at = null, journal_length = 0,
-        timer = new_timer, armed_at = (change ->> 'at')::timestamptz, fires = 0, timer_due = null, timers = null,
-        timer_tick = (change ->> 'tick')::timestamptz, listens = null, wake = null, rerun = null, earlier_attempts = 0,
-        restart = gen_random_uuid(),
-        error = null, reason = null, affinity = null, progress = null, warning = null, result = null, unsaved = null,
-        lane_key = {schema}.job_lane_kept(lane_key, lease_until), replacement = null, revision = revision + 1
-    where id = target;
-    perform {schema}.jobs_cancel_children(array[target]);
 end $$;

@@ -1,231 +1,188 @@
 -- Limits. A rule allows "most" places in a bucket: one bucket for all of its jobs, or one for each value of the field
 -- "per". A place is held while an attempt runs or, if the rule has "seconds", for that long after it has started.
---
--- A due job of a class with rules leaves the claim's sight for a lane: the jobs of one class whose "per" fields agree.
--- Lanes are served in rotation. One whose bucket is full is parked, until an instant or until a place is freed, so
--- the claim never reads a job that it can't start. All of this happens under jobs_lock, with one exception: a bulk
--- enqueue puts its jobs straight into their lanes. It must wait for nobody, so it adds rows to job_lanes whether or
--- not those lanes have any, and they are merged when the lane is next served.
---
--- Functions that seek the first lane turn enable_sort off, since a plan made with one lane would sort them all.
+-- Each worker counts places against its own rules, so workers that disagree on a number have nothing to undo.
+-- job_partitions.sql keeps the jobs that wait. All of this happens under jobs_lock_shared_state.
 
-create or replace function {schema}.job_lane(rules jsonb, fields jsonb) returns text language sql immutable as $$
-    select md5(rules::text || array(select fields ->> (rule ->> 'per') from jsonb_array_elements(rules) rule)::text)
-$$;
+-- Workers with limits listen for this. No job can have it for a name.
+create or replace function {schema}.job_limits_topic() returns text language sql immutable as $$ select ' ' $$;
 
 create or replace function {schema}.job_bucket(rule jsonb, fields jsonb) returns text language sql immutable
 as $$ select (rule ->> 'bucket') || coalesce(' ' || md5(fields ->> (rule ->> 'per')), '') $$;
 
 -- How many more may start. With no room, "frees" is when there may be some, or null if that is up to a running job.
-create or replace function {schema}.jobs_room(rule jsonb, fields jsonb, out room integer, out frees timestamptz)
-language plpgsql {by_index} as $$
+create or replace function {schema}.job_room(rule jsonb, fields jsonb, moment timestamptz)
+returns table (room bigint, frees timestamptz) language sql stable as $$
+    select (rule -> 'most')::integer - count(*), nullif(min(frees_at), {schema}.never())
+    from {schema}.job_places where bucket = {schema}.job_bucket(rule, fields) and frees_at > moment
+$$;
+
+-- A class with partitions of one "version" that are ready. "newest" is the version of the class that would run them.
+create type {schema}.limited_class as (
+    name text, version integer, newest integer, priority integer, rules jsonb, is_own boolean, run_at timestamptz
+);
+
+-- This worker's, and the rivals: those of other workers that could start a job under a shared limit.
+create or replace function {schema}.jobs_limited_classes(own_id uuid)
+returns {schema}.limited_class[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
-    wanted text := {schema}.job_bucket(rule, fields);
 begin
-    select (rule -> 'most')::integer - count(*), nullif(min(frees_at), {schema}.never()) into room, frees
-    from {schema}.job_places where bucket = wanted and frees_at > moment;
-end $$;
-
--- When some lane of this class can next be served. Null if none can until a running job has ended or started.
-create or replace function {schema}.jobs_lanes_due(job_name text, rules jsonb)
-returns timestamptz language plpgsql {by_index} set enable_sort = off as $$
-declare
-    due timestamptz := (
-        select ready_at from {schema}.job_lanes where name = job_name and ready_at is not null order by 1 limit 1);
-    bucket record;
-begin
-    for bucket in
-        select * from jsonb_array_elements(rules) rule, {schema}.jobs_room(rule, null)
-        where due is not null and not rule ? 'per' and room <= 0
-    loop
-        if bucket.frees is null then
-            return null;
-        end if;
-        due := greatest(due, bucket.frees);
-    end loop;
-    return due;
-end $$;
-
--- The lane that is first in the rotation, or null if none can be served now.
-create or replace function {schema}.jobs_next_lane(job_name text, rules jsonb)
-returns text language plpgsql {by_index} set enable_sort = off as $$
-begin
-    if {schema}.jobs_lanes_due(job_name, rules) <= {schema}.clock() then
-        return (select lane_key from {schema}.job_lanes where name = job_name and ready_at is not null
-                order by ready_at, ticket limit 1);
-    end if;
-    return null;
-end $$;
-
--- Moves due jobs into their lanes, a batch for each class. True if there may be more.
-create or replace function {schema}.jobs_sort_into_lanes(limits jsonb) returns boolean language plpgsql {by_index} as $$
-declare
-    moment timestamptz := {schema}.clock();
-    batch constant integer := 1000;
-    class record;
-    sorted integer;
-    more boolean := false;
-begin
-    for class in
-        select * from jsonb_each(limits) c(name, rules)
-        where (select true from {schema}.jobs
-               where name = c.name and lane_key = '' and state in ('pending', 'waiting') and run_at <= moment limit 1)
-    loop
-        perform {schema}.jobs_lock();
-        with moved as (
-            update {schema}.jobs
-            set needs = greatest(needs, {schema}.this_release()), lane_key = {schema}.job_lane(class.rules, fields)
-            where id = any(array(
-                select id from {schema}.jobs
-                where name = class.name and lane_key = '' and state in ('pending', 'waiting') and run_at <= moment
-                  and lease_until is null
-                order by run_at, id limit batch for no key update skip locked))
-            returning lane_key, run_at, id
-        ), lanes as (
-            insert into {schema}.job_lanes (name, lane_key, rules, ready_at, served_at)
-            select class.name, lane_key, class.rules, moment, moment from moved group by lane_key
-            having not exists (select from {schema}.job_lanes where name = class.name and lane_key = moved.lane_key)
-            order by min(run_at), min(id)
+    return array(
+        with recursive first as (  -- Hops along the index, so classes with nothing ready cost nothing.
+            (select name, version, key from {schema}.job_partitions where ready_at is not null
+             order by name, version, ready_at, ticket limit 1)
+            union all
+            select next.* from first, lateral (
+                select name, version, key from {schema}.job_partitions
+                where ready_at is not null and (name, version) > (first.name, first.version)
+                order by name, version, ready_at, ticket limit 1
+            ) next
         )
-        select count(*) into sorted from moved;
-        more := more or sorted = batch;
-    end loop;
-    return more;
+        select row(f.name, f.version, c.version, priority, rules, worker_id = own_id, (
+            select min(run_at) from {schema}.jobs
+            where name = f.name and partition_key = f.key and least_version = f.version and state in ('pending', 'waiting')
+        ))::{schema}.limited_class
+        from first f, lateral (
+            select * from {schema}.worker_classes where worker_id = own_id and name = f.name and version >= f.version
+            union all
+            select * from {schema}.worker_classes
+            where name = f.name and version >= f.version and rules @> '[{"shared": true}]'
+              and (select alive_until > moment from {schema}.processes where id = worker_id)
+              and not exists (select from jsonb_array_elements(rules) rule, {schema}.job_room(rule, null, moment)
+                              where not rule ? 'per' and room <= 0)
+            limit 1
+        ) c
+        where rules is not null and f.name not in (select name from {schema}.job_pauses));
 end $$;
 
--- Chooses and locks up to "wanted" jobs that the rules let start, one from each lane in rotation, and gives them places.
+-- Chooses and locks up to "wanted" jobs of one priority that the rules let start, and gives them their places.
+-- Each round takes at most one job from each class.
 create or replace function {schema}.jobs_admit(
-    job_name text, rules jsonb, class_version integer, schema_version integer, worker_id uuid, lease interval,
-    wanted integer
-) returns bigint[] language plpgsql {by_index} set enable_sort = off as $$
+    claim uuid, own_id uuid, lease interval, wanted integer, classes {schema}.limited_class[], of_priority integer,
+    out chosen bigint[], out next_due timestamptz
+) language plpgsql set enable_sort = off as $$  -- A plan made with one partition would sort them all to find the first.
 declare
     moment timestamptz;
-    chosen bigint[] := '{}';
-    next_lane text;
-    job record;
-    full_bucket record;
+    open {schema}.limited_class[] := array(select c from unnest(classes) c where is_own and priority = of_priority);
+    rivals {schema}.limited_class[] := array(select c from unnest(classes) c where not is_own and priority >= of_priority);
+    round {schema}.limited_class[];
+    full_rules jsonb[] := '{}';
+    visits_left integer := wanted + 500;
+    next record;
+    obstacle record;
 begin
-    perform {schema}.jobs_lock();
+    perform {schema}.jobs_lock_shared_state();
     moment := {schema}.clock();
-    select least(wanted, min(room)) into wanted
-    from jsonb_array_elements(rules) rule, {schema}.jobs_room(rule, null) where not rule ? 'per';
-    for visit in 1..wanted + 500 loop
-        exit when cardinality(chosen) >= wanted;
-        select lane_key into next_lane from {schema}.job_lanes
-        where name = job_name and ready_at <= moment order by ready_at, ticket limit 1;
-        exit when not found;
-        select id, fields into job from {schema}.jobs j
-        where name = job_name and lane_key = next_lane and state in ('pending', 'waiting') and id <> all(chosen)
-          and lease_until is null and {schema}.job_suits(j, class_version, schema_version)
-          and (affinity is null or affinity = worker_id or {schema}.job_may_move(affinity, lease))
-        order by run_at, id limit 1;
-        perform from {schema}.jobs where id = job.id and lane_key = next_lane for no key update skip locked;
-        if not found then  -- It is empty, its jobs are for another worker, or the first is locked and must stay first.
-            perform {schema}.jobs_requeue_lane(
-                job_name, its_lane => next_lane, leaving => chosen, ready => moment + interval '0.1 seconds');
-            continue;
-        end if;
-        select {schema}.job_bucket(rule, job.fields) as bucket, frees into full_bucket
-        from jsonb_array_elements(rules) rule, {schema}.jobs_room(rule, job.fields)
-        where rule ? 'per' and room <= 0 order by frees desc nulls first limit 1;
-        if found then
-            perform {schema}.jobs_requeue_lane(
-                job_name, its_lane => next_lane, leaving => chosen, ready => full_bucket.frees,
-                full_bucket => full_bucket.bucket);
-            continue;
-        end if;
-        chosen := chosen || job.id;
-        insert into {schema}.job_places (bucket, frees_at, job_id, worker, seconds)
-        select {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, worker_id, (rule -> 'seconds')::float8
-        from jsonb_array_elements(rules) rule;
-        perform {schema}.jobs_requeue_lane(job_name, its_lane => next_lane, leaving => chosen, ready => moment);
+    chosen := '{}';
+    <<rounds>>
+    while open <> '{}' loop
+        round := open;
+        open := '{}';
+        for next in
+            select c as class, p as part from unnest(round) c, lateral (
+                select p from {schema}.job_partitions p where name = c.name and version = c.version and ready_at is not null
+                order by ready_at, ticket limit 1
+            ) first order by (p).ticket
+        loop
+            continue when (next.class).rules @> any(full_rules);
+            if (next.part).ready_at > moment then
+                next_due := least(next_due, (next.part).ready_at);
+                continue;
+            end if;
+            obstacle := {schema}.jobs_obstacle(next.class, next.part, null, rivals, moment);
+            if obstacle.bucket is not null then  -- The whole class is held, so its partitions stay as they are.
+                next_due := least(next_due, obstacle.frees);
+                full_rules := full_rules || jsonb_build_array(jsonb_build_object('bucket', obstacle.bucket));
+                continue;
+            end if;
+            chosen := {schema}.jobs_visit_partition(next.class, next.part, chosen, rivals, moment, claim, own_id, lease);
+            open := open || next.class;
+            visits_left := visits_left - 1;
+            if cardinality(chosen) = wanted or visits_left = 0 then
+                next_due := moment;
+                exit rounds;
+            end if;
+        end loop;
     end loop;
-    return nullif(chosen, '{}');
-end $$;
-
--- Sends a lane to the back of the rotation, or parks it. It goes if only jobs that are about to start are left in it.
-create or replace function {schema}.jobs_requeue_lane(
-    job_name text, its_lane text, leaving bigint[], ready timestamptz, full_bucket text default null
-) returns void language plpgsql {by_index} as $$
-begin
-    with merged as (delete from {schema}.job_lanes where name = job_name and lane_key = its_lane returning *)
-    insert into {schema}.job_lanes (name, lane_key, rules, ready_at, parked_on, served_at)
-    select name, lane_key, rules, ready, full_bucket, case when full_bucket is null then ready else served_at end
-    from merged
-    where (select true from {schema}.jobs
-           where name = job_name and lane_key = its_lane and state in ('pending', 'waiting') and id <> all(leaving)
-           order by run_at, id limit 1)
-    order by served_at limit 1;
-end $$;
-
--- A rate's window counts from when the worker reports the start, not from the claim. So however long the job took
--- to get going, the next one in that place starts a whole window after it.
-create or replace function {schema}.jobs_confirm_starts(ids bigint[], worker_id uuid)
-returns void language plpgsql {by_index} as $$
-declare
-    buckets text[];
-begin
-    perform {schema}.jobs_lock();
-    with confirmed as (
-        update {schema}.job_places set job_id = null, frees_at = {schema}.clock() + make_interval(secs => seconds)
-        where job_id = any(ids) and seconds is not null and worker = coalesce(worker_id, worker) returning bucket
-    )
-    select array_agg(distinct bucket) into buckets from confirmed;
-    perform {schema}.jobs_unpark(buckets);
-end $$;
-
-create or replace function {schema}.jobs_free_places(ids bigint[]) returns void language plpgsql {by_index} as $$
-declare
-    buckets text[];
-begin
-    perform {schema}.jobs_confirm_starts(ids, null);
-    with freed as (delete from {schema}.job_places where job_id = any(ids) returning bucket)
-    select array_agg(distinct bucket) into buckets from freed;
-    perform {schema}.jobs_unpark(buckets);
-end $$;
-
-create or replace function {schema}.jobs_unpark(buckets text[]) returns void language plpgsql {by_index} as $$
-begin
-    if buckets is not null then
-        update {schema}.job_lanes set ready_at = served_at where parked_on = any(buckets) and ready_at is null;
-        perform {schema}.jobs_ring(' ');  -- No job has this name. Every worker with limits listens for it.
+    if chosen <> '{}' then  -- It may be their turn now.
+        perform {schema}.jobs_notify(name) from unnest(classes) where not is_own;
     end if;
 end $$;
 
--- Now and then: hands back the jobs of lanes that were made under other rules, a batch at a time, and wakes any
--- lane whose running jobs were deleted by hand. True if there may be more to do.
-create or replace function {schema}.jobs_mend_lanes(names text[], limits jsonb)
-returns boolean language plpgsql {by_index} as $$
-declare
-    stale record;
-    budget integer := 1000;
-    moved integer;
+-- A bucket that has no place for a job with these fields or, with no fields, for any job of the class.
+create or replace function {schema}.jobs_obstacle(
+    class {schema}.limited_class, part {schema}.job_partitions, fields jsonb, rivals {schema}.limited_class[],
+    moment timestamptz, out bucket text, out frees timestamptz
+) language plpgsql as $$
 begin
-    for stale in
-        select name, lane_key, rules is distinct from limits -> name as outdated from {schema}.job_lanes
-        where name = any(names) and (rules is distinct from limits -> name or (ready_at is null and not exists (
-            select from {schema}.job_places where bucket = parked_on and frees_at = {schema}.never())))
+    select {schema}.job_bucket(rule, fields), case when room > 0 then moment + interval '0.1 seconds' else r.frees end
+    into bucket, frees
+    from jsonb_array_elements(class.rules) rule, {schema}.job_room(rule, fields, moment) r
+    where (rule ? 'per') = (fields is not null) and room <= case when rivals = '{}' or room <= 0 then 0 else
+        {schema}.jobs_places_owed(rule, fields, class.priority, part.ticket, rivals, moment) end
+    order by 2 desc nulls first limit 1;
+end $$;
+
+-- How many of a bucket's places to leave for other workers, whose jobs come first by priority or by turn: as many as
+-- those workers have free slots, but one even if they have none, or a busy worker's jobs would never get a place.
+create or replace function {schema}.jobs_places_owed(
+    rule jsonb, fields jsonb, own_priority integer, own_ticket bigint, rivals {schema}.limited_class[], moment timestamptz
+) returns bigint language plpgsql as $$
+begin
+    return (
+        select coalesce(sum(greatest(1, concurrency - (
+            select count(*) from {schema}.job_leases l join {schema}.jobs j using (token)
+            where l.worker_id = w.id and phase = 'running'))), 0)
+        from {schema}.processes w
+        where alive_until > moment and id in (
+            select c.worker_id
+            from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name and c.version >= r.version, lateral (
+                (select ticket, ready_at from {schema}.job_partitions
+                 where not rule ? 'per' and name = r.name and version = r.version and ready_at is not null
+                 order by ready_at, ticket limit 1)
+                union all
+                (select ticket, ready_at from {schema}.job_partitions
+                 where bucket = {schema}.job_bucket(rule, fields) and name = r.name and version = r.version
+                 order by ticket limit 1)
+            ) first
+            where r.rules @> jsonb_build_array(jsonb_build_object('bucket', rule -> 'bucket')) and ready_at <= moment
+              and (r.priority > own_priority or ticket < own_ticket)));
+end $$;
+
+-- The worker says which attempts have started, and which have "ended". That frees a place even while the job is locked.
+-- A rate's window counts from here, not from the claim. So however long the job took to get going, the next one in
+-- that place starts a whole window after it.
+create or replace function {schema}.jobs_report_places(reports json) returns void language plpgsql as $$
+declare
+    moment timestamptz;
+    freed record;
+begin
+    perform {schema}.jobs_lock_shared_state();
+    moment := {schema}.clock();
+    for freed in
+        with report as (select * from json_to_recordset(reports) r(id bigint, token uuid, ended boolean)), timed as (
+            update {schema}.job_places p set job_id = null, token = null, frees_at = moment + make_interval(secs => seconds)
+            from report r where (p.token, p.job_id) = (r.token, r.id) and seconds is not null returning bucket, frees_at
+        ), ended as (
+            delete from {schema}.job_places p using report r
+            where (p.token, p.job_id) = (r.token, r.id) and seconds is null and ended returning bucket, moment
+        )
+        select bucket, min(frees_at) as at from (table timed union all table ended) places group by bucket
     loop
-        perform {schema}.jobs_lock();
-        update {schema}.jobs set lane_key = '' where id = any(array(
-            select id from {schema}.jobs
-            where stale.outdated and name = stale.name and lane_key = stale.lane_key and state in ('pending', 'waiting')
-              and lease_until is null
-            order by run_at, id limit budget for no key update skip locked));
-        get diagnostics moved = row_count;
-        perform {schema}.jobs_requeue_lane(
-            stale.name, its_lane => stale.lane_key, leaving => '{}', ready => {schema}.clock());
-        budget := budget - greatest(moved, 1);
-        exit when budget <= 0;
+        perform {schema}.jobs_offer_bucket(freed.bucket, freed.at);
     end loop;
-    return budget <= 0;
+    perform {schema}.jobs_notify({schema}.job_limits_topic());
 end $$;
 
 -- For the admin page: the limit that holds this job back, in words. Null if it only waits for a worker.
 create or replace function {schema}.job_held_by(job {schema}.jobs) returns text language plpgsql as $$
+declare
+    moment timestamptz := {schema}.clock();
 begin
+    if job.partition_key = {schema}.job_behind_another() then
+        return '1 at a time, in order';
+    end if;
     return (select rule ->> 'words'
-            from {schema}.job_lanes l, jsonb_array_elements(l.rules) rule, {schema}.jobs_room(rule, job.fields)
-            where l.name = job.name and l.lane_key = job.lane_key and room <= 0 order by frees desc nulls first limit 1);
+            from {schema}.job_partitions p, jsonb_array_elements(p.rules) rule, {schema}.job_room(rule, job.fields, moment)
+            where p.name = job.name and p.key = job.partition_key and room <= 0 order by frees desc nulls first limit 1);
 end $$;

@@ -1,3 +1,31 @@
+-- The first job of each class and version that is not held, and the first that is. It hops along the index, so its
+-- cost does not grow with the backlog.
+create or replace view {schema}.jobs_first_unfinished as
+with recursive first as (
+    (select id, name, queue, partition_key, least_version, run_at from {schema}.jobs where state in ('pending', 'waiting')
+     order by name, partition_key, least_version, run_at limit 1)
+    union all
+    select next.* from first, lateral (
+        select id, name, queue, partition_key, least_version, run_at from {schema}.jobs
+        where state in ('pending', 'waiting') and (name, partition_key, least_version)
+              > (first.name, case first.partition_key when '' then '' else 'z' end, first.least_version)  -- No key is later.
+        order by name, partition_key, least_version, run_at limit 1
+    ) next
+)
+table first;
+
+-- The names of jobs that have been due for a while, and that no live worker may take.
+create or replace function {schema}.jobs_unserved(patience interval) returns text[] language plpgsql {by_index} as $$
+declare
+    moment timestamptz := {schema}.clock();
+begin
+    return array(
+        select distinct name from {schema}.jobs_first_unfinished j
+        where run_at <= moment - patience and not exists (
+            select from {schema}.worker_classes c join {schema}.processes p on p.id = worker_id
+            where c.name = j.name and version >= least_version and alive_until > moment));
+end $$;
+
 -- What failures of one cause have in common: the line of the error that names it, with ids and addresses left out.
 -- That line is a sentence before the traceback, as a timeout has, or else the exception after the last frame.
 create or replace function {schema}.error_kind(error text) returns text language plpgsql immutable strict as $$

@@ -1,17 +1,15 @@
--- The turns of a recurring job. Its unnamed timer has columns of its own, its named ones are in "timers", and
--- "listens" names the signals that begin a turn. The worker works out when each timer is next due.
+-- The turns of a recurring job, which its timers and the signals that it listens for begin.
+-- The worker works out when each timer is next due.
 
--- Puts the job between turns. "due" is the next wake-up of its unnamed timer.
-create or replace function {schema}.jobs_await_next_turn(target bigint, due timestamptz)
-returns void language plpgsql as $$
+create or replace function {schema}.jobs_await_next_turn(target bigint) returns void language plpgsql as $$
 begin
     update {schema}.jobs
-    set state = 'waiting', attempts = 0, started_at = null, reason = null, affinity = null, earlier_attempts = 0,
-        lane_key = {schema}.job_lane_kept(lane_key, lease_until), least_version = version, turn_version = null,
-        run_at = least(due, (select min((value ->> 'due')::timestamptz) from jsonb_each(timers)), {schema}.never()),
-        timer_due = case when timers is not null or listens is not null then coalesce(due, {schema}.never()) end
+    set phase = 'between_turns', state = 'waiting', partition_key = '', started_at = null, attempts = 0,
+        earlier_attempts = 0, reason = null, affinity = null, least_version = version,
+        run_at = coalesce((select min(due) from {schema}.job_timers where job_id = target), {schema}.never())
     where id = target;
-    perform {schema}.jobs_rouse(target);
+    perform {schema}.jobs_wake(target);
+    perform {schema}.jobs_recheck_order(array[target]);
 end $$;
 
 -- Notes why the turn begins: the timer that has been due longest, or a signal that came before that.
@@ -19,41 +17,31 @@ create or replace function {schema}.jobs_begin_turn(job {schema}.jobs, class_ver
 returns void language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
-    first record;
+    timer {schema}.job_timers;
     signal {schema}.job_signals;
+    wake jsonb;
 begin
-    select * into first from (
-        select null as name, job.timer as spec, job.armed_at, job.fires, coalesce(job.timer_due, job.run_at) as due
-        where job.timer is not null
-        union all
-        select key, value -> 'spec', (value ->> 'armed_at')::timestamptz, (value -> 'fires')::integer,
-               (value ->> 'due')::timestamptz
-        from jsonb_each(job.timers)
-    ) timers order by due, name nulls first limit 1;
-    if job.listens is not null then
-        signal := {schema}.jobs_take_signal(job.id, job.listens, first.due);
-    end if;
+    select * into timer from {schema}.job_timers where job_id = job.id order by due, name limit 1;
+    select s.* into signal
+    from {schema}.job_listeners l, {schema}.job_next_signal(job.id, signals, coalesce(timer.due, {schema}.never())) s
+    where l.job_id = job.id;
     if signal.id is not null then
-        job.wake := jsonb_build_object('signal', signal.id, 'at', signal.sent_at);
-        job.journal_length := 1;
-        insert into {schema}.job_journal (job_id, position, kind, name, result, started_at, finished_at)
-        values (job.id, 0, 'signal', signal.name, {schema}.signal_entry(signal), moment, moment);
-    else
-        job.wake := jsonb_build_object(
-            'name', first.name, 'timer', first.spec, 'armed_at', first.armed_at, 'due', first.due, 'at', moment,
-            'number', first.fires + 1);
-        if first.name is null then
-            job.fires := job.fires + 1;
-            job.timer_due := null;
-        else
-            job.timers := jsonb_set(job.timers, array[first.name],
-                                    (job.timers -> first.name) - 'due' || jsonb_build_object('fires', first.fires + 1));
-        end if;
+        wake := jsonb_build_object('signal', signal.id, 'at', signal.sent_at);
+        insert into {schema}.job_journal (
+            job_id, turn, position, kind, name, status, result, version, started_at, finished_at)
+        values (job.id, job.turn, 0, 'signal', signal.name, 'succeeded', {schema}.jobs_take_signal(signal), class_version,
+                moment, moment);
+    elsif timer.name is not null then
+        wake := jsonb_build_object(
+            'name', nullif(timer.name, ''), 'timer', timer.spec, 'armed_at', timer.armed_at,
+            'due', least(timer.due, job.run_at), 'at', moment, 'number', timer.fires + 1);
+        update {schema}.job_timers set fires = fires + 1, due = null, tick = null
+        where job_id = job.id and name = timer.name;
     end if;
+    insert into {schema}.job_turns (job_id, number, status, wake, version, started_at)
+    values (job.id, job.turn, 'running', wake, class_version, coalesce(signal.sent_at, moment));
     update {schema}.jobs
-    set wake = job.wake, journal_length = job.journal_length, fires = job.fires, timer_due = job.timer_due,
-        timers = job.timers, turn_version = class_version, least_version = class_version,
-        progress = null, warning = null
+    set started_at = moment, least_version = class_version, progress = null, warning = null, revision = revision + 1
     where id = job.id;
 end $$;
 
@@ -61,111 +49,85 @@ create or replace function {schema}.jobs_record_turn(job {schema}.jobs, ending t
 returns void language plpgsql as $$
 begin
     insert into {schema}.job_turns (
-        job_id, number, status, wake, version, error, warning, result, started_at, finished_at, keep_until)
-    values (
-        job.id, {schema}.job_turn(job), ending, job.wake, coalesce(job.turn_version, job.version), job.error,
-        job.warning, job.result, coalesce((job.wake ->> 'at')::timestamptz, job.created_at), {schema}.clock(),
-        kept_until)
+        job_id, number, status, version, error, warning, result, started_at, finished_at, keep_until)
+    values (job.id, job.turn, ending, job.version, job.error, job.warning, job.result, job.created_at, {schema}.clock(),
+            kept_until)
     on conflict (job_id, number) do update
     set status = ending, error = job.error, warning = job.warning, result = job.result,
         finished_at = excluded.finished_at, keep_until = kept_until;
 end $$;
 
--- The moves end_turn and restart. A change that was set aside takes effect here.
-create or replace function {schema}.jobs_end_turn(job {schema}.jobs, outcome jsonb) returns void language plpgsql as $$
-declare
-    failed boolean := outcome ? 'failure';
-    change jsonb := job.replacement;
+create or replace function {schema}.jobs_reopen_turn(target bigint, turn_number integer) returns void language sql as $$
+    update {schema}.job_turns set status = 'running', finished_at = null, keep_until = null
+    where job_id = target and number = turn_number
+$$;
+
+-- Moves on from a turn that has been recorded. Only one that failed may run again, and so needs its results.
+create or replace function {schema}.jobs_leave_turn(inout job {schema}.jobs) language plpgsql as $$
 begin
-    if job.wake is not null or {schema}.job_recurs(job) then
-        perform {schema}.jobs_record_turn(
-            job, case when failed then 'failed' else 'succeeded' end,
-            {schema}.clock() + make_interval(secs => (outcome -> 'keep')::float8));
-        if job.journal_length > 0 then  -- Only a turn that may run again needs its results.
-            insert into {schema}.job_past_journal
-            select job_id, {schema}.job_turn(job), position, kind, name, case when failed then result end, until,
-                   started_at, finished_at, signals, first_child, last_child, children_left
-            from {schema}.job_journal where job_id = job.id and position < job.journal_length;
-        end if;
-        update {schema}.jobs set turns = turns + 1 where id = job.id and rerun is null;
-    end if;
-    if outcome ->> 'move' = 'restart' then
-        perform {schema}.jobs_start_afresh(job.id, change);
-        return;
-    end if;
-    delete from {schema}.job_journal where job_id = job.id;
-    if outcome ? 'rearms' then
-        job.timer := change -> 'timer';
-        job.armed_at := change ->> 'at';
-        job.fires := 0;
-    end if;
-    if job.rerun < job.turns then  -- The job's own error is that of its last turn.
-        job.error := (select error from {schema}.job_turns where job_id = job.id and number = job.turns);
-    end if;
+    update {schema}.job_journal set result = null
+    where job_id = job.id and turn = job.turn and result is not null and job.error is null;
     update {schema}.jobs
-    set wake = null, rerun = null, journal_length = 0, revision = revision + 1, replacement = null, error = job.error,
-        fields = coalesce(change -> 'fields', fields), version = coalesce((change -> 'version')::integer, version),
-        timer = job.timer, armed_at = job.armed_at, fires = job.fires, timers = outcome -> 'timers',
-        timer_tick = (outcome ->> 'timer_tick')::timestamptz
-    where id = job.id;
-    perform {schema}.jobs_await_next_turn(job.id, (outcome ->> 'timer_due')::timestamptz);
+    set turns = greatest(turns, turn), turn = greatest(turns, turn) + 1,
+        -- The job's own error is that of its last turn, which a rerun need not be.
+        error = (select error from {schema}.job_turns where job_id = job.id and number = greatest(turns, turn))
+    where id = job.id returning * into job;
+end $$;
+
+-- The move end_turn. "timers" are all that the job has from now on. A change that was set aside takes effect here.
+create or replace function {schema}.jobs_end_turn(job {schema}.jobs, timers jsonb) returns void language plpgsql as $$
+begin
+    with given as (select * from jsonb_populate_recordset(null::{schema}.job_timers, timers)), ended as (
+        delete from {schema}.job_timers where job_id = job.id and name not in (select name from given)
+    )
+    insert into {schema}.job_timers as t (job_id, name, spec, armed_at, fires, due, tick)
+    select job.id, name, spec, armed_at, fires, due, tick from given
+    on conflict (job_id, name) do update
+    set spec = excluded.spec, armed_at = excluded.armed_at, fires = excluded.fires, due = excluded.due, tick = excluded.tick
+    where t is distinct from excluded;
+    update {schema}.jobs
+    set fields = replacement -> 'fields', version = (replacement -> 'version')::integer, replacement = null
+    where id = job.id and replacement is not null;
+    perform {schema}.jobs_await_next_turn(job.id);
 end $$;
 
 -- Runs a failed turn again, with its wake-up and its journal. The timers keep their places. False if it did not fail.
 create or replace function {schema}.jobs_rerun_turn(job {schema}.jobs, turn_number integer)
 returns boolean language plpgsql as $$
 declare
-    failed {schema}.job_turns;
-    entries integer;
+    began_under integer;
 begin
-    select * into failed from {schema}.job_turns
+    select version into began_under from {schema}.job_turns
     where job_id = job.id and number = turn_number and status = 'failed' for no key update;
     if not found then
         return false;
     end if;
-    with past as (delete from {schema}.job_past_journal where job_id = job.id and turn = turn_number returning *)
-    insert into {schema}.job_journal (
-        job_id, position, kind, name, result, until, started_at, finished_at, signals, first_child, last_child,
-        children_left)
-    select job_id, position, kind, name, result, until, started_at, finished_at, signals, first_child, last_child,
-           children_left
-    from past;
-    get diagnostics entries = row_count;
+    perform {schema}.jobs_reopen_turn(job.id, turn_number);
     update {schema}.jobs
-    set state = 'pending', run_at = {schema}.clock(), started_at = {schema}.clock(), error = null,
-        lane_key = {schema}.job_lane_kept(lane_key, lease_until),
-        timer_due = coalesce(timer_due, run_at), rerun = turn_number, wake = failed.wake, journal_length = entries,
-        turn_version = failed.version, least_version = greatest(version, failed.version), revision = revision + 1,
+    set phase = 'queued', state = 'pending', partition_key = '', run_at = {schema}.clock(), started_at = {schema}.clock(),
+        error = null, turn = turn_number, least_version = greatest(version, began_under), revision = revision + 1,
         earlier_attempts = (select coalesce(max(attempt), 0) from {schema}.job_errors
                             where job_id = job.id and turn = turn_number)
     where id = job.id;
-    perform {schema}.jobs_resume_waiting(job.id);
-    perform {schema}.jobs_ring(job.name);
+    perform {schema}.jobs_notify(job.name);
     return true;
 end $$;
 
 -- Sets one timer, or with a null spec ends it. An equal one changes nothing. "evicted" are spent ones to forget.
-create or replace function {schema}.jobs_arm(
-    target bigint, claim uuid, timer_name text, spec jsonb, job_needs integer, evicted text[]
-) returns setof {schema}.jobs language plpgsql as $$
-declare
-    job {schema}.jobs;
+create or replace function {schema}.jobs_arm(target bigint, timer_name text, new_spec jsonb, evicted text[])
+returns setof {schema}.jobs language plpgsql {by_index} as $$
 begin
-    select * into job from {schema}.jobs where id = target and token = claim and state = 'running' for no key update;
-    if not found then
-        return;
-    elsif timer_name is null and job.timer is distinct from spec then
-        update {schema}.jobs
-        set timer = spec, armed_at = {schema}.clock(), fires = 0, timer_due = null, needs = greatest(needs, job_needs)
-        where id = target;
-    elsif timer_name is not null and job.timers -> timer_name -> 'spec' is distinct from spec then
-        job.timers := coalesce(job.timers, '{}') - timer_name - evicted;
-        if spec is not null then
-            job.timers := job.timers || jsonb_build_object(
-                timer_name, jsonb_build_object('spec', spec, 'armed_at', {schema}.clock(), 'fires', 0));
-        end if;
-        update {schema}.jobs set timers = nullif(job.timers, '{}'), needs = greatest(needs, job_needs)
-        where id = target;
-    end if;
+    delete from {schema}.job_timers
+    where job_id = target and (name = any(evicted) or (name = timer_name and spec is distinct from new_spec));
+    insert into {schema}.job_timers (job_id, name, spec, armed_at)
+    select target, timer_name, new_spec, {schema}.clock() where new_spec is not null on conflict do nothing;
+    return query select * from {schema}.jobs where id = target;
+end $$;
+
+create or replace function {schema}.jobs_listen_for(target bigint, names text[])
+returns setof {schema}.jobs language plpgsql {by_index} as $$
+begin
+    delete from {schema}.job_listeners where job_id = target;
+    insert into {schema}.job_listeners select target, names where names is not null;
     return query select * from {schema}.jobs where id = target;
 end $$;

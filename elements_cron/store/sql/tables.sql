@@ -9,10 +9,19 @@ create table {schema}.processes (
     job_names text[] not null default '{}',
     queues text[] not null default '{}',
     concurrency integer,
-    job_versions integer[],
-    schema_version integer not null default 8,  -- The newest that its release knows.
     backend integer
 );
+
+-- The classes that each worker runs, with their options. "rules" are the limits: see job_limits.sql.
+create table {schema}.worker_classes (
+    worker_id uuid not null references {schema}.processes on delete cascade,
+    name text not null,
+    version integer not null,
+    priority integer not null,
+    rules jsonb,
+    primary key (worker_id, name)
+);
+create index on {schema}.worker_classes (name);
 
 -- The claim row. It alone guards against running a tick twice.
 create table {schema}.cron_tasks (
@@ -46,7 +55,6 @@ create table {schema}.cron_schedules (
     position integer not null,
     options jsonb not null,
     declared_at timestamptz not null,
-    true_description text,  -- Set where description is a stand-in, because the previous release could not read this.
     unique (task_id, description)
 );
 
@@ -89,83 +97,87 @@ create index on {schema}.cron_runs (name, id);
 create index on {schema}.cron_runs (ran_at, id);
 create index cron_runs_missed on {schema}.cron_runs (ran_at) where missed_count is not null;
 
--- A job's phase follows from these columns: see job_phase in job_basics.sql.
+-- docs/jobs.md has the table of phases. "state" is the coarser name that users filter by.
 create table {schema}.jobs (
     id bigint generated always as identity primary key,
+    -- What was enqueued.
     name text not null,
-    fields jsonb not null,
-    state text not null,
-    attempts integer not null default 0,
-    earlier_attempts integer not null default 0,  -- Those from before somebody retried it.
-    run_at timestamptz not null,
-    error text,
-    warning text,
-    progress jsonb,
-    result text,
-    unsaved text,  -- Why a job that succeeded has no result.
-    watched boolean not null default false,  -- Somebody waits for the result.
     queue text not null,
+    fields jsonb not null,
+    version integer not null default 1,
     key text,
     idempotency_key text,
     created_at timestamptz not null,
-    started_at timestamptz,  -- Null between turns.
-    finished_at timestamptz,
-    keep_until timestamptz,
     cron_run_id bigint,
     trace text,
     parent_id bigint,
-    parent_turn integer,
-    -- What it asks of a worker: a release with this schema, and a class of this version.
-    needs integer not null default 8,
-    least_version integer not null default 1,
-    version integer not null default 1,
-    turn_version integer,
-    -- The claim, until the attempt is known to have ended.
-    token uuid,
-    lease_until timestamptz,
-    worker text,
-    spared_until timestamptz,  -- Equals lease_until if that ran out, and was extended once for a worker seen alive.
-    overdue_at timestamptz,  -- When a thread that still runs passed its timeout.
-    lane_key text not null default '',  -- Set while limits hold it back, or it has places in them.
-    -- The present wait.
+    retention float8,  -- A child's, in seconds, for when it is cancelled along with its parent.
+    -- Its place in the queue.
+    phase text not null,
+    state text not null,
+    run_at timestamptz not null,
+    least_version integer not null default 1,  -- No older class may run it.
+    partition_key text not null default '',  -- Set while limits hold it back.
     reason text,
     affinity uuid,
-    journal_length integer not null default 0,
-    -- What begins its turns, and what began the present one.
-    timer jsonb,
-    armed_at timestamptz,
-    fires integer not null default 0,
-    timer_due timestamptz,  -- The unnamed timer's next wake-up, where run_at may be another's or a rerun's.
-    timer_tick timestamptz,  -- The tick that this wake-up stands for, if jitter puts it off.
-    timers jsonb,
-    listens text[],
-    wake jsonb,
-    turns integer not null default 0,  -- How many are over.
-    rerun integer,  -- The failed turn that is running again.
-    -- A change that came while the job was busy, and the mark of its last fresh start.
-    replacement jsonb,
-    restart uuid,  -- Goes into its idempotency key.
-    revision integer not null default 0,  -- Rises when the row or the journal changes behind a worker's back.
-    -- Postgres parses this anew for every statement, so keep it short.
-    constraint jobs_phase check (state = any(case
-        when finished_at is not null then
-            case when lease_until is null then '{succeeded,failed,cancelled}'::text[] else '{cancelled}' end
-        when token is null or lease_until is null then '{pending,waiting}'
-        else '{pending,waiting,running}'
-    end))
+    -- Its latest attempt.
+    token uuid,
+    worker text,
+    started_at timestamptz,  -- Null before the first attempt, and between turns.
+    attempts integer not null default 0,
+    earlier_attempts integer not null default 0,  -- Those from before somebody retried it.
+    progress jsonb,
+    overdue_at timestamptz,  -- When a thread that still runs passed its timeout.
+    turn integer not null default 1,  -- The one that is under way, or that comes next.
+    turns integer not null default 0,  -- How many are over. Not always turn - 1, since a failed turn can run again.
+    -- Changes.
+    revision integer not null default 0,  -- 0 until it has been changed, or has come back from an attempt.
+    replacement jsonb,  -- A change that came while it was busy.
+    restart uuid,  -- Marks its last fresh start, and goes into its idempotency key.
+    -- Its end.
+    finished_at timestamptz,
+    keep_until timestamptz,
+    result text,
+    unsaved text,  -- Why a job that succeeded has no result.
+    error text,
+    warning text,
+    watched boolean not null default false,  -- Somebody waits for the result.
+    constraint jobs_phase check (
+        phase || ' ' || state = any('{queued pending, sleeping waiting, between_turns waiting, held pending,
+            held waiting, running running, stopping pending, stopping cancelled, succeeded succeeded, failed failed,
+            cancelled cancelled}')
+        and (phase = 'held') = (partition_key <> '')
+        and (finished_at is null) = (state = any('{pending, waiting, running}'))
+        and (token is not null or phase <> all('{running, stopping}')))
 ) with (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 5000);
 
--- Led by name, so that other jobs' backlogs, held jobs and future jobs are all out of a claim's way.
-create index jobs_unfinished on {schema}.jobs (name, lane_key, run_at, id) where state in ('pending', 'waiting');
-create index jobs_stopping on {schema}.jobs (lease_until) where state <> 'running' and lease_until is not null;
+-- Other classes' jobs, held jobs, jobs of a newer version and future jobs are all out of a claim's way.
+create index jobs_unfinished on {schema}.jobs (name, partition_key, least_version, run_at, id)
+where state in ('pending', 'waiting');
+create index jobs_claimed on {schema}.jobs (token) where phase in ('running', 'stopping');
 create index jobs_children on {schema}.jobs (parent_id, id) where parent_id is not null;
+create index jobs_unfinished_children on {schema}.jobs (parent_id, id)
+where parent_id is not null and finished_at is null;
 create index jobs_history on {schema}.jobs (state, name, id) where finished_at is not null;
-create index jobs_running on {schema}.jobs (lease_until) where state = 'running';
 create index jobs_finished on {schema}.jobs (state, keep_until) where keep_until is not null;
 create unique index jobs_unfinished_key on {schema}.jobs (key, name) where key is not null and finished_at is null;
 create index jobs_finished_key on {schema}.jobs (key) where key is not null and finished_at is not null;
 create unique index jobs_idempotency_key on {schema}.jobs (idempotency_key, name) where idempotency_key is not null;
 create index jobs_cron_run on {schema}.jobs (cron_run_id) where cron_run_id is not null;
+
+-- One row for all the jobs that a worker has claimed in one statement.
+create table {schema}.job_leases (
+    token uuid primary key,
+    worker_id uuid not null,
+    expires_at timestamptz not null
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+-- Jobs that a worker must look at again: see job_rechecks.sql.
+create table {schema}.job_rechecks (
+    job_id bigint not null,
+    orphaned boolean not null default false  -- Its parent was cancelled or replaced while it was locked.
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index on {schema}.job_rechecks (job_id);
 
 create table {schema}.job_errors (
     id bigint generated always as identity primary key,
@@ -186,57 +198,62 @@ create index on {schema}.job_errors (keep_until);
 -- Results are text because jsonb reorders keys, and a replay must see what the first run saw.
 create table {schema}.job_journal (
     job_id bigint not null references {schema}.jobs on delete cascade,
+    turn integer not null,
     position integer not null,
     kind text not null,  -- step, wait, signal, gather or memory
     name text not null,
+    status text not null check (status in ('waiting', 'succeeded', 'failed')),
+    attempts integer not null default 1,
     result text,
-    until timestamptz,
+    error text,
+    version integer not null default 1,  -- Of the class that wrote it.
     started_at timestamptz,
     finished_at timestamptz,
+    until timestamptz,
     signals text[],
     first_child bigint,
     last_child bigint,
-    children_left integer,
-    primary key (job_id, position)
+    primary key (job_id, turn, position)
 );
-create index job_journal_open on {schema}.job_journal (job_id)
-where finished_at is null and kind in ('signal', 'gather');
+create index job_journal_waiting on {schema}.job_journal (job_id, turn) where status = 'waiting';
+create index job_journal_gathers on {schema}.job_journal (job_id, first_child) where first_child is not null;
 
--- A record of each turn of a recurring job, and the journals of those that are over.
+create table {schema}.job_timers (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    name text not null,  -- Empty for the timer that has none.
+    spec jsonb not null,
+    armed_at timestamptz not null,
+    fires integer not null default 0,
+    due timestamptz,  -- Null from when it is set or fires until that turn ends, when the worker works it out.
+    tick timestamptz,  -- What "due" stands for, if jitter puts it off.
+    primary key (job_id, name)
+);
+
+-- The names of the signals that begin a job's turns.
+create table {schema}.job_listeners (
+    job_id bigint primary key references {schema}.jobs on delete cascade,
+    signals text[] not null
+);
+
+-- The turns of recurring jobs. A first turn that nothing woke gets its row when it ends.
 create table {schema}.job_turns (
     job_id bigint not null references {schema}.jobs on delete cascade,
     number integer not null,
-    status text not null,  -- succeeded, failed or cancelled
+    status text not null,  -- running, succeeded, failed or cancelled
     wake jsonb,
     version integer not null,
     error text,
     warning text,
     result text,
     started_at timestamptz not null,
-    finished_at timestamptz not null,
-    keep_until timestamptz not null,
+    finished_at timestamptz,
+    keep_until timestamptz,
     primary key (job_id, number)
 );
 create index on {schema}.job_turns (keep_until);
 create index job_turns_failed on {schema}.job_turns (finished_at) where status = 'failed';
-create table {schema}.job_past_journal (
-    job_id bigint not null,
-    turn integer not null,
-    position integer not null,
-    kind text not null,
-    name text not null,
-    result text,
-    until timestamptz,
-    started_at timestamptz,
-    finished_at timestamptz,
-    signals text[],
-    first_child bigint,
-    last_child bigint,
-    children_left integer,
-    primary key (job_id, turn, position),
-    foreign key (job_id, turn) references {schema}.job_turns on delete cascade
-);
 
+-- No index is unique on the idempotency key, since one sender would then wait for another.
 create table {schema}.job_signals (
     job_id bigint not null references {schema}.jobs on delete cascade,
     id bigint generated always as identity,
@@ -245,11 +262,12 @@ create table {schema}.job_signals (
     idempotency_key text,
     sent_at timestamptz not null,
     taken_at timestamptz,
+    backlog integer not null default 0,  -- The most that were unread when it was sent, itself included.
     primary key (job_id, id)
 );
-create index job_signals_unread on {schema}.job_signals (job_id, id) where taken_at is null;
+create index job_signals_unread on {schema}.job_signals (job_id, name, id) where taken_at is null;
 create index job_signals_taken on {schema}.job_signals (taken_at) where taken_at is not null;
-create unique index job_signals_once on {schema}.job_signals (job_id, idempotency_key) where idempotency_key is not null;
+create index job_signals_key on {schema}.job_signals (job_id, idempotency_key) where idempotency_key is not null;
 
 create table {schema}.job_memories (
     job_id bigint not null references {schema}.jobs on delete cascade,
@@ -280,26 +298,36 @@ create table {schema}.job_pauses (
 );
 
 -- job_limits.sql explains these two.
-create table {schema}.job_lanes (
-    name text not null,
-    lane_key text not null,
-    rules jsonb not null,
-    ready_at timestamptz,  -- Null until a place in the bucket parked_on is freed.
-    parked_on text,
-    served_at timestamptz not null,
-    ticket bigint generated always as identity primary key
-) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
-create index on {schema}.job_lanes (name, lane_key);
-create index job_lanes_rotation on {schema}.job_lanes (name, ready_at, ticket) where ready_at is not null;
-create index job_lanes_parked on {schema}.job_lanes (parked_on) where ready_at is null;
 create table {schema}.job_places (
     id bigint generated always as identity primary key,
     bucket text not null,
     frees_at timestamptz not null,
-    job_id bigint references {schema}.jobs on delete cascade,  -- Null once frees_at is known.
-    worker uuid not null,
+    job_id bigint,  -- Null, like the token, once frees_at is known.
+    token uuid,
     seconds float8
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 create index job_places_bucket on {schema}.job_places (bucket, frees_at);
-create index job_places_job on {schema}.job_places (job_id) where job_id is not null;
-create index job_places_spent on {schema}.job_places (frees_at) where job_id is null;
+create index job_places_held on {schema}.job_places (token, job_id) where token is not null;
+create index job_places_spent on {schema}.job_places (frees_at) where token is null;
+
+create table {schema}.job_partitions (
+    ticket bigint generated by default as identity primary key,  -- The lowest has waited longest for its turn.
+    name text not null,
+    version integer not null,
+    key text not null,
+    rules jsonb not null,
+    bucket text not null,
+    ready_at timestamptz  -- Null while it is behind another in its bucket, or waits for a running job to end.
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index on {schema}.job_partitions (name, key);
+create index on {schema}.job_partitions (bucket, name, version, ticket);
+create index job_partitions_ready on {schema}.job_partitions (name, version, ready_at, ticket)
+where ready_at is not null;
+
+-- job_order.sql explains this.
+create table {schema}.job_order (
+    job_id bigint primary key,
+    bucket text not null,
+    leads boolean not null default false
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index on {schema}.job_order (bucket, leads desc, job_id);

@@ -13,13 +13,11 @@ begin
     with declarations as (
         select d.*, (select id from {schema}.cron_tasks t where t.name = d.name) as task_id
         from json_to_recordset(tasks)
-             d(name text, description text, stand_in text, phrase text, position integer, options jsonb)
+             d(name text, description text, phrase text, position integer, options jsonb)
     ), saved as (
         insert into {schema}.cron_schedules as s
-            (task_id, description, true_description, since, phrase, position, options, declared_at)
-        select task_id, coalesce(stand_in, description), case when stand_in is not null then description end,
-               moment, phrase, position, options, moment
-        from declarations
+            (task_id, description, since, phrase, position, options, declared_at)
+        select task_id, description, moment, phrase, position, options, moment from declarations
         on conflict (task_id, description) do update
         set since = case when s.superseded then moment else s.since end, superseded = false,
             phrase = excluded.phrase, position = excluded.position, options = excluded.options, declared_at = moment

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
 from elements_cron.store.leases import Claimant
+from elements_cron.store.migrations import IS_CURRENT
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_array, as_json
 from elements_cron.store.ticks.runs import Run
@@ -99,6 +100,7 @@ _CLAIM = (
     schedule_ids => $schedule_id::text::integer[], previous => $previous::text::timestamptz[],
     ticks => $tick::text::timestamptz[], in_line => $in_line::text::boolean[], atomics => $atomic::text::boolean[])
 """
+    + f"where {IS_CURRENT}"
 )
 _READ = _ROW % "{schema}.cron_states where schedule_id = any($schedule_ids::integer[])"
 
@@ -118,9 +120,10 @@ async def read(session: Session, schedule_ids: list[int]) -> list[ClaimRow]:
 
 async def claim_requests(session: Session, claimant: Claimant, atomic: dict[int, bool]) -> list[RequestedRun]:
     """`atomic` has a key for each task to be tried."""
-    query = """
-        select * from {schema}.cron_claim_requests(
+    query = f"""
+        select * from {{schema}}.cron_claim_requests(
             claim => $token, claimant => $name, lease => $lease, task_ids => $task_ids, atomics => $atomics)
+        where {IS_CURRENT}
     """
     rows = await fetch(session, query, **claimant._asdict(), task_ids=list(atomic), atomics=list(atomic.values()))
     return list(map(RequestedRun._make, rows))

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypedDict
 from uuid import UUID
 
+from elements_cron.store.migrations import IS_CURRENT
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_json
 
@@ -13,7 +14,6 @@ Action = Literal["pause", "resume", "run", "withdraw"]
 class Declaration(TypedDict):
     name: str
     description: str
-    stand_in: str | None
     phrase: str
     position: int
     options: dict[str, object]
@@ -53,7 +53,8 @@ async def survey(
     """None when the database does not know this replica."""
     query = (
         "select array_remove(reaped, null), requested, next_expiry, unserved, {schema}.clock() "
-        "from {schema}.cron_survey(process_id => $id, lifetime => $lifetime, reap => $reap, lease => $lease)"
+        "from {schema}.cron_survey(process_id => $id, lifetime => $lifetime, reap => $reap, lease => $lease) "
+        f"where {IS_CURRENT}"
     )
     rows = await fetch(session, query, id=process_id, lifetime=lifetime, reap=reap, lease=lease)
     return Survey._make(rows[0]) if rows else None
@@ -83,7 +84,7 @@ async def names(session: Session) -> list[str]:
 async def schedules(session: Session, name: str) -> list[str]:
     """The description of each schedule that a task has had, the present one first."""
     query = """
-        select coalesce(true_description, description)
+        select description
         from {schema}.cron_schedules s join {schema}.cron_tasks t on t.id = s.task_id
         where t.name = $name order by superseded, declared_at desc
     """
@@ -109,7 +110,7 @@ async def has_run(session: Session, name: str, tick: datetime) -> bool:
 async def span_before_pause(session: Session, name: str) -> tuple[str, datetime, datetime] | None:
     """A paused task's schedule, the instant up to which it is settled, and the instant of the pause."""
     query = """
-        select coalesce(true_description, description), greatest(last_tick, since), paused_at
+        select description, greatest(last_tick, since), paused_at
         from {schema}.cron_schedules s join {schema}.cron_tasks t on t.id = s.task_id
         where t.name = $name and paused_at is not null and not {schema}.cron_on_every_replica(t.id)
         order by superseded, declared_at desc limit 1

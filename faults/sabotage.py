@@ -32,7 +32,7 @@ SABOTAGES = {
         [
             ("cron_end", r"and token = claim", ""),
             ("cron_evict", r"pg_terminate_backend\(pid\)", "pid"),
-            ("jobs_end_attempts", r"and j\.token = o\.token", ""),
+            ("jobs_end_attempts", r"and token = o\.token", ""),
         ],
         {"wrong commits", "stale write"},
         ["SIGSTOP in an atomic task", "SIGSTOP in a plain job"] * 3,
@@ -82,7 +82,7 @@ SABOTAGES = {
         {"parent woken early"},
     ),
     "children-waking": Sabotage(
-        "children", [("jobs_finished", r"if parents is not null", "if false")], {"parent not woken"}
+        "children", [("jobs_tell_waiters", r"if parents is not null", "if false")], {"parent not woken"}
     ),
     "concurrency": Sabotage(
         "limits", [("jobs_visit_partition", r"obstacle\.bucket is not null", "false")], {"concurrency exceeded"}

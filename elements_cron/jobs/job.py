@@ -83,7 +83,7 @@ class Job(JobModel):
 
     @property
     def context(self) -> JobContext:
-        return _attempt_of(self).context
+        return _attempt_of(self).context(self)
 
     @property
     def wake(self) -> Wake | None:

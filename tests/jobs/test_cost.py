@@ -20,13 +20,14 @@ FILL = """
 EXCHANGE = """
     select (job).id, (job).fields ->> 'tenant' as tenant, next_due <= now as has_more from elements.jobs_exchange(
         claim => $1, own_id => $2, worker_name => 'test', lease => '1 hour', repeated => false, outcomes => $3,
-        places => $4, wanted => $5, largest => 1000, has_limits => true, bookmarks => $6, listen => false,
-        insist => false, upkeep => $7)
+        outcome_count => 0, places => $4, wanted => $5, largest => 1000, has_limits => true, bookmarks => $6,
+        listen => false, insist => false, upkeep => $7)
 """
 LAST_TAKEN = """
     select jsonb_build_object(name, jsonb_build_array(1, run_at, id))
     from elements.jobs where state = 'running' order by id desc limit 1
 """
+SUCCESS = {"revision": 0, "move": "succeed", "phase": "succeeded", "state": "succeeded", "keep": 60, "ended": True}
 ROWS_READ = "select sum(seq_tup_read + idx_tup_fetch)::int from pg_stat_xact_user_tables where relname like $1"
 ROWS_WRITTEN = "select sum(n_tup_ins + n_tup_upd + n_tup_del)::int from pg_stat_xact_user_tables"
 
@@ -56,7 +57,7 @@ class Claims:
         return cls(db, await register_worker(db, *job_classes))
 
     async def take(self, wanted=20, *, finish=False, upkeep=False):
-        ended = [job | {"revision": 0, "move": "succeed", "keep": 60, "ended": True} for job in self.running] * finish
+        ended = [job | SUCCESS | {"ids": [job["id"]]} for job in self.running] * finish
         news, token = json.dumps(ended) if ended else None, uuid4()
         *rows, last = await self.db.fetch(EXCHANGE, token, self.worker_id, news, news, wanted, None, upkeep)
         self.running = self.running * (not finish) + [{"id": row["id"], "token": str(token)} for row in rows]

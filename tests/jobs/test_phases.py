@@ -190,7 +190,7 @@ class Trial:
         self.seen.add(outcome["move"])
         if ending is SUCCEEDED:
             outcome["result"] = "null"
-        return job_id in (await self.exchange(uuid4(), outcomes=[outcome])).written
+        return job_id in (await self.exchange(uuid4(), outcomes=[(job_id, outcome)])).written
 
     async def exchange(self, token, outcomes=(), wanted=0):
         request = Request(
@@ -225,14 +225,13 @@ async def test_postgres_agrees_with_the_model(cron, clock, seed):
 @pytest.mark.parametrize(
     ("first", "then"),
     [
-        ("state = 'pending'", "phase = 'succeeded', state = 'succeeded', finished_at = now()"),
         ("state = 'pending'", "phase = 'running', state = 'running'"),
         ("state = 'pending'", "phase = 'paused', state = 'paused'"),
         ("state = 'pending'", "phase = 'sleeping'"),
         ("state = 'pending'", "phase = 'held'"),
+        ("state = 'pending'", "state = 'succeeded', finished_at = now()"),
+        ("phase = 'cancelled', state = 'cancelled', finished_at = now()", "state = 'pending'"),
         ("state = 'pending'", "finished_at = now()"),
-        ("phase = 'cancelled', state = 'cancelled', finished_at = now()", "phase = 'failed', state = 'failed'"),
-        ("phase = 'stopping', token = gen_random_uuid()", "phase = 'running', state = 'running'"),
     ],
 )
 async def test_what_the_table_lacks_is_refused(rows, first, then):

@@ -260,7 +260,7 @@ async def test_errors_in_any_script_are_stored_in_an_sql_ascii_database(cluster)
 async def test_a_repeated_claim_waits_for_its_first_try_and_takes_nothing_more(database_url, db):
     claim = """
         select array_agg((job).id) filter (where (job).id is not null)
-        from elements.jobs_exchange($1, $1, 'test', '1 hour', $2, null, null, 1, 0, false, null, false, false, false)
+        from elements.jobs_exchange($1, $1, 'test', '1 hour', $2, null, 0, null, 1, 0, false, null, false, false, false)
     """
     async with App(database_url=database_url).cron.connect():
         await Job.schedule_many(Held(label=n) for n in range(2))

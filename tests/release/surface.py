@@ -1,4 +1,4 @@
-"""A program that uses all that the previous release offers: names, arguments, settings, flags and routes.
+"""A program that uses all that the last release offers: names, arguments, settings, flags and routes.
 
 It prints what it met, a fact to a line. Later releases may add facts, and must keep every one in `kept/surface.txt`.
 """

@@ -65,8 +65,11 @@ class ChildContext:
 class ChildAttempt(NamedTuple):
     """As much of an attempt as a plain `run` can use."""
 
-    context: ChildContext
+    copy: ChildContext
     wake: Wake | None
+
+    def context(self, _job: object) -> ChildContext:
+        return self.copy
 
 
 async def _now() -> Any:

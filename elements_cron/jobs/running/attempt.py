@@ -42,14 +42,17 @@ class Attempt:
         self.duration_ms: int | None = None
         self._class = job_class
         self._signal: Signal | None = None
+        self._context: JobContext | None = None
 
     @cached_property
     def triggers(self) -> Triggers:
         return Triggers(self.claim)
 
-    @cached_property
-    def context(self) -> JobContext:
-        return JobContext(self._instance, self.claim, self.journal, self.triggers, self.progress, self._signal)
+    def context(self, job: JobModel) -> JobContext:
+        self._context = self._context or JobContext(
+            job, self.claim, self.journal, self.triggers, self.progress, self._signal
+        )
+        return self._context
 
     @cached_property
     def wake(self) -> Wake | None:
@@ -85,7 +88,7 @@ class Attempt:
     async def _call(self, on_start: Callable[[Claim], None]) -> None:
         claim, job = self.claim, self.claim.job
         fields = job.fields or await claim.fenced(lambda session: attempts.fields(session, job.id))
-        instance = self._instance = self._load(fields)
+        instance = self._load(fields)
         if "signal" in (job.history.wake or ()):
             self._signal = await self.journal.opening_signal()
         try:

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import sys
 import time
-from collections import deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, NoReturn
@@ -44,7 +43,7 @@ class Journal:
         self.failed_gather: FailedGather | None = None
         self._claim = claim
         self._length = claim.job.history.journal_length
-        self._page: deque[Entry] = deque()
+        self._page: list[Entry] = []  # The next entry is its last.
         self._position = 0
         self._in_step = False
 
@@ -182,8 +181,8 @@ class Journal:
         if not self._page:
             job = self._claim.job
             read = await self._claim.fenced(lambda session: journal.page(session, job.id, job.turn, position))
-            self._page.extend(read or [Entry("nothing", "")])
-        return self._page.popleft()
+            self._page = read[::-1] or [Entry("nothing", "")]
+        return self._page.pop()
 
     def _check_allowed(self, kind: str) -> None:
         if isinstance(self.verdict, Suspension) and not _is_unwinding(self.verdict):

@@ -24,7 +24,7 @@ def settle(
     job: ClaimedJob, token: str, ending: Ending, options: JobOptions, retention: timedelta, worker_id: str
 ) -> Outcome:
     keep = (retention if options.retention is None else options.retention).total_seconds()
-    outcome: Outcome = {"id": job.id, "token": token, "revision": job.revision, "move": Move.SUCCEED, "keep": keep}
+    outcome: Outcome = {"token": token, "revision": job.revision, "move": Move.SUCCEED, "keep": keep}
     if ending.status == "waiting" and isinstance(wait := ending.exception, Suspension):
         outcome.update({"move": Move.SLEEP, "run_at": wait.until.isoformat(), "reason": wait.reason})
         outcome["affinity"] = worker_id if wait.affinity else None

@@ -15,7 +15,7 @@ from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.working.bookmarks import Bookmarks
 from elements_cron.jobs.working.pace import Pace
-from elements_cron.jobs.working.recording import Verdict, record
+from elements_cron.jobs.working.recording import Recording
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
 from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.ending import Ending
@@ -26,7 +26,7 @@ from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import processes, pruning
 from elements_cron.store.connections.failures import REJECTIONS
 from elements_cron.store.jobs import attempts, journal
-from elements_cron.store.jobs.attempts import ClaimedJob, Exchange, Outcome, PlaceReport, Request
+from elements_cron.store.jobs.attempts import ClaimedJob, Exchange, PlaceReport, Request
 from elements_cron.store.processes import WorkerClass
 
 DEFAULT_CONCURRENCY = 10
@@ -65,33 +65,46 @@ class Worker(Service):
             await self._outcomes.flush()
         return AT_ONCE
 
-    async def _exchange(self, outcomes: list[Outcome]) -> list[Verdict]:
+    async def _exchange(self, ended: list[Recording]) -> list[None]:
         with Lease(self.runtime.keeper, "jobs") as lease:
-            request, reply = await self._send(lease, self._request(outcomes))
-            for job in reply.claimed:
-                self.workload.spawn(self._run(job, lease.hold(job.id), reply.now))
-        self._running += len(reply.claimed)
+            try:
+                request, reply = await self._send(lease, self._request(ended))
+            except REJECTIONS as error:
+                if len(ended) > 1:
+                    raise  # The batcher finds the one at fault.
+                ended[0].refused(error)
+                return [None]
+            holds = [lease.hold(job.id) for job in reply.claimed]
+        self._running += len(holds)
         del self._places[: len(request.places)]
         self.pace.plan(request, reply)
         self._bookmarks.move(request, reply)
+        self.workload.spawn(self._act_on(reply, holds, ended))
         if reply.unregistered and not self.stopping:
             await self.link.persist(lambda _: self.join())
         if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
             await self._reap(reply.now)
-        return [reply.unwritten.get(outcome["id"]) or outcome["id"] in reply.written for outcome in outcomes]
+        return [None] * len(ended)
+
+    async def _act_on(self, reply: Exchange, holds: list[Hold], ended: list[Recording]) -> None:
+        """A task of its own, so that the next claim is sent first, and this is done while Postgres works on that."""
+        for job, hold in zip(reply.claimed, holds, strict=True):
+            self.workload.spawn(self._run(job, hold, reply.now))
+        for recording in ended:
+            recording.confirm(reply)
 
     async def _run(self, job: ClaimedJob, hold: Hold, now: datetime) -> None:
         try:
-            try:
-                attempt = self._attempt(job, hold, now)
-                ending = await attempt.run(self.workload, self._report_start)
-            finally:
-                self._running -= 1
+            attempt = self._attempt(job, hold, now)
+            ending = await attempt.run(self.workload, self._report_start)
             if attempt.claim.options.limits and not attempt.lingers:
                 self._places.append({"id": job.id, "token": hold.lease.text, "ended": True})
-            await record(self, self._outcomes, attempt, ending)
-        finally:
+            Recording(self, self._outcomes, attempt, ending).send()
+        except BaseException:
             hold.release()
+            raise
+        finally:
+            self._running -= 1
 
     async def start(self) -> None:
         await super().start()
@@ -167,10 +180,10 @@ class Worker(Service):
     def _free(self) -> int:
         return max(self._slots - self._running, 0)
 
-    def _request(self, outcomes: list[Outcome]) -> Request:
+    def _request(self, ended: list[Recording]) -> Request:
         self.pace.claim_at = NOT_UNTIL_WOKEN
         return Request(
-            outcomes=outcomes,
+            outcomes=[(each.attempt.claim.job.id, each.outcome) for each in ended],
             places=list(self._places),
             wanted=min(self._free(), self._batch),
             has_limits=bool(self._limited),
@@ -218,12 +231,7 @@ class Worker(Service):
             claimant = self.claimant(lease)
             abandoned = await self.link.persist(lambda _: attempts.take_abandoned(self.link, self.id, claimant, own))
             for job, worker in abandoned:
-                self.workload.spawn(self._record_lost(self._attempt(job, lease.hold(job.id), now), worker))
+                error = f"Worker {worker} stopped renewing its lease: it died, froze or lost the database."
+                attempt = self._attempt(job, lease.hold(job.id), now)
+                Recording(self, self._outcomes, attempt, Ending("lost", error, died=True)).send()
         self.pace.claim_at = AT_ONCE  # Their places are free.
-
-    async def _record_lost(self, attempt: Attempt, worker: str) -> None:
-        error = f"Worker {worker} stopped renewing its lease: it died, froze or lost the database."
-        try:
-            await record(self, self._outcomes, attempt, Ending("lost", error, died=True))
-        finally:
-            attempt.claim.hold.release()

@@ -4,7 +4,8 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from elements_cron.runtime.runs.background import Background
 from elements_cron.store.connections.failures import REJECTIONS
@@ -17,7 +18,8 @@ _MOST_ITEMS = 200
 _MOST_CHARACTERS = 1_000_000
 
 
-class _Waiting(NamedTuple, Generic[Item, Answer]):
+@dataclass(slots=True)
+class _Waiting(Generic[Item, Answer]):
     item: Item
     size: int
     answer: asyncio.Future[Answer]

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
-from elements_cron.store.jobs.phases import Move
+from elements_cron.store.jobs.phases import AFTER_MOVE, Move
 from elements_cron.store.leases import Claimant
 from elements_cron.store.migrations import IS_CURRENT
 from elements_cron.store.session import Session, fetch
@@ -81,7 +82,6 @@ class Findings(TypedDict, total=False):
 class Outcome(Findings):
     """What `jobs_end_attempts` writes. `run_at` wins over `delay`, and with neither the job's own stays."""
 
-    id: int
     token: str
     revision: int
     move: Move
@@ -108,7 +108,7 @@ Bookmark = tuple[int, str, int]
 class Request(NamedTuple):
     """What a worker brings to an exchange, and what it asks for."""
 
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[tuple[int, Outcome]]
     places: Sequence[PlaceReport]
     wanted: int
     has_limits: bool
@@ -140,8 +140,9 @@ _EXCHANGE = f"""
     select (job).*, is_new, written, next_due, unsure, next_expiry, more_upkeep, unregistered, now
     from {{schema}}.jobs_exchange(
         claim => $token, own_id => $worker_id, worker_name => $name, lease => $lease, repeated => $repeated,
-        outcomes => $outcomes, places => $places, wanted => $wanted, largest => $largest, has_limits => $has_limits,
-        bookmarks => $bookmarks, listen => $listen, insist => $insist, upkeep => $upkeep)
+        outcomes => $outcomes, outcome_count => $outcome_count, places => $places, wanted => $wanted,
+        largest => $largest, has_limits => $has_limits, bookmarks => $bookmarks, listen => $listen,
+        insist => $insist, upkeep => $upkeep)
     where {IS_CURRENT}
 """
 _HISTORY = ClaimedJob._fields.index("history")
@@ -157,6 +158,7 @@ async def exchange(
     session: Session, worker_id: UUID, claimant: Claimant, request: Request, *, repeated: bool
 ) -> Exchange:
     values = request._asdict() | claimant._asdict()
+    values |= {"outcomes": _grouped(request.outcomes), "outcome_count": len(request.outcomes)}
     values |= {name: as_json(values[name]) if values[name] else None for name in ("outcomes", "places", "bookmarks")}
     largest = MOST_BYTES // max(request.wanted, 1)
     *rows, last = await fetch(session, _EXCHANGE, **values, worker_id=worker_id, largest=largest, repeated=repeated)
@@ -171,6 +173,15 @@ async def exchange(
         unregistered=last["unregistered"],
         now=last["now"],
     )
+
+
+def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
+    """Most jobs end just as the one before did, and then only their ids need to be sent."""
+    groups = []
+    for outcome, jobs in groupby(outcomes, itemgetter(1)):
+        phase, state = AFTER_MOVE[outcome["move"]]
+        groups.append({**outcome, "ids": [job_id for job_id, _ in jobs], "phase": phase, "state": state})
+    return groups
 
 
 async def fields(session: Session, job_id: int) -> str | None:

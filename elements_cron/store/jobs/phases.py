@@ -32,3 +32,12 @@ class Move(StrEnum):
     SLEEP = "sleep"
     END_TURN = "end_turn"
     RESTART = "restart"
+
+
+# The phase and the state that each move writes. For `end_turn` and `restart` they are only a first step.
+AFTER_MOVE = dict.fromkeys(Move, (Phase.QUEUED, "pending")) | {
+    Move.SUCCEED: (Phase.SUCCEEDED, "succeeded"),
+    Move.FAIL: (Phase.FAILED, "failed"),
+    Move.SLEEP: (Phase.SLEEPING, "waiting"),
+    Move.LINGER: (Phase.STOPPING, "pending"),
+}

@@ -30,11 +30,25 @@ create type {schema}.claimed_job as (
 create or replace function {schema}.job_as_claimed(j {schema}.jobs, largest integer, has_history boolean)
 returns {schema}.claimed_job language sql as $$
     select row(
-        j.id, greatest(j.run_at, '1900-01-01 00:00+00'), j.created_at, j.attempts, j.revision, j.version, j.turn, j.name,
+        j.id, greatest(j.run_at, '1900-01-01 00:00+00'), j.created_at, j.attempts, j.revision, j.version, j.turn,
+            j.name,
         case when octet_length(j.fields::text) <= largest then j.fields end, j.trace, j.restart,
         case when has_history then {schema}.job_history(j) end
     )::{schema}.claimed_job
 $$;
+
+create or replace function {schema}.jobs_first_of_versions(job_name text, newest integer)
+returns table (its_version integer, due timestamptz, job_id bigint) language plpgsql stable as $$
+begin
+    loop
+        select least_version, run_at, id into its_version, due, job_id from {schema}.jobs
+        where name = job_name and partition_key = '' and state in ('pending', 'waiting')
+          and least_version between coalesce(its_version + 1, 1) and newest
+        order by least_version, run_at, id limit 1;
+        exit when not found;
+        return next;
+    end loop;
+end $$;
 
 -- For each of the worker's classes that is not paused, and each version of it that the worker may run, the first job
 -- that is not held. "limited" chooses the classes with limits or those without, and null all of them.
@@ -42,32 +56,24 @@ $$;
 create or replace function {schema}.jobs_first_of_classes(own_id uuid, limited boolean, bookmarks jsonb)
 returns table (name text, priority integer, rules jsonb, version integer, run_at timestamptz, id bigint)
 language sql stable as $$
-    with recursive class as (
-        select * from {schema}.worker_classes c
-        where worker_id = own_id and (limited = (c.rules is not null)) is not false
-          and c.name not in (select p.name from {schema}.job_pauses p)
-    ), first as (
-        select c.name, c.priority, c.rules, c.version as newest, j.* from class c, lateral (
-            select least_version, run_at, id from {schema}.jobs
-            where name = c.name and partition_key = '' and state in ('pending', 'waiting') and least_version <= c.version
-            order by least_version, run_at, id limit 1
-        ) j where (bookmarks ? c.name) is not true
+    select c.name, priority, rules, first.* from {schema}.worker_classes c, lateral (
+        select (mark ->> 0)::integer, (mark ->> 1)::timestamptz, (mark ->> 2)::bigint
+        from (select bookmarks -> c.name) b(mark) where mark is not null
         union all
-        select f.name, f.priority, f.rules, f.newest, j.* from first f, lateral (
-            select least_version, run_at, id from {schema}.jobs
-            where name = f.name and partition_key = '' and state in ('pending', 'waiting')
-              and least_version between f.least_version + 1 and f.newest
-            order by least_version, run_at, id limit 1
-        ) j where f.least_version < f.newest
-    )
-    select name, priority, rules, least_version, run_at, id from first
-    union all
-    select name, priority, rules, (mark ->> 0)::integer, (mark ->> 1)::timestamptz, (mark ->> 2)::bigint
-    from class, lateral (select bookmarks -> name) b(mark) where mark is not null
+        (select least_version, run_at, id from {schema}.jobs
+         where (bookmarks ? c.name) is not true and c.version = 1
+           and name = c.name and partition_key = '' and state in ('pending', 'waiting') and least_version = 1
+         order by run_at, id limit 1)
+        union all
+        select * from {schema}.jobs_first_of_versions(c.name, c.version)
+        where (bookmarks ? c.name) is not true and c.version > 1
+    ) first
+    where worker_id = own_id and (limited = (rules is not null)) is not false
+      and not exists (select from {schema}.job_pauses p where p.name = c.name)
 $$;
 
 -- Locks up to "wanted" due jobs: the highest priority first, then the class that has waited longest.
--- "next_due" is when its limits may let more start, or now if there is more to sort.
+-- "next_due" is when limits may let more start.
 create or replace function {schema}.jobs_choose(
     claim uuid, own_id uuid, lease interval, wanted integer, has_limits boolean, bookmarks jsonb,
     out chosen bigint[], out next_due timestamptz
@@ -76,13 +82,12 @@ declare
     moment timestamptz := {schema}.clock();
     limited {schema}.limited_class[];
     source record;
-    taken bigint[];
     admitted record;
+    taken bigint[];
+    new_turns bigint[];
 begin
     if has_limits then
-        if {schema}.jobs_hold_due(own_id) then
-            next_due := moment;
-        end if;
+        next_due := case when {schema}.jobs_hold_due(own_id) then moment end;
         limited := {schema}.jobs_limited_classes(own_id);
     end if;
     for source in
@@ -94,46 +99,29 @@ begin
     loop
         if source.name is null then
             admitted := {schema}.jobs_admit(claim, own_id, lease, wanted, limited, source.priority);
-            taken := admitted.chosen;
             next_due := least(next_due, admitted.next_due);
+            select array_agg(id), array_agg(id) filter (where {schema}.job_between_turns(j)) into taken, new_turns
+            from {schema}.jobs j where id = any(admitted.chosen);
         else
-            taken := array(
-                select id from {schema}.jobs
+            select array_agg(id), array_agg(id) filter (where phase = 'between_turns') into taken, new_turns from (
+                select id, phase from {schema}.jobs
                 where name = source.name and partition_key = '' and state in ('pending', 'waiting')
                   and least_version = source.version and (run_at, id) >= (source.run_at, source.id) and run_at <= moment
                   and phase <> 'stopping'
                   and (affinity is null or affinity = own_id or {schema}.job_may_move(affinity, lease))
-                order by run_at, id limit wanted for no key update skip locked);
+                order by run_at, id limit wanted for no key update skip locked
+            ) due;
+        end if;
+        continue when taken is null;
+        wanted := wanted - cardinality(taken);
+        if new_turns is not null then
+            perform {schema}.jobs_begin_turn(j, c.version)
+            from {schema}.jobs j join {schema}.worker_classes c on c.worker_id = own_id and c.name = j.name
+            where id = any(new_turns);
         end if;
         chosen := chosen || taken;
-        wanted := wanted - cardinality(taken);
         exit when wanted = 0;
     end loop;
-end $$;
-
-create or replace function {schema}.jobs_start(ids bigint[], claim uuid, own_id uuid, worker_name text, lease interval)
-returns void language plpgsql as $$
-declare
-    moment timestamptz := {schema}.clock();
-    new_turns bigint[];
-begin
-    insert into {schema}.job_leases values (claim, own_id, moment + lease)
-    on conflict (token) do update set expires_at = excluded.expires_at;
-    with started as (
-        update {schema}.jobs j
-        set phase = 'running', state = 'running', token = claim, worker = worker_name, partition_key = '',
-            affinity = null, reason = null,
-            started_at = case when not {schema}.job_between_turns(j) then moment end,  -- Else jobs_begin_turn sets it.
-            -- Waking from a wait goes on with the same attempt.
-            attempts = case when state = 'waiting' then greatest(attempts, 1) else attempts + 1 end
-        where id = any(ids) returning id, started_at
-    )
-    select array_agg(id) into new_turns from started where started_at is null;
-    if new_turns is not null then
-        perform {schema}.jobs_begin_turn(j, c.version)
-        from {schema}.jobs j join {schema}.worker_classes c on c.worker_id = own_id and c.name = j.name
-        where id = any(new_turns);
-    end if;
 end $$;
 
 -- When the next job falls due, and whether one is due that could not be taken.
@@ -154,8 +142,8 @@ end $$;
 -- store/jobs/attempts.py. The functions that it calls run with its planner settings.
 create or replace function {schema}.jobs_exchange(
     claim uuid, own_id uuid, worker_name text, lease interval, repeated boolean,
-    outcomes json, places json, wanted integer, largest integer, has_limits boolean, bookmarks jsonb,
-    listen boolean, insist boolean, upkeep boolean
+    outcomes json, outcome_count integer, places json, wanted integer, largest integer, has_limits boolean,
+    bookmarks jsonb, listen boolean, insist boolean, upkeep boolean
 ) returns table (
     job {schema}.claimed_job, is_new boolean, written bigint[], next_due timestamptz, unsure boolean,
     next_expiry timestamptz, more_upkeep boolean, unregistered boolean, now timestamptz
@@ -166,29 +154,43 @@ declare
     more_to_do boolean;
     listens boolean := listen and bookmarks is null;
     heard boolean;
+    there_are record;
     choice record;
+    claimed_at timestamptz;
     taken integer := 0;
     limits_due timestamptz;
     ahead record;
+    missed record;
 begin
     -- A try that timed out may still be running, and its repeat must see what it took.
-    perform pg_advisory_xact_lock(hashtextextended(claim::text, 0));
-    more_to_do := {schema}.jobs_recheck();
+    select pg_advisory_xact_lock(hashtextextended(claim::text, 0)),
+        exists (select from {schema}.job_rechecks) as rechecks,
+           exists (select from {schema}.job_order) as ordered_jobs
+    into there_are;
+    if there_are.rechecks then
+        more_to_do := {schema}.jobs_recheck();
+    end if;
     if places is not null then
         perform {schema}.jobs_report_places(places);
     end if;
     if outcomes is not null then
         ended := {schema}.jobs_end_attempts(outcomes);
-    end if;
-    if cardinality(ended) < json_array_length(outcomes) then
-        ended := array(  -- With those that a try whose reply was lost has written.
-            select id from json_to_recordset(outcomes) o(id bigint, token uuid) left join {schema}.jobs j using (id)
-            where id = any(ended) or (j.token = o.token and phase not in ('running', 'stopping')));
-        return query
-        select {schema}.job_as_claimed(j, 0, true), false, written, next_due, unsure, next_expiry,
-               more_upkeep, unregistered, now
-        from json_to_recordset(outcomes) o(id bigint, token uuid) join {schema}.jobs j using (id)
-        where j.token::text = o.token::text and id <> all(ended);
+        if cardinality(ended) < outcome_count then
+            for missed in select * from {schema}.jobs_end_stopping(outcomes, ended) loop
+                if missed.is_written then
+                    ended := ended || (missed.job).id;
+                else
+                    return query select {schema}.job_as_claimed(missed.job, 0, true), false, written, next_due, unsure,
+                                        next_expiry, more_upkeep, unregistered, now;
+                end if;
+            end loop;
+        end if;
+        if bookmarks is null then  -- In a backlog they are left for a later exchange.
+            perform {schema}.jobs_drop_finished_leases(own_id);
+        end if;
+        if there_are.ordered_jobs then
+            perform {schema}.jobs_recheck_order(ended);
+        end if;
     end if;
     if upkeep then
         more_upkeep := {schema}.jobs_follow_new_rules(own_id);
@@ -197,23 +199,31 @@ begin
         heard := {schema}.jobs_listen(own_id, insist);
     end if;
     if repeated then  -- The first try may have committed, and only its reply been lost.
-        select count(*) into taken from {schema}.jobs where token = claim and phase = 'running';
-    end if;
-    if taken = 0 and wanted > 0 then
-        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks);
-        taken := coalesce(cardinality(choice.chosen), 0);
-        limits_due := choice.next_due;
-        if taken > 0 then
-            perform {schema}.jobs_start(choice.chosen, claim, own_id, worker_name, lease);
-        end if;
-    elsif repeated then
-        limits_due := moment;
-    end if;
-    if taken > 0 then
         return query
         select {schema}.job_as_claimed(j, largest, revision > 0), true, written, next_due, unsure, next_expiry,
                more_upkeep, unregistered, now
         from {schema}.jobs j where token = claim and phase = 'running';
+        get diagnostics taken = row_count;
+        more_to_do := true;
+    end if;
+    if taken = 0 and wanted > 0 then
+        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks);
+        limits_due := choice.next_due;
+        if choice.chosen is not null then
+            claimed_at := {schema}.clock();
+            insert into {schema}.job_leases values (claim, own_id, claimed_at + lease)
+            on conflict (token) do update set expires_at = excluded.expires_at;
+            return query
+            update {schema}.jobs j
+            set phase = 'running', state = 'running', token = claim, worker = worker_name, started_at = claimed_at,
+                partition_key = '', affinity = null, reason = null,
+                -- Waking from a wait goes on with the same attempt.
+                attempts = case when state = 'waiting' then greatest(attempts, 1) else attempts + 1 end
+            where id = any(choice.chosen)
+            returning {schema}.job_as_claimed(j, largest, revision > 0), true, written, next_due, unsure, next_expiry,
+                      more_upkeep, unregistered, now;
+            get diagnostics taken = row_count;
+        end if;
     end if;
     if listens and taken = wanted then
         perform pg_advisory_unlock_all();  -- It comes back once it has a free slot, so it stops listening.

@@ -22,7 +22,8 @@ declare
 begin
     with moved as (
         update {schema}.jobs
-        set phase = case when phase in ('running', 'stopping') then 'stopping' else 'cancelled' end, state = 'cancelled',
+        set phase = case when phase in ('running', 'stopping')
+        then 'stopping' else 'cancelled' end, state = 'cancelled',
             finished_at = moment, keep_until = moment + make_interval(secs => coalesce(keep, retention)),
             partition_key = '', revision = revision + 1
         where id = any(ids) and finished_at is null returning id, phase
@@ -34,7 +35,7 @@ begin
     perform {schema}.jobs_record_turn(j, 'cancelled', keep_until) from {schema}.jobs j
     where id = any(cancelled) and started_at is not null
       and ({schema}.job_recurs(id) or exists (select from {schema}.job_turns where job_id = j.id and number = j.turn));
-    perform {schema}.jobs_finished(cancelled);
+    perform {schema}.jobs_tell_waiters(cancelled), {schema}.jobs_recheck_order(cancelled);
     return cancelled;
 end $$;
 
@@ -89,7 +90,8 @@ declare
     between_turns boolean;
     children bigint[] := '{}';
 begin
-    for job in select * from {schema}.jobs where id = any(ids) and state like any('{failed,cancelled}') for no key update loop
+    for job in select * from {schema}.jobs where id = any(ids) and state like any('{failed,cancelled}')
+    for no key update loop
         between_turns := job.started_at is null and {schema}.job_recurs(job.id);
         update {schema}.jobs
         set phase = case when phase = 'stopping' then phase when between_turns then 'between_turns' else 'queued' end,

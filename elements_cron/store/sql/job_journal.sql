@@ -26,7 +26,8 @@ begin
         insert into {schema}.job_memories (job_id, turn, data, remembered_at)
         select id, turn, result, moment from given where kind = 'memory' and (id, position) in (table entries)
     )
-    select case when ours and overdue is not null then {schema}.jobs_save_progress(id, progress, overdue) else ours end, until
+    select case when ours and overdue is not null
+    then {schema}.jobs_save_progress(id, progress, overdue) else ours end, until
     from given order by ordinality;
 end $$;
 
@@ -35,7 +36,8 @@ create or replace function {schema}.jobs_save_progress(target bigint, reading js
 returns boolean language plpgsql as $$
 begin
     update {schema}.jobs
-    set progress = coalesce(reading, progress), overdue_at = case when overdue then coalesce(overdue_at, {schema}.clock()) end
+    set progress = coalesce(reading, progress), overdue_at = case when overdue
+    then coalesce(overdue_at, {schema}.clock()) end
     where id = (select id from {schema}.jobs where id = target for no key update skip locked);
     return nullif(found, false);
 end $$;

@@ -1,6 +1,7 @@
 -- Leases. A job is claimed while its phase is running or stopping, and abandoned once its token has no lease.
 
--- Returns each claim's running jobs. A cancelled job is not among them, but keeps its lease until its attempt has ended.
+-- Returns each claim's running jobs. A cancelled job is not among them, but keeps its lease until its attempt has
+-- ended.
 create or replace function {schema}.jobs_renew_leases(claims uuid[], lease interval)
 returns table (claim uuid, ids bigint[]) language plpgsql {by_index} as $$
 declare
@@ -10,7 +11,17 @@ begin
         update {schema}.job_leases set expires_at = {schema}.clock() + lease where token = any(claims) returning token
     )
     select array_agg(token) into renewed from leases;
-    return query select token, array_agg(id) from {schema}.jobs where token = any(renewed) and phase = 'running' group by 1;
+    return query select token, array_agg(id) from {schema}.jobs where token = any(renewed) and phase = 'running'
+    group by 1;
+end $$;
+
+create or replace function {schema}.jobs_drop_finished_leases(own_id uuid) returns void language plpgsql as $$
+begin
+    delete from {schema}.job_leases where token = any(array(
+        select token from {schema}.job_leases l
+        where worker_id = own_id and not exists (
+            select from {schema}.jobs j where j.token = l.token and phase in ('running', 'stopping') offset 0)
+        for update skip locked));
 end $$;
 
 -- The claimed jobs whose lease is gone.
@@ -74,9 +85,9 @@ returns boolean language plpgsql {by_index} as $$
 begin
     perform pg_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer);
     -- The foreign keys of what is written take this same lock, and would wait for a "for update" made by hand.
-    perform from {schema}.jobs where id = target and token = claim and state like 'running' for key share skip locked;
+    perform from {schema}.jobs where id = target and token = claim and phase = 'running' for key share skip locked;
     return found or nullif(
-        exists (select from {schema}.jobs where id = target and token = claim and state like 'running'), true);
+        exists (select from {schema}.jobs where id = target and token = claim and phase = 'running'), true);
 end $$;
 
 -- False while a write that has passed job_is_ours is under way. The attempt must not end before that write has.

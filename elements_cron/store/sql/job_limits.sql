@@ -40,7 +40,8 @@ begin
         )
         select row(f.name, f.version, c.version, priority, rules, worker_id = own_id, (
             select min(run_at) from {schema}.jobs
-            where name = f.name and partition_key = f.key and least_version = f.version and state in ('pending', 'waiting')
+            where name = f.name and partition_key = f.key and least_version = f.version
+              and state in ('pending', 'waiting')
         ))::{schema}.limited_class
         from first f, lateral (
             select * from {schema}.worker_classes where worker_id = own_id and name = f.name and version >= f.version
@@ -64,7 +65,8 @@ create or replace function {schema}.jobs_admit(
 declare
     moment timestamptz;
     open {schema}.limited_class[] := array(select c from unnest(classes) c where is_own and priority = of_priority);
-    rivals {schema}.limited_class[] := array(select c from unnest(classes) c where not is_own and priority >= of_priority);
+    rivals {schema}.limited_class[] := array(select c from unnest(classes) c
+        where not is_own and priority >= of_priority);
     round {schema}.limited_class[];
     full_rules jsonb[] := '{}';
     visits_left integer := wanted + 500;
@@ -80,7 +82,8 @@ begin
         open := '{}';
         for next in
             select c as class, p as part from unnest(round) c, lateral (
-                select p from {schema}.job_partitions p where name = c.name and version = c.version and ready_at is not null
+                select p from {schema}.job_partitions p
+                where name = c.name and version = c.version and ready_at is not null
                 order by ready_at, ticket limit 1
             ) first order by (p).ticket
         loop
@@ -95,7 +98,8 @@ begin
                 full_rules := full_rules || jsonb_build_array(jsonb_build_object('bucket', obstacle.bucket));
                 continue;
             end if;
-            chosen := {schema}.jobs_visit_partition(next.class, next.part, chosen, rivals, moment, claim, own_id, lease);
+            chosen := {schema}.jobs_visit_partition(next.class, next.part, chosen, rivals, moment, claim, own_id,
+                lease);
             open := open || next.class;
             visits_left := visits_left - 1;
             if cardinality(chosen) = wanted or visits_left = 0 then
@@ -126,7 +130,8 @@ end $$;
 -- How many of a bucket's places to leave for other workers, whose jobs come first by priority or by turn: as many as
 -- those workers have free slots, but one even if they have none, or a busy worker's jobs would never get a place.
 create or replace function {schema}.jobs_places_owed(
-    rule jsonb, fields jsonb, own_priority integer, own_ticket bigint, rivals {schema}.limited_class[], moment timestamptz
+    rule jsonb, fields jsonb, own_priority integer, own_ticket bigint, rivals {schema}.limited_class[],
+        moment timestamptz
 ) returns bigint language plpgsql as $$
 begin
     return (
@@ -136,7 +141,8 @@ begin
         from {schema}.processes w
         where alive_until > moment and id in (
             select c.worker_id
-            from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name and c.version >= r.version, lateral (
+            from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name
+              and c.version >= r.version, lateral (
                 (select ticket, ready_at from {schema}.job_partitions
                  where not rule ? 'per' and name = r.name and version = r.version and ready_at is not null
                  order by ready_at, ticket limit 1)
@@ -161,7 +167,8 @@ begin
     moment := {schema}.clock();
     for freed in
         with report as (select * from json_to_recordset(reports) r(id bigint, token uuid, ended boolean)), timed as (
-            update {schema}.job_places p set job_id = null, token = null, frees_at = moment + make_interval(secs => seconds)
+            update {schema}.job_places p set job_id = null, token = null,
+                frees_at = moment + make_interval(secs => seconds)
             from report r where (p.token, p.job_id) = (r.token, r.id) and seconds is not null returning bucket, frees_at
         ), ended as (
             delete from {schema}.job_places p using report r
@@ -183,6 +190,8 @@ begin
         return '1 at a time, in order';
     end if;
     return (select rule ->> 'words'
-            from {schema}.job_partitions p, jsonb_array_elements(p.rules) rule, {schema}.job_room(rule, job.fields, moment)
-            where p.name = job.name and p.key = job.partition_key and room <= 0 order by frees desc nulls first limit 1);
+            from {schema}.job_partitions p, jsonb_array_elements(p.rules) rule,
+                {schema}.job_room(rule, job.fields, moment)
+            where p.name = job.name and p.key = job.partition_key and room <= 0 order by frees desc nulls first
+            limit 1);
 end $$;

@@ -39,5 +39,6 @@ begin
     end if;
     select bool_and(pg_try_advisory_lock_shared('{schema}.jobs'::regclass::oid::integer, g)) into listening
     from unnest(groups) g;
-    return listening is not false and not exists (select from unnest(groups) g where {schema}.jobs_lock_is_held(g + 32));
+    return listening is not false
+      and not exists (select from unnest(groups) g where {schema}.jobs_lock_is_held(g + 32));
 end $$;

@@ -33,10 +33,11 @@ begin
     return leaders;
 end $$;
 
--- These jobs have finished, or are between turns.
-create or replace function {schema}.jobs_recheck_order(ids bigint[]) returns void language plpgsql {by_index} as $$
+-- For jobs that may have finished, or be between turns.
+create or replace function {schema}.jobs_recheck_order(ids bigint[]) returns void language plpgsql as $$
 begin
-    perform {schema}.jobs_ask_recheck(job_id, {schema}.job_limits_topic()) from {schema}.job_order where job_id = any(ids);
+    perform {schema}.jobs_ask_recheck(job_id, {schema}.job_limits_topic()) from {schema}.job_order
+    where job_id = any(ids);
 end $$;
 
 -- Takes a job out of the order if it has no more to do there, and lets the first of its bucket go on.

@@ -1,67 +1,74 @@
 -- The moves out of the phases "running" and "stopping".
 
--- Writes how attempts ended, and returns the ids written. Each outcome names its move: see jobs/working/settling.py.
--- It passes over a job that is locked, or that was changed after the worker chose the move.
+-- Writes how running attempts ended, and returns the ids written. Each outcome has the "ids" of the jobs that ended
+-- so, and names its move: see jobs/working/settling.py. It passes over a job that is locked, or that was changed
+-- after the worker chose the move.
 create or replace function {schema}.jobs_end_attempts(outcomes json) returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
-    written bigint[];
-    claims uuid[];
-    stopped bigint[];
-    finished bigint[];
-    unusual bigint[];
+    ended record;
+    written bigint[] := '{}';
+    awaited bigint[];
 begin
-    with locked as (
-        select o.*, j.*, move in ('succeed', 'fail') as finishes
-        from json_to_recordset(outcomes) o(
-            id bigint, token uuid, revision integer, move text, keep float8, run_at timestamptz, delay float8,
-            error text, reason text, affinity uuid, result text, unsaved text, warning text, progress jsonb,
-            details json)
-        cross join lateral (
-            -- With a test of the phase, the planner might read the index of all claimed jobs.
-            select ctid, state = 'running' as running from {schema}.jobs j
-            where j.id = o.id and j.token = o.token
-              and case phase when 'running' then j.revision = o.revision else phase = 'stopping' end
-              and (move = 'succeed' or {schema}.job_is_quiet(j.id))
-            for no key update skip locked
-        ) j
-    ), moved as (
+    for ended in
         update {schema}.jobs j
-        set phase = case move when 'succeed' then 'succeeded' when 'fail' then 'failed' when 'sleep' then 'sleeping'
-                              when 'linger' then 'stopping' else 'queued' end,
-            state = case move when 'succeed' then 'succeeded' when 'fail' then 'failed' when 'sleep' then 'waiting'
-                              else 'pending' end,
-            attempts = attempts - (move in ('hand_back', 'linger'))::integer, revision = j.revision + 1,
+        set phase = o.phase, state = o.state, revision = j.revision + 1,
+            attempts = attempts - (move = any('{hand_back,linger}'))::integer,
             run_at = coalesce(o.run_at, moment + make_interval(secs => delay), j.run_at),
-            finished_at = case when finishes then moment end,
-            keep_until = case when finishes then moment + make_interval(secs => keep) end,
+            finished_at = case when o.phase = o.state then moment end,
+            keep_until = case when o.phase = o.state then moment + make_interval(secs => keep) end,
             error = o.error, reason = o.reason, affinity = o.affinity, result = o.result, unsaved = o.unsaved,
             warning = coalesce(o.warning, j.warning), progress = coalesce(o.progress, j.progress), overdue_at = null
-        from locked o where j.id = o.id and running
-    )
-    select coalesce(array_agg(id) filter (where running or move = 'linger'), '{}'), array_agg(distinct token),
-           array_agg(id) filter (where not running and move <> 'linger'),
-           array_agg(id) filter (where running and finishes),
-           array_agg(id) filter (where running and (move <> 'succeed' or details::text <> '{}'))
-    into written, claims, stopped, finished, unusual from locked;
-
-    if unusual is not null then
-        perform {schema}.jobs_complete_move(j, move, moment + make_interval(secs => keep), coalesce(details, '{}'))
-        from json_to_recordset(outcomes) o(id bigint, move text, keep float8, details jsonb)
-        join {schema}.jobs j using (id) where o.id = any(unusual);
+        from json_to_recordset(outcomes) o(
+            ids bigint[], token uuid, revision integer, move text, phase text, state text, keep float8,
+            run_at timestamptz, delay float8, error text, reason text, affinity uuid, result text, unsaved text,
+            warning text, progress jsonb, details jsonb),
+        unnest(ids) job_id, lateral (
+            select ctid from {schema}.jobs
+            where id = job_id and token = o.token and phase = 'running' and revision = o.revision
+              and (move = 'succeed' or {schema}.job_is_quiet(id))
+            for no key update skip locked
+        ) locked
+        where j.ctid = locked.ctid
+        returning id, move, keep, details, finished_at is not null and (watched or parent_id is not null) as is_awaited
+    loop
+        written := written || ended.id;
+        if ended.is_awaited then
+            awaited := awaited || ended.id;
+        end if;
+        if ended.move <> 'succeed' or ended.details is not null then
+            perform {schema}.jobs_complete_move(
+                j, ended.move, moment + make_interval(secs => ended.keep), coalesce(ended.details, '{}'))
+            from {schema}.jobs j where id = ended.id;
+        end if;
+    end loop;
+    if awaited is not null then
+        perform {schema}.jobs_tell_waiters(awaited);
     end if;
-    if stopped is not null then
-        perform {schema}.jobs_stopped(j) from {schema}.jobs j where id = any(stopped);
-    end if;
-    if finished is not null then
-        perform {schema}.jobs_finished(finished);
-    end if;
-    delete from {schema}.job_leases where token = any(array(
-        select token from {schema}.job_leases l
-        where token = any(claims)
-          and not exists (select from {schema}.jobs j where j.token = l.token and phase in ('running', 'stopping') offset 0)
-        for update skip locked));
     return written;
+end $$;
+
+-- The outcomes that jobs_end_attempts passed over. Returns the jobs that are still ours, and whether each "is_written".
+create or replace function {schema}.jobs_end_stopping(outcomes json, written bigint[])
+returns table (job {schema}.jobs, is_written boolean) language plpgsql as $$
+declare
+    outcome record;
+begin
+    for outcome in
+        select id, token, move from json_to_recordset(outcomes) o(ids bigint[], token uuid, move text), unnest(ids) id
+        where id <> all(written)
+    loop
+        select * into job from {schema}.jobs
+        where id = outcome.id and token = outcome.token and phase = 'stopping' and outcome.move <> 'linger'
+          and {schema}.job_is_quiet(id)
+        for no key update skip locked;
+        if found then
+            perform {schema}.jobs_stopped(job);
+        end if;
+        -- It is written if a try whose reply was lost has done that.
+        return query select j, phase <> 'running' and (phase <> 'stopping' or outcome.move = 'linger')
+        from {schema}.jobs j where id = outcome.id and token = outcome.token;
+    end loop;
 end $$;
 
 -- What a move writes besides the job's row.
@@ -105,7 +112,8 @@ end $$;
 create or replace function {schema}.jobs_require_version(job {schema}.jobs) returns void language plpgsql as $$
 declare
     written_by integer := (
-        select version from {schema}.job_journal where job_id = job.id and turn = job.turn order by position desc limit 1);
+        select version from {schema}.job_journal where job_id = job.id and turn = job.turn order by position desc
+        limit 1);
 begin
     if written_by > job.least_version then
         update {schema}.jobs set least_version = written_by where id = job.id;
@@ -128,8 +136,8 @@ begin
     perform {schema}.jobs_notify(job.name);
 end $$;
 
--- Follows every way of finishing, and tells whoever waits for these jobs.
-create or replace function {schema}.jobs_finished(ids bigint[]) returns void language plpgsql as $$
+-- These jobs have finished, and their parents or callers of result() may be waiting.
+create or replace function {schema}.jobs_tell_waiters(ids bigint[]) returns void language plpgsql as $$
 declare
     parents bigint[];
 begin
@@ -140,5 +148,4 @@ begin
     if parents is not null then
         perform {schema}.jobs_ask_recheck(id, name) from {schema}.jobs where id = any(parents);
     end if;
-    perform {schema}.jobs_recheck_order(ids);
 end $$;

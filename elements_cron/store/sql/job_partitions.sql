@@ -22,7 +22,8 @@ declare
     due bigint[];
     more boolean := false;
 begin
-    for class in select * from {schema}.jobs_first_of_classes(own_id, limited => true, bookmarks => null) where run_at <= moment
+    for class in select * from {schema}.jobs_first_of_classes(own_id, limited => true, bookmarks => null)
+    where run_at <= moment
     loop
         perform {schema}.jobs_lock_shared_state();
         due := array(
@@ -58,16 +59,19 @@ returns void language plpgsql {by_index} as $$
 begin
     insert into {schema}.job_partitions (name, version, key, rules, bucket, ready_at)
     select name, version, key, rules, home, case
-        when row_number() over (partition by name, version, home order by run_at, id) = 1 and not (under_lock and exists (
+        when row_number() over (partition by name, version, home order by run_at, id) = 1
+          and not (under_lock and exists (
             select from {schema}.job_partitions p where (bucket, p.name, p.version) = (home, first.name, first.version)
         )) then (select {schema}.clock()) end
     from (
         select distinct on (name, least_version, partition_key)
-               name, least_version as version, partition_key as key, classes -> name -> 'rules' as rules, fields, run_at, id
+               name, least_version as version, partition_key as key, classes -> name -> 'rules' as rules, fields,
+                   run_at, id
         from {schema}.jobs where id = any(ids) order by name, least_version, partition_key, run_at, id
     ) first, {schema}.job_home_bucket(rules, fields) home
     where not (under_lock and exists (
-        select from {schema}.job_partitions p where (p.name, p.key) = (first.name, first.key) and p.version + 0 = first.version))
+        select from {schema}.job_partitions p
+        where (p.name, p.key) = (first.name, first.key) and p.version + 0 = first.version))
     order by run_at, id;
 end $$;
 
@@ -84,9 +88,11 @@ begin
     if class.newest > 1 then  -- The jobs of one key start in order, whichever versions they have.
         select p.version into oldest_version from {schema}.job_partitions p, lateral (
             select run_at, id from {schema}.jobs
-            where name = p.name and partition_key = p.key and least_version = p.version and state in ('pending', 'waiting')
+            where name = p.name and partition_key = p.key and least_version = p.version
+              and state in ('pending', 'waiting')
               and id <> all(chosen) order by run_at, id limit 1
-        ) first where p.name = part.name and p.key = part.key and p.version + 0 <= class.newest order by run_at, id limit 1;
+        ) first where p.name = part.name and p.key = part.key and p.version + 0 <= class.newest order by run_at, id
+        limit 1;
     end if;
     select id, fields into job from {schema}.jobs
     where name = part.name and partition_key = part.key and least_version = oldest_version
@@ -109,7 +115,8 @@ begin
     select {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, claim, (rule -> 'seconds')::float8
     from jsonb_array_elements(class.rules) rule;
     part.ticket := nextval('{schema}.job_partitions_ticket_seq');
-    perform {schema}.jobs_move_partition(part, {schema}.job_home_bucket(class.rules, job.fields), moment, chosen, moment);
+    perform {schema}.jobs_move_partition(part, {schema}.job_home_bucket(class.rules, job.fields), moment, chosen,
+        moment);
 end $$;
 
 -- Puts a partition in line at a bucket, which may have room at "ready". It goes if only "leaving" jobs are left in it.
@@ -161,7 +168,8 @@ begin
     end loop;
 end $$;
 
--- Brings the partitions whose rules no live worker has under this worker's, a batch at a time. True if there may be more.
+-- Brings the partitions whose rules no live worker has under this worker's, a batch at a time. True if there may be
+-- more.
 create or replace function {schema}.jobs_follow_new_rules(own_id uuid) returns boolean language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();

@@ -30,20 +30,3 @@ end $$;
 -- Only workers take this, before they touch what several jobs share: limits and rechecks.
 create or replace function {schema}.jobs_lock_shared_state() returns void language sql
 as $$ select pg_advisory_xact_lock('{schema}.job_partitions'::regclass::oid::integer, 0) $$;
-
-create or replace function {schema}.jobs_check_move() returns trigger language plpgsql as $$
-begin
-    if old.state <> new.state and (case new.state
-        when 'running' then old.finished_at is not null or old.phase = 'stopping'
-        when 'cancelled' then old.finished_at is not null
-        else old.state = 'succeeded' or new.finished_at is not null
-    end) then
-        raise check_violation using message = format('Job %s can''t go from %s to %s.', old.id, old.phase, new.phase);
-    end if;
-    return null;
-end $$;
-
--- The condition keeps claims and outcomes from calling the function.
-create trigger jobs_moves after update of state on {schema}.jobs for each row
-when (old.state <> 'running' and (old.phase = 'stopping' or coalesce(old.finished_at, new.finished_at) is not null))
-execute function {schema}.jobs_check_move();

@@ -17,9 +17,6 @@ declare
     was_orphaned boolean;
     done integer := 0;
 begin
-    if not exists (select from {schema}.job_rechecks) then
-        return false;
-    end if;
     perform {schema}.jobs_lock_shared_state();
     for target in select distinct job_id from {schema}.job_rechecks order by job_id loop
         continue when not {schema}.job_try_lock(target);

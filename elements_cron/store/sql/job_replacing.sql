@@ -79,7 +79,8 @@ begin
 end $$;
 
 -- The job becomes what the change would have made as a new job. It keeps only its id, keys, unread signals and history.
-create or replace function {schema}.jobs_start_afresh(job {schema}.jobs, change jsonb) returns void language plpgsql as $$
+create or replace function {schema}.jobs_start_afresh(job {schema}.jobs, change jsonb)
+returns void language plpgsql as $$
 declare
     recurs boolean := change -> 'timer' <> 'null';
 begin

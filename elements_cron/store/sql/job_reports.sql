@@ -2,13 +2,15 @@
 -- cost does not grow with the backlog.
 create or replace view {schema}.jobs_first_unfinished as
 with recursive first as (
-    (select id, name, queue, partition_key, least_version, run_at from {schema}.jobs where state in ('pending', 'waiting')
+    (select id, name, queue, partition_key, least_version, run_at from {schema}.jobs
+        where state in ('pending', 'waiting')
      order by name, partition_key, least_version, run_at limit 1)
     union all
     select next.* from first, lateral (
         select id, name, queue, partition_key, least_version, run_at from {schema}.jobs
         where state in ('pending', 'waiting') and (name, partition_key, least_version)
-              > (first.name, case first.partition_key when '' then '' else 'z' end, first.least_version)  -- No key is later.
+              -- No key is later.
+              > (first.name, case first.partition_key when '' then '' else 'z' end, first.least_version)
         order by name, partition_key, least_version, run_at limit 1
     ) next
 )

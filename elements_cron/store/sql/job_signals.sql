@@ -15,7 +15,8 @@ begin
     end if;
     if target is null then
         return 'no job';
-    elsif once is not null and exists (select from {schema}.job_signals where job_id = target and idempotency_key = once)
+    elsif once is not null and exists (select from {schema}.job_signals
+        where job_id = target and idempotency_key = once)
     then
         return 'sent';
     end if;
@@ -52,7 +53,8 @@ end $$;
 -- Marks it as taken, and returns it as the journal has it. The row stays for its key, and for the job's page.
 create or replace function {schema}.jobs_take_signal(signal {schema}.job_signals) returns text language plpgsql as $$
 begin
-    update {schema}.job_signals set taken_at = {schema}.clock(), data = null where job_id = signal.job_id and id = signal.id;
+    update {schema}.job_signals set taken_at = {schema}.clock(), data = null
+    where job_id = signal.job_id and id = signal.id;
     if signal.idempotency_key is not null then
         delete from {schema}.job_signals
         where job_id = signal.job_id and idempotency_key = signal.idempotency_key and id <> signal.id;
@@ -71,7 +73,8 @@ declare
     signal {schema}.job_signals;
 begin
     insert into {schema}.job_journal (job_id, turn, position, kind, name, status, version, signals, started_at, until)
-    values (target, turn_number, entry_at, 'signal', array_to_string(names, ', '), 'waiting', class_version, names, moment,
+    values (target, turn_number, entry_at, 'signal', array_to_string(names, ', '), 'waiting', class_version, names,
+        moment,
             coalesce(instant, moment + make_interval(secs => seconds), {schema}.never()))
     on conflict do nothing;
     select * into entry from {schema}.job_journal where (job_id, turn, position) = (target, turn_number, entry_at);

@@ -9,7 +9,6 @@ begin
         run_at = coalesce((select min(due) from {schema}.job_timers where job_id = target), {schema}.never())
     where id = target;
     perform {schema}.jobs_wake(target);
-    perform {schema}.jobs_recheck_order(array[target]);
 end $$;
 
 -- Notes why the turn begins: the timer that has been due longest, or a signal that came before that.
@@ -29,7 +28,8 @@ begin
         wake := jsonb_build_object('signal', signal.id, 'at', signal.sent_at);
         insert into {schema}.job_journal (
             job_id, turn, position, kind, name, status, result, version, started_at, finished_at)
-        values (job.id, job.turn, 0, 'signal', signal.name, 'succeeded', {schema}.jobs_take_signal(signal), class_version,
+        values (job.id, job.turn, 0, 'signal', signal.name, 'succeeded', {schema}.jobs_take_signal(signal),
+            class_version,
                 moment, moment);
     elsif timer.name is not null then
         wake := jsonb_build_object(
@@ -40,8 +40,7 @@ begin
     end if;
     insert into {schema}.job_turns (job_id, number, status, wake, version, started_at)
     values (job.id, job.turn, 'running', wake, class_version, coalesce(signal.sent_at, moment));
-    update {schema}.jobs
-    set started_at = moment, least_version = class_version, progress = null, warning = null, revision = revision + 1
+    update {schema}.jobs set least_version = class_version, progress = null, warning = null, revision = revision + 1
     where id = job.id;
 end $$;
 
@@ -83,7 +82,8 @@ begin
     insert into {schema}.job_timers as t (job_id, name, spec, armed_at, fires, due, tick)
     select job.id, name, spec, armed_at, fires, due, tick from given
     on conflict (job_id, name) do update
-    set spec = excluded.spec, armed_at = excluded.armed_at, fires = excluded.fires, due = excluded.due, tick = excluded.tick
+    set spec = excluded.spec, armed_at = excluded.armed_at, fires = excluded.fires, due = excluded.due,
+        tick = excluded.tick
     where t is distinct from excluded;
     update {schema}.jobs
     set fields = replacement -> 'fields', version = (replacement -> 'version')::integer, replacement = null
@@ -104,7 +104,8 @@ begin
     end if;
     perform {schema}.jobs_reopen_turn(job.id, turn_number);
     update {schema}.jobs
-    set phase = 'queued', state = 'pending', partition_key = '', run_at = {schema}.clock(), started_at = {schema}.clock(),
+    set phase = 'queued', state = 'pending', partition_key = '', run_at = {schema}.clock(),
+        started_at = {schema}.clock(),
         error = null, turn = turn_number, least_version = greatest(version, began_under), revision = revision + 1,
         earlier_attempts = (select coalesce(max(attempt), 0) from {schema}.job_errors
                             where job_id = job.id and turn = turn_number)

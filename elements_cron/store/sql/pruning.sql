@@ -27,7 +27,8 @@ declare
     more boolean := false;
 begin
     foreach finished in array array['succeeded', 'failed', 'cancelled'] loop
-        expired := array(select id from {schema}.jobs where state = finished and keep_until < moment and phase <> 'stopping'
+        expired := array(select id from {schema}.jobs
+            where state = finished and keep_until < moment and phase <> 'stopping'
                          order by keep_until limit batch for update skip locked);
         -- Children that must stay are moved out of the way, so that no later batch reads them again.
         update {schema}.jobs j set keep_until = {schema}.never()

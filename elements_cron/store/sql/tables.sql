@@ -98,49 +98,49 @@ create index on {schema}.cron_runs (ran_at, id);
 create index cron_runs_missed on {schema}.cron_runs (ran_at) where missed_count is not null;
 
 -- docs/jobs.md has the table of phases. "state" is the coarser name that users filter by.
+-- An update compares every indexed column, and finds those near the start soonest.
 create table {schema}.jobs (
     id bigint generated always as identity primary key,
-    -- What was enqueued.
+    -- Its place in the queue.
+    run_at timestamptz not null,
+    least_version integer not null default 1,  -- No older class may run it.
     name text not null,
+    phase text not null,
+    state text not null,
+    partition_key text not null default '',  -- Set while limits hold it back.
+    token uuid,  -- Of its latest claim.
+    finished_at timestamptz,
+    keep_until timestamptz,
+    reason text,
+    affinity uuid,
+    -- What was enqueued.
+    parent_id bigint,
+    key text,
+    idempotency_key text,
+    cron_run_id bigint,
     queue text not null,
     fields jsonb not null,
     version integer not null default 1,
-    key text,
-    idempotency_key text,
     created_at timestamptz not null,
-    cron_run_id bigint,
     trace text,
-    parent_id bigint,
     retention float8,  -- A child's, in seconds, for when it is cancelled along with its parent.
-    -- Its place in the queue.
-    phase text not null,
-    state text not null,
-    run_at timestamptz not null,
-    least_version integer not null default 1,  -- No older class may run it.
-    partition_key text not null default '',  -- Set while limits hold it back.
-    reason text,
-    affinity uuid,
     -- Its latest attempt.
-    token uuid,
     worker text,
     started_at timestamptz,  -- Null before the first attempt, and between turns.
     attempts integer not null default 0,
     earlier_attempts integer not null default 0,  -- Those from before somebody retried it.
-    progress jsonb,
-    overdue_at timestamptz,  -- When a thread that still runs passed its timeout.
     turn integer not null default 1,  -- The one that is under way, or that comes next.
     turns integer not null default 0,  -- How many are over. Not always turn - 1, since a failed turn can run again.
-    -- Changes.
-    revision integer not null default 0,  -- 0 until it has been changed, or has come back from an attempt.
-    replacement jsonb,  -- A change that came while it was busy.
-    restart uuid,  -- Marks its last fresh start, and goes into its idempotency key.
-    -- Its end.
-    finished_at timestamptz,
-    keep_until timestamptz,
+    progress jsonb,
+    overdue_at timestamptz,  -- When a thread that still runs passed its timeout.
     result text,
     unsaved text,  -- Why a job that succeeded has no result.
     error text,
     warning text,
+    -- What others have done to it.
+    revision integer not null default 0,  -- 0 until it has been changed, or has come back from an attempt.
+    replacement jsonb,  -- A change that came while it was busy.
+    restart uuid,  -- Marks its last fresh start, and goes into its idempotency key.
     watched boolean not null default false,  -- Somebody waits for the result.
     constraint jobs_phase check (
         phase || ' ' || state = any('{queued pending, sleeping waiting, between_turns waiting, held pending,
@@ -154,7 +154,7 @@ create table {schema}.jobs (
 -- Other classes' jobs, held jobs, jobs of a newer version and future jobs are all out of a claim's way.
 create index jobs_unfinished on {schema}.jobs (name, partition_key, least_version, run_at, id)
 where state in ('pending', 'waiting');
-create index jobs_claimed on {schema}.jobs (token) where phase in ('running', 'stopping');
+create index jobs_claimed on {schema}.jobs (token, id) where phase in ('running', 'stopping');
 create index jobs_children on {schema}.jobs (parent_id, id) where parent_id is not null;
 create index jobs_unfinished_children on {schema}.jobs (parent_id, id)
 where parent_id is not null and finished_at is null;

@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, TypeVar
 
 import asyncpg
@@ -36,6 +36,16 @@ def lifespan_of(app: Starlette) -> Lifespan:
 def replace_lifespan(app: Starlette, lifespan: Lifespan) -> None:
     """Starlette takes a lifespan only in its constructor."""
     app.router.lifespan_context = lifespan
+
+
+@contextmanager
+def as_if_flushing(session: Any) -> Iterator[None]:
+    """SQLAlchemy's manual has a session's `get_bind` tell a write by this attribute. Setting it needs no version."""
+    was, session._flushing = getattr(session, "_flushing", False), True
+    try:
+        yield
+    finally:
+        session._flushing = was
 
 
 class PoolerSafeConnection(asyncpg.Connection):

@@ -10,6 +10,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import timezone
 from typing import Any, NamedTuple
 
+from elements_cron.internals import as_if_flushing
+
 Arguments = Sequence[object]
 
 
@@ -20,9 +22,27 @@ class Driver(NamedTuple):
     awaited: Callable[[Any, str, Arguments], Awaitable[list[Any]]] | None = None
 
 
+def resolved(connection: Any) -> Any:
+    """What a stand-in means in this thread and this asyncio task. In any other it would mean another transaction."""
+    if _is_instance(connection, "django.utils.connection", "ConnectionProxy"):
+        return sys.modules["django.db"].connections[connection.alias]
+    if _is_instance(connection, "sqlalchemy.orm", "scoped_session"):
+        return connection()
+    if _is_instance(connection, "sqlalchemy.ext.asyncio", "async_scoped_session"):
+        try:
+            return connection()
+        except RuntimeError as error:
+            raise TypeError(
+                f"connection= got an async_scoped_session that has no session here ({error}). "
+                "In the async code that it belongs to, pass `session()` on in its place."
+            ) from None
+    return connection
+
+
 def driver_of(connection: object) -> Driver:
-    for module, classes, driver in _DRIVERS:
-        if (loaded := sys.modules.get(module)) and isinstance(connection, tuple(getattr(loaded, c) for c in classes)):
+    """`connection` has been `resolved`."""
+    for module, name, driver in _DRIVERS:
+        if _is_instance(connection, module, name):
             return driver
     # By its methods, because asyncpg's pool hands out proxies.
     if hasattr(connection, "fetch") and hasattr(connection, "execute"):
@@ -39,6 +59,10 @@ def sqlstate_of(error: BaseException | None) -> str | None:
     if error is None:
         return None
     return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or sqlstate_of(error.__cause__)
+
+
+def _is_instance(connection: object, module: str, name: str) -> bool:
+    return (loaded := sys.modules.get(module)) is not None and isinstance(connection, getattr(loaded, name))
 
 
 async def _asyncpg(connection: Any, query: str, args: Arguments) -> list[Any]:
@@ -78,21 +102,48 @@ def _django(connection: Any, query: str, args: Arguments) -> list[Any]:
 async def _django_async(connection: Any, query: str, args: Arguments) -> list[Any]:
     from asgiref.sync import sync_to_async
 
-    # Django has a connection for each thread, and this goes to the thread that the caller's sync code runs on.
-    return await sync_to_async(_django)(connection, query, args)
+    # The one that async code gets is never opened. Its queries run on that of the thread of its sync code.
+    if connection.connection is None:
+        connections = sys.modules["django.db"].connections
+        return await sync_to_async(lambda: _django(connections[connection.alias], query, args))()
+    connection.inc_thread_sharing()  # Its own thread may be the one that runs this event loop.
+    try:
+        return await sync_to_async(_django)(connection, query, args)
+    finally:
+        connection.dec_thread_sharing()
 
 
 def _sqlalchemy(connection: Any, query: str, args: Arguments) -> list[Any]:
-    from sqlalchemy import text
+    from sqlalchemy import exc, text
 
     # Through SQLAlchemy, not its driver: it begins its transaction only at its first statement.
     _refuse_unless_postgres(connection.dialect.name)
     named, values = _with_names(query, args, ":{}")
-    return list(connection.execute(text(named), values).mappings())
+    try:
+        return list(connection.execute(text(named), values).mappings())
+    except exc.StatementError as error:
+        error.hide_parameters = True  # They hold the job's fields.
+        raise
 
 
 def _sqlalchemy_session(session: Any, query: str, args: Arguments) -> list[Any]:
-    return _sqlalchemy(session.connection(), query, args)
+    return _sqlalchemy(session.connection(bind_arguments={"bind": _bind_for_writes(session)}), query, args)
+
+
+def _bind_for_writes(session: Any) -> Any:
+    """A session that routes takes our statements for reads, since each begins with SELECT."""
+    from sqlalchemy import exc, table, update
+
+    try:
+        with as_if_flushing(session):
+            return session.get_bind(mapper=None, clause=update(table("jobs")))
+    except (exc.UnboundExecutionError, AssertionError):  # The second is ShardedSession's.
+        if len(binds := set(getattr(session, "binds", {}).values())) == 1:
+            return binds.pop()
+    raise TypeError(
+        "connection= got a session that has no default database. Say which one holds the jobs: pass "
+        'session.connection(bind_arguments={"bind": engine}), and await that for an AsyncSession.'
+    )
 
 
 async def _sqlalchemy_async(connection: Any, query: str, args: Arguments) -> list[Any]:
@@ -100,19 +151,18 @@ async def _sqlalchemy_async(connection: Any, query: str, args: Arguments) -> lis
 
 
 async def _sqlalchemy_async_session(session: Any, query: str, args: Arguments) -> list[Any]:
-    return await _sqlalchemy_async(await session.connection(), query, args)
+    return list(await session.run_sync(_sqlalchemy_session, query, args))
 
 
 _DRIVERS = [
-    ("psycopg", ["Connection"], Driver(blocking=_psycopg)),
-    ("psycopg", ["AsyncConnection"], Driver(awaited=_psycopg_async)),
-    ("psycopg2.extensions", ["connection"], Driver(blocking=_psycopg2)),
-    ("django.utils.connection", ["ConnectionProxy"], Driver(_django, _django_async)),
-    ("django.db.backends.base.base", ["BaseDatabaseWrapper"], Driver(_django, _django_async)),
-    ("sqlalchemy.engine", ["Connection"], Driver(blocking=_sqlalchemy)),
-    ("sqlalchemy.orm", ["Session", "scoped_session"], Driver(blocking=_sqlalchemy_session)),
-    ("sqlalchemy.ext.asyncio", ["AsyncConnection"], Driver(awaited=_sqlalchemy_async)),
-    ("sqlalchemy.ext.asyncio", ["AsyncSession", "async_scoped_session"], Driver(awaited=_sqlalchemy_async_session)),
+    ("psycopg", "Connection", Driver(blocking=_psycopg)),
+    ("psycopg", "AsyncConnection", Driver(awaited=_psycopg_async)),
+    ("psycopg2.extensions", "connection", Driver(blocking=_psycopg2)),
+    ("django.db.backends.base.base", "BaseDatabaseWrapper", Driver(_django, _django_async)),
+    ("sqlalchemy.engine", "Connection", Driver(blocking=_sqlalchemy)),
+    ("sqlalchemy.orm", "Session", Driver(blocking=_sqlalchemy_session)),
+    ("sqlalchemy.ext.asyncio", "AsyncConnection", Driver(awaited=_sqlalchemy_async)),
+    ("sqlalchemy.ext.asyncio", "AsyncSession", Driver(awaited=_sqlalchemy_async_session)),
 ]
 
 

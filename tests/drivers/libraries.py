@@ -1,5 +1,6 @@
 """A transaction of each library, set up as users set it up. It commits unless its block raises."""
 
+import asyncio
 import json
 from contextlib import asynccontextmanager, closing, contextmanager
 
@@ -11,7 +12,7 @@ import psycopg2.extensions
 import psycopg2.extras
 import sqlalchemy
 import sqlalchemy.orm
-from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncSession, async_scoped_session, async_sessionmaker, create_async_engine
 
 # Sessions that are not in UTC, as on most laptops.
 ZONE = "-c timezone=Asia/Kathmandu"
@@ -60,12 +61,54 @@ def sqlalchemy_session(url):
 
 @contextmanager
 def sqlalchemy_scoped_session(url):
-    session = sqlalchemy.orm.scoped_session(sqlalchemy.orm.sessionmaker(engine_for(url, "psycopg")), lambda: "request")
+    session = sqlalchemy.orm.scoped_session(sqlalchemy.orm.sessionmaker(engine_for(url, "psycopg")))
     try:
         yield session
         session.commit()
     finally:
         session.remove()
+
+
+def routing(url, is_write):
+    """The class of a session that reads from a follower, where nothing can be written."""
+    leader = engine_for(url, "psycopg")
+    follower = engine_for(url, "psycopg").execution_options(postgresql_readonly=True)
+
+    class Routing(sqlalchemy.orm.Session):
+        def get_bind(self, mapper=None, clause=None):
+            return leader if is_write(self, clause) else follower
+
+    return Routing
+
+
+@contextmanager
+def sqlalchemy_routed_by_statement(url):
+    session_class = routing(url, lambda _, clause: isinstance(clause, sqlalchemy.Update | sqlalchemy.Delete))
+    with session_class() as session, session.begin():
+        yield session
+
+
+@contextmanager
+def sqlalchemy_routed_by_flush(url):
+    with routing(url, lambda session, _: session._flushing)() as session, session.begin():
+        yield session
+
+
+@contextmanager
+def sqlalchemy_bound_by_table(url):
+    binds = {sqlalchemy.Table("orders", sqlalchemy.MetaData()): engine_for(url, "psycopg")}
+    with sqlalchemy.orm.sessionmaker(binds=binds).begin() as session:
+        yield session
+
+
+@contextmanager
+def sqlalchemy_joined_to_a_connection(url):
+    with (
+        engine_for(url, "psycopg").begin() as connection,
+        sqlalchemy.orm.Session(connection, join_transaction_mode="create_savepoint") as session,
+        session.begin(),
+    ):
+        yield session
 
 
 @contextmanager
@@ -99,6 +142,30 @@ async def sqlalchemy_async_session(url):
 
 
 @asynccontextmanager
+async def sqlalchemy_async_scoped_session(url):
+    make = async_sessionmaker(engine_for(url, "asyncpg", create_async_engine))
+    session = async_scoped_session(make, scopefunc=asyncio.current_task)
+    try:
+        yield session
+        await session.commit()
+    finally:
+        await session.remove()
+
+
+@asynccontextmanager
+async def sqlalchemy_async_routed(url):
+    leader = engine_for(url, "psycopg", create_async_engine)
+    follower = leader.execution_options(postgresql_readonly=True)
+
+    class Routing(sqlalchemy.orm.Session):
+        def get_bind(self, mapper=None, clause=None):
+            return (leader if self._flushing else follower).sync_engine
+
+    async with async_sessionmaker(sync_session_class=Routing).begin() as session:
+        yield session
+
+
+@asynccontextmanager
 async def sqlalchemy_async_connection(url):
     async with engine_for(url, "psycopg", create_async_engine).begin() as connection:
         yield connection
@@ -110,6 +177,17 @@ BLOCKING = [
     psycopg2_customised,
     sqlalchemy_session,
     sqlalchemy_scoped_session,
+    sqlalchemy_routed_by_statement,
+    sqlalchemy_routed_by_flush,
+    sqlalchemy_bound_by_table,
+    sqlalchemy_joined_to_a_connection,
     sqlalchemy_connection,
 ]
-AWAITED = [asyncpg_customised, psycopg_async, sqlalchemy_async_session, sqlalchemy_async_connection]
+AWAITED = [
+    asyncpg_customised,
+    psycopg_async,
+    sqlalchemy_async_session,
+    sqlalchemy_async_scoped_session,
+    sqlalchemy_async_routed,
+    sqlalchemy_async_connection,
+]

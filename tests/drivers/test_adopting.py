@@ -42,7 +42,7 @@ urlpatterns = [path("orders", place_order)]
 
 # As a management command would, with no app running. With USE_TZ off, Django drops the offsets of instants.
 COMMAND = """
-import sys
+import asyncio, sys
 if sys.argv[1] == "psycopg2":
     sys.modules["psycopg"] = None
 
@@ -63,6 +63,16 @@ for commit in (False, True):
         assert async_to_sync(cron.jobs.cancel)(other, connection=connection)
         assert async_to_sync(cron.jobs.get)(other, connection=connection).run_at == repeated
         transaction.set_rollback(not commit)
+
+async def view():
+    return [await SendReceipt(order_id=0).schedule(connection=each) for each in (connection, connections["default"])]
+
+with transaction.atomic():
+    ids = async_to_sync(view)()
+    ids += [asyncio.run(SendReceipt(order_id=0).schedule(connection=c)) for c in (connection, connections["default"])]
+    assert all(async_to_sync(cron.jobs.get)(job_id, connection=connection) for job_id in ids)
+    transaction.set_rollback(True)
+assert len(asyncio.run(view())) == 2
 assert connection.Database.__name__ == sys.argv[1]
 """
 
@@ -115,5 +125,5 @@ async def test_a_management_command_needs_no_running_app(project, processes, dat
         assert await command.exited(60) == 0
     stored = "select key, extract(hour from run_at at time zone 'Europe/Berlin') from elements.jobs order by key"
     assert list(map(tuple, await db.fetch(stored)))[:2] == [("psycopg True", 8), ("psycopg2 True", 8)]
-    assert await db.fetchval("select count(*) from elements.jobs") == 4
+    assert await db.fetchval("select count(*) from elements.jobs") == 8
     assert await db.fetchval("select count(*) from elements.job_signals") == 2

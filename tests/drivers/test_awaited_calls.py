@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 import sqlalchemy.orm
+from sqlalchemy.ext.horizontal_shard import ShardedSession
 
 from elements_cron import Cron, Job
 from tests.drivers import libraries
@@ -29,15 +30,16 @@ async def cron(database_url):
         yield cron
 
 
+async def entered(stack, block):
+    return await stack.enter_async_context(block) if hasattr(block, "__aenter__") else stack.enter_context(block)
+
+
 async def test_every_call_commits_or_rolls_back_with_each_library(cron, database_url, db):
     for begin in libraries.BLOCKING + libraries.AWAITED:
         for commit in (False, True):
             with suppress(ZeroDivisionError):
                 async with AsyncExitStack() as stack:
-                    if begin in libraries.AWAITED:
-                        connection = await stack.enter_async_context(begin(database_url))
-                    else:
-                        connection = stack.enter_context(begin(database_url))
+                    connection = await entered(stack, begin(database_url))
                     ids = await use_every_call(cron, connection, begin.__name__)
                     assert not await db.fetch("select from elements.jobs"), begin
                     if not commit:
@@ -59,6 +61,38 @@ async def use_every_call(cron, connection, key):
     assert await cron.jobs.cancel(timer.id, connection=connection)
     await cron.jobs.retry(timer.id, connection=connection)
     return [single, *many, timer.id]
+
+
+async def test_calls_in_tasks_of_their_own_join_the_callers_transaction_one_at_a_time(cron, database_url, db):
+    for begin in libraries.BLOCKING + libraries.AWAITED:
+        async with AsyncExitStack() as stack:
+            connection = await entered(stack, begin(database_url))
+            ids = await asyncio.gather(*[Invoice().schedule(connection=connection) for _ in range(3)])
+            assert not await db.fetch("select from elements.jobs"), begin
+        assert {row["id"] for row in await db.fetch("delete from elements.jobs returning id")} == set(ids), begin
+
+
+async def test_a_session_over_several_databases_is_asked_which(cron, database_url, db):
+    here, elsewhere = libraries.engine_for(database_url, "psycopg"), sqlalchemy.create_engine("sqlite://")
+    tables = [sqlalchemy.Table(name, sqlalchemy.MetaData()) for name in ("orders", "visits")]
+    choosers = dict.fromkeys(("shard_chooser", "identity_chooser", "execute_chooser"), lambda *_, **__: "eu")
+    for session in (
+        sqlalchemy.orm.Session(binds=dict(zip(tables, (here, elsewhere), strict=True))),
+        ShardedSession(shards={"eu": here, "us": elsewhere}, **choosers),
+    ):
+        with session, session.begin():
+            with pytest.raises(TypeError, match=r'session.connection\(bind_arguments=\{"bind": engine\}\)'):
+                await Invoice().schedule(connection=session)
+            await Invoice().schedule(connection=session.connection(bind_arguments={"bind": here}))
+    assert await db.fetchval("select count(*) from elements.jobs") == 2
+
+
+async def test_sqlalchemys_error_does_not_quote_the_fields(cron, database_url):
+    with libraries.sqlalchemy_connection(database_url) as connection:
+        connection.execute(sqlalchemy.text("set transaction read only"))
+        with pytest.raises(sqlalchemy.exc.InternalError, match="read-only") as caught:
+            await Invoice(text="hunter2").schedule(connection=connection)
+    assert "hunter2" not in str(caught.value)
 
 
 async def test_a_blocked_statement_leaves_the_loop_free_and_ends_before_a_cancelled_call_does(cron, database_url, db):

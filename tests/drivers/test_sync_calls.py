@@ -80,6 +80,14 @@ async def test_a_thread_may_use_an_async_connection_of_the_running_apps_loop(dat
         assert rows(database_url, "select from elements.jobs") == []
 
 
+async def test_a_thread_cannot_mean_the_session_of_an_asyncio_task(database_url):
+    async with Cron(database_url=database_url).connect(), libraries.sqlalchemy_async_scoped_session(database_url) as s:
+        with pytest.raises(TypeError, match=r"pass `session\(\)`"):
+            await asyncio.to_thread(Parcel().schedule_sync, connection=s)
+        job_id = await asyncio.to_thread(Parcel().schedule_sync, connection=s())
+    assert rows(database_url, "select id from elements.jobs") == [(job_id,)]
+
+
 async def test_a_thread_that_outlives_its_timeout_enqueues_nothing(database_url, db):
     outcome = []
 
@@ -101,7 +109,7 @@ async def test_a_thread_that_outlives_its_timeout_enqueues_nothing(database_url,
 async def test_a_call_of_the_wrong_kind_names_the_right_one(database_url):
     with psycopg.connect(database_url) as connection, pytest.raises(RuntimeError, match="write `await schedule"):
         Parcel().schedule_sync(connection=connection)
-    for begin in libraries.AWAITED:
+    for begin in set(libraries.AWAITED) - {libraries.sqlalchemy_async_scoped_session}:
         async with begin(database_url) as connection:
             with pytest.raises(TypeError, match=r"async connection.*write `await schedule"):
                 await asyncio.to_thread(Parcel().schedule_sync, connection=connection)

@@ -9,6 +9,7 @@ from elements_cron.internals import mark_as_async
 from elements_cron.runtime import scope
 from elements_cron.runtime.containment.threads import invoke
 from elements_cron.runtime.runs.ending import LEASE_LOST
+from elements_cron.store.drivers import resolved
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,7 +45,10 @@ def from_thread(name: str, twin: Callable[P, Coroutine[Any, Any, T]], /, *args: 
 
 
 def must_be_awaited(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Lets a run notice a call that it never awaited, which would otherwise pass as a success."""
+    """Lets a run notice a call that it never awaited, which would otherwise pass as a success.
+
+    The coroutine may run in another task, as under `gather`, so a stand-in for a connection is resolved first.
+    """
 
     @functools.wraps(function)
     def noted(*args: P.args, **keywords: P.kwargs) -> Coroutine[Any, Any, T]:
@@ -53,6 +57,8 @@ def must_be_awaited(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P
                 f"{function.__name__}(...) can't be awaited in a job with process=True. "
                 "Use sql_sync, schedule_sync, signal_sync or progress_sync."
             )
+        if (connection := keywords.get("connection")) is not None:
+            keywords["connection"] = resolved(connection)
         coroutine = function(*args, **keywords)
         if execution := scope.current_execution():
             execution.note(coroutine)

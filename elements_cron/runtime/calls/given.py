@@ -4,24 +4,28 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from elements_cron.errors import SetupError
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import call, from_thread, on_a_loop
 from elements_cron.store.connections.statements import bind
-from elements_cron.store.drivers import driver_of, sqlstate_of
+from elements_cron.store.drivers import driver_of, resolved, sqlstate_of
 
 T = TypeVar("T")
 
 # No such schema, table, function or column.
 _NOT_SET_UP = ("3F000", "42P01", "42883", "42703")
 
+# By the connection's id. Most libraries let it serve one call at a time, and a sync session doesn't check.
+_IN_USE: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
 
 class GivenSession:
     def __init__(self, schema: str, connection: object) -> None:
         self._schema = schema
-        self._connection = connection
-        self._driver = driver_of(connection)
+        self._connection = resolved(connection)
+        self._driver = driver_of(self._connection)
 
     async def fetch(self, template: str, /, *args: object) -> list[Any]:
         try:
@@ -36,9 +40,13 @@ class GivenSession:
             ) from error
 
     async def _fetch(self, query: str, args: list[object]) -> list[Any]:
+        if self._driver.blocking and not on_a_loop():
+            return self._driver.blocking(self._connection, query, args)
+        async with _IN_USE.setdefault(id(self._connection), asyncio.Lock()):
+            return await self._fetch_on_loop(query, args)
+
+    async def _fetch_on_loop(self, query: str, args: list[object]) -> list[Any]:
         blocking, awaited = self._driver
-        if blocking and not on_a_loop():
-            return blocking(self._connection, query, args)
         if awaited:
             return await awaited(self._connection, query, args)
         assert blocking
@@ -55,7 +63,7 @@ def run_sync(name: str, connection: object, start: Callable[[], Coroutine[Any, A
     execution = scope.current_execution()
     if connection is None or on_a_loop() or (execution and execution.stopped):
         return from_thread(name, start)  # It raises on an event loop, and for a run that is over.
-    if driver_of(connection).blocking:
+    if driver_of(resolved(connection)).blocking:
         return _finish(start())
     try:
         scope.current()

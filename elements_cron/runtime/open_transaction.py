@@ -46,6 +46,18 @@ class Transaction:
             raise
         await block.commit()
 
+    async def run_alone(self, query: str, args: tuple[object, ...]) -> list[asyncpg.Record]:
+        """A whole transaction of one statement."""
+        try:
+            async with self.begun():
+                rows = await self.connection.fetch(query, *args)
+                self._ended = True  # No error can have been caught, so `close` has nothing to ask.
+        except asyncio.CancelledError:
+            if not self._ended:  # During BEGIN, which asyncpg's pool would log as a transaction left open.
+                self.connection.terminate()
+            raise
+        return rows
+
     async def close(self) -> None:
         """Lets the calls that are waiting finish, and refuses later ones."""
         async with self._in_use:

@@ -14,10 +14,10 @@ class UnflushedDatabase(Database):
     """Nothing in a throwaway schema needs to outlast a crash."""
 
     async def connect(self, **options: Any) -> Connection:
-        connection = await super().connect(**options)
-        if not self.pooled:  # Behind PgBouncer the setting would pass to other clients.
-            await connection.execute("set synchronous_commit = off")
-        return connection
+        # At start-up, so that a reset keeps it. PgBouncer would refuse it, and the first connection finds out.
+        if self.primary and not self.pooled:
+            options["server_settings"] = {"synchronous_commit": "off"}
+        return await super().connect(**options)
 
 
 async def stop_clock(connection: asyncpg.Connection, database: Database, now: datetime) -> None:

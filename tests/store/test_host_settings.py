@@ -61,8 +61,7 @@ async def test_reports_are_never_compiled_and_the_users_queries_may_be(url, db):
 async def test_a_limit_that_comes_later_is_met_too(database_url, db):
     pool = Pool(Database(DatabaseUrl.parse(database_url), "elements", migrate=None), 1, timedelta(seconds=30))
     await pool.open()
-    async with pool.connection() as users:
-        await users.execute("set statement_timeout = '50ms'")
+    await pool.fetch("set statement_timeout = '50ms'")
     assert await pool.fetch("select from pg_sleep(0.2)")
     pool.close()
 

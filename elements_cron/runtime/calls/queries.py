@@ -1,7 +1,7 @@
 """`sql` and `transaction`, and the way from the caller's transaction to the store."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,19 @@ from elements_cron.runtime.calls.given import GivenSession
 from elements_cron.runtime.open_transaction import Transaction
 from elements_cron.store.session import Session, UserSession
 
+# VACUUM, for one, and a procedure that commits.
+_REFUSES_A_TRANSACTION = (asyncpg.ActiveSQLTransactionError, asyncpg.InvalidTransactionTerminationError)
+
 
 @must_be_awaited
 async def sql(query: str, *args: object) -> list[asyncpg.Record]:
     """Runs one statement, with `$1`, `$2`... for `args`, and returns its rows."""
-    async with borrow(scope.current()) as connection:
+    here = scope.current()
+    async with borrow(here) as connection:
+        if here.runtime.database.pooled and not here.transaction:
+            # Only a transaction keeps a pooler's backend until it has been cleared.
+            with suppress(*_REFUSES_A_TRANSACTION):
+                return await Transaction(connection).run_alone(query, args)
         return await connection.fetch(query, *args)
 
 

@@ -115,13 +115,11 @@ class Database:
 
     async def _open(self, address: Address, name: str, known: Server | None, options: dict[str, Any]) -> Connection:
         pooled, timeout = self.pooled, max(CONNECT_TIMEOUT / len(self._addresses), _SHORTEST_CONNECT_TIMEOUT)
+        own: dict[str, Any] = {"server_settings": options.get("server_settings", {}) | {"application_name": name}}
+        if pooled:
+            own["statement_cache_size"] = 0
         connection: Connection = await asyncpg.connect(
-            self.url.dsn,
-            host=address.host,
-            port=address.port,
-            timeout=timeout,
-            server_settings={"application_name": name},
-            **(options | {"statement_cache_size": 0} if pooled else options),
+            self.url.dsn, host=address.host, port=address.port, timeout=timeout, **(options | own)
         )
         connection.pooled, connection.name = True, name  # The first statement finds out if there is a pooler.
         try:

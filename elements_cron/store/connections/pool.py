@@ -5,7 +5,7 @@ import math
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any, cast
 
@@ -14,8 +14,8 @@ import asyncpg
 from elements_cron.store.connections import failures
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.failures import OUTAGES
+from elements_cron.store.connections.lent import LentConnection
 from elements_cron.store.connections.statements import bind
-from elements_cron.store.connections.watched import WatchedConnection
 
 LABEL_PATTERN = " [0-9a-f]{12}"  # What tells its connections from links in application_name.
 
@@ -32,15 +32,16 @@ _SERVER_CHANGED = (
 )
 
 
-class _PoolConnection(WatchedConnection):
+class _PoolConnection(LentConnection):
     _fresh_until = math.inf
 
-    def rest(self) -> None:
+    async def rest(self) -> None:
+        await self.clear()
         # Well before idle_session_timeout, which could strike just as a statement is sent.
         self._fresh_until = time.monotonic() + (self.server.idle_timeout / 2 or math.inf)
 
     def is_stale(self) -> bool:
-        return self.primary != self.database.primary or time.monotonic() > self._fresh_until
+        return self.has_own_codecs or self.primary != self.database.primary or time.monotonic() > self._fresh_until
 
 
 class Pool:
@@ -66,17 +67,22 @@ class Pool:
             max_size=self._size,
             max_inactive_connection_lifetime=_IDLE_LIFETIME,
             connect=self._connect,
-            reset=_keep_session,
+            reset=cast(Any, _PoolConnection.rest),
         )
 
     def close(self) -> None:
         self._pool.terminate()
 
+    def connection(self) -> AbstractAsyncContextManager[LentConnection]:
+        """For the user's code. Behind a pooler, only what runs in a transaction is cleared up after."""
+        return self._borrowed(lent=True)
+
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[WatchedConnection]:
+    async def _borrowed(self, *, lent: bool) -> AsyncIterator[LentConnection]:
         # A test client serves requests on a loop of its own, where pooled connections can't be used.
         if asyncio.get_running_loop() is not self._loop:
             single = await self._connect()
+            single.lend(lent)
             try:
                 yield single
             finally:
@@ -84,6 +90,7 @@ class Pool:
             return
         while (borrowed := cast(_PoolConnection, await self._pool.acquire())).is_stale():
             borrowed.terminate()
+        borrowed.lend(lent)
         self.in_use += 1
         try:
             if self._before_lending and self.database.pooled:
@@ -120,14 +127,14 @@ class Pool:
                 raise failures.read_only(self.database.url)
 
     async def _run(self, query: str, values: list[object]) -> list[Any]:
-        async with self.connection() as connection:
+        async with self._borrowed(lent=False) as connection:
             return await connection.run(query, values, max(self._patience, _SHORTEST_PATIENCE))
 
     async def _start_afresh(self) -> None:
         self.database.look_again()
         await self._pool.expire_connections()
 
-    async def _connect(self, *_: object, **__: object) -> WatchedConnection:
+    async def _connect(self, *_: object, **__: object) -> LentConnection:
         label = secrets.token_hex(6)
         connection = await self.database.connect(label=label, may_queue=True, connection_class=_PoolConnection)
         assert isinstance(connection, _PoolConnection)
@@ -138,7 +145,7 @@ class Pool:
 class ReportPool(Pool):
     """Runs only our own statements, and always with our own settings."""
 
-    async def _connect(self, *_: object, **__: object) -> WatchedConnection:
+    async def _connect(self, *_: object, **__: object) -> LentConnection:
         connection = await super()._connect()
         connection.needs_transaction = True
         try:
@@ -147,8 +154,3 @@ class ReportPool(Pool):
             connection.terminate()
             raise
         return connection
-
-
-async def _keep_session(connection: Any) -> None:
-    """Resetting the session would double the round trips of every `sql` call. asyncpg still rolls back."""
-    connection.rest()

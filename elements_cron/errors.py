@@ -30,11 +30,11 @@ def refuse_unknown(complaint: str, given: Iterable[str], known: Collection[str])
             raise TypeError(f"{complaint} {name!r}.{advice}")
 
 
-def near_names(name: str, known: Iterable[str]) -> list[str]:
+def near_names(name: str, known: Iterable[str], likeness: float = 0.6) -> list[str]:
     from difflib import get_close_matches  # An app that makes no mistake is spared its memory.
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    return [by_folded[match] for match in get_close_matches(name[:200].casefold(), by_folded)]
+    return [by_folded[match] for match in get_close_matches(name[:200].casefold(), by_folded, cutoff=likeness)]
 
 
 def did_you_mean(names: list[str]) -> str:

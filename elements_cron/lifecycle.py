@@ -18,7 +18,7 @@ from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import caveat
-from elements_cron.settings import EMBEDDED, Settings, misspelt_variables
+from elements_cron.settings import EMBEDDED, Settings
 from elements_cron.store.connections.choice import database_url
 from elements_cron.store.connections.database import Database
 from elements_cron.ticker.task import Task
@@ -105,8 +105,6 @@ class Lifecycle:
     async def _open_runtime(self) -> AsyncIterator[Runtime]:
         settings = self.settings()
         logs.show_unless_configured()
-        for warning in misspelt_variables():
-            log.warning(warning)
         async with database_url(settings) as url:
             runtime = Runtime(settings, Database(url, settings.schema, migrate=settings.migrate), self.hooks)
             async with runtime.opened():

@@ -6,19 +6,22 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any, Self, TypedDict
 
 from starlette.datastructures import Secret
 from starlette.requests import Request
 from uvicorn.importer import ImportFromStringError, import_from_string
 
-from elements_cron.errors import SetupError, did_you_mean, near_names, refuse_unknown
+from elements_cron.errors import SetupError, near_names, refuse_unknown
 from elements_cron.schedule import check_holidays, describe_duration, load_zone, parse_duration
 
 Duration = float | timedelta | str
 AdminAuth = Callable[[Request], object | Awaitable[object]]
 EMBEDDED = "embedded"
 SWITCH = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
+# Every pod is given such variables for each service, and one may well be called elements-worker.
+_KUBERNETES_SERVICE = re.compile(r"_(SERVICE_HOST|PORT)(_|$)")
 
 
 class Keywords(TypedDict, total=False):
@@ -64,6 +67,7 @@ class Settings:
     @classmethod
     def load(cls, keywords: Mapping[str, Any]) -> Self:
         values = read_keywords(keywords)
+        _refuse_misspelt_variables()
         for name in _READERS.keys() - values.keys():
             if text := os.environ.get(_variable(name), "").strip():
                 values[name] = _read(name, text, _variable(name))
@@ -82,14 +86,24 @@ def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _read(name, value, name) for name, value in keywords.items() if value is not None}
 
 
-def misspelt_variables() -> list[str]:
-    """A warning for each environment variable that is nearly a setting."""
-    strays = os.environ.keys() - map(_variable, _READERS)
-    return [
-        f"{variable} is not a setting.{did_you_mean([_variable(near[0])])}"
-        for variable in sorted(strays)
-        if variable.upper().startswith("ELEMENTS_") and (near := near_names(variable[len("ELEMENTS_") :], _READERS))
-    ]
+def _refuse_misspelt_variables() -> None:
+    for variable in sorted(os.environ):
+        if (meant := _meant_by(variable)) and os.environ[variable].strip():
+            raise SetupError(
+                f"The environment variable {variable} is not a setting. Rename it to {meant}, or unset it."
+            )
+
+
+@cache
+def _meant_by(variable: str) -> str | None:
+    """The setting's variable that this one nearly is."""
+    prefix, _, name = variable.lower().replace("_cron_", "_", 1).partition("_")
+    if variable in map(_variable, _READERS) or _KUBERNETES_SERVICE.search(variable):
+        return None
+    if prefix == "elements":
+        return next(map(_variable, near_names(name, _READERS)), None)
+    # Stricter, since PAYMENTS_DATABASE_URL is somebody else's.
+    return _variable(name) if name in _READERS and near_names(prefix, ["elements"], likeness=0.85) else None
 
 
 def _variable(name: str) -> str:

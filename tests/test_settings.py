@@ -6,7 +6,7 @@ import sqlalchemy
 from starlette import datastructures
 
 from elements_cron import App, SetupError
-from elements_cron.settings import Settings, misspelt_variables
+from elements_cron.settings import Settings
 
 
 def test_the_keyword_wins_over_the_variable_which_wins_over_the_default(monkeypatch):
@@ -68,12 +68,33 @@ def test_a_bad_variable_is_named_with_its_repair(monkeypatch, name, text, repair
         Settings.load({})
 
 
-def test_a_misspelt_keyword_fails_and_a_misspelt_variable_is_pointed_out(monkeypatch):
+def test_a_misspelt_keyword_fails():
     with pytest.raises(TypeError, match="Did you mean 'database_url'"):
         App(databse_url="x")
-    monkeypatch.setenv("ELEMENTS_TICKR", "off")
-    monkeypatch.setenv("ELEMENTS_LEASE", "5")
-    assert misspelt_variables() == ["ELEMENTS_TICKR is not a setting. Did you mean 'ELEMENTS_TICKER'?"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "meant"),
+    [
+        ("ELEMENTS_ONLLY", "ELEMENTS_ONLY"),
+        ("ELEMENTS_WORKERS", "ELEMENTS_WORKER"),
+        ("ELEMENTS_DB_URL", "ELEMENTS_DATABASE_URL"),
+        ("ELEMENTS_CRON_TZ", "ELEMENTS_TZ"),
+        ("ELEMENT_ONLY", "ELEMENTS_ONLY"),
+        ("elements_only", "ELEMENTS_ONLY"),
+    ],
+)
+async def test_a_near_miss_of_a_variable_fails_start_up(monkeypatch, variable, meant):
+    monkeypatch.setenv(variable, "hunter2")
+    with pytest.raises(SetupError, match=f"{variable} is not a setting. Rename it to {meant}, or unset it.$"):
+        await App().cron.connect().__aenter__()
+
+
+def test_the_variables_of_other_programs_are_left_alone(monkeypatch):
+    kubernetes = ["ELEMENTS_WORKER_PORT", "ELEMENTS_WORKER_SERVICE_HOST", "ELEMENTS_DEV_PORT_80_TCP"]
+    for variable in ("ELEMENTS_APP", "ELEMENTS_COLOUR", "PAYMENTS_DATABASE_URL", "EVENTS_SCHEMA", *kubernetes):
+        monkeypatch.setenv(variable, "x")
+    assert Settings.load({}) == Settings()
 
 
 def test_secrets_stay_out_of_the_repr():

@@ -15,7 +15,7 @@ from elements_cron.cli.failures import Failure, refused_by_postgres
 from elements_cron.cli.target import default_target, load_target
 from elements_cron.errors import SetupError
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.settings import EMBEDDED, Settings, misspelt_variables
+from elements_cron.settings import EMBEDDED, Settings
 from elements_cron.store import console
 from elements_cron.store.connections.choice import database_url
 from elements_cron.store.connections.database import Database
@@ -39,8 +39,6 @@ class Location:
         with redirect_stdout(sys.stderr):  # What the app prints must not end up in our JSON.
             keywords = load_target(target).lifecycle.keywords if target else {}
         given = {"database_url": self.database_url, "schema": self.schema}
-        for warning in misspelt_variables():
-            click.echo(warning, err=True)
         return Settings.load(keywords | {name: value for name, value in given.items() if value})
 
     def run(self, work: Callable[[Runtime], Awaitable[T]]) -> T:

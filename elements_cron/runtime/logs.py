@@ -1,4 +1,4 @@
-"""Making the log visible under plain uvicorn, which configures only its own loggers."""
+"""Making the log visible under plain uvicorn, which configures only its own loggers, and after `dictConfig`."""
 
 import logging
 import re
@@ -8,6 +8,24 @@ import sys
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 log = logging.getLogger("elements_cron")
+
+
+class _NeverDisabledInPassing:
+    """`dictConfig` and `fileConfig` disable each logger that they don't name. Alembic calls one at any time."""
+
+    _disabled = False
+
+    @property
+    def disabled(self) -> bool:
+        return self._disabled
+
+    @disabled.setter
+    def disabled(self, disabled: bool) -> None:
+        if not disabled or sys._getframe(1).f_globals.get("__name__") != "logging.config":
+            self._disabled = disabled
+
+
+log.__class__ = type("Logger", (_NeverDisabledInPassing, type(log)), {})
 
 
 def printable(text: str) -> str:

@@ -1,13 +1,11 @@
 import io
 import logging
-import re
 import subprocess
 import sys
 
 import pytest
 
 from elements_cron.runtime.logs import log, printable, show_unless_configured
-from tests.support.processes import REPOSITORY
 
 INDEX = """
 from elements_cron import App
@@ -78,8 +76,42 @@ def test_only_what_a_terminal_would_obey_is_escaped():
     assert printable("é 日本\t\n\r\x00\x9b\u202e\ud800") == "é 日本\t\n" + r"\r\x00\x9b\u202e\ud800"
 
 
-def test_the_manuals_dict_config_keeps_the_log():
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/monitoring.md").read_text(), re.DOTALL)
-    recipe = next(block for block in blocks if "dictConfig" in block)
-    script = f"from elements_cron.runtime.logs import log\n{recipe}\nlog.info('still here')"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "still here\n"
+CONFIGURING = """
+import io, sys
+from logging import getLogger
+from logging.config import dictConfig, fileConfig
+import elements_cron
+
+def say(words):
+    getLogger("elements_cron").error(words)
+
+dictConfig({"version": 1})
+say("with no handler")
+handlers = {"console": {"class": "logging.StreamHandler"}}
+dictConfig({"version": 1, "handlers": handlers, "root": {"handlers": ["console"]}})
+say("after dictConfig")
+fileConfig(io.StringIO(sys.argv[1]))
+say("after fileConfig")
+getLogger("elements_cron").disabled = True
+say("turned off by hand")
+dictConfig({"version": 1, "loggers": {"elements_cron": {"level": "CRITICAL"}}})
+say("turned off by name")
+"""
+INI = """
+[loggers]
+keys = root
+[logger_root]
+level = WARN
+handlers = console
+[handlers]
+keys = console
+[handler_console]
+class = StreamHandler
+[formatters]
+keys =
+"""
+
+
+def test_only_a_configuration_that_names_our_logger_silences_it():
+    ran = subprocess.run([sys.executable, "-c", CONFIGURING, INI], capture_output=True, text=True)
+    assert ran.stderr.splitlines() == ["with no handler", "after dictConfig", "after fileConfig"]

@@ -1,13 +1,12 @@
 """Tables for people, whole lines for pipes, and JSON. Whatever came from the database stays text."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 from rich.cells import cell_len
 
-from elements_cron.cli.values import as_text, jsonable
+from elements_cron.cli.values import as_text, json_text
 from elements_cron.runtime.logs import printable
 
 _GAP = 2
@@ -22,7 +21,7 @@ _COLOURS = {
 
 
 def show_json(value: object) -> None:
-    click.echo(json.dumps(jsonable(value), indent=2))
+    click.echo(json_text(value, indent=2))
 
 
 def say(text: str) -> None:

@@ -1,7 +1,8 @@
 """What Postgres and the store return, as JSON and as text."""
 
 import json
-import math
+import re
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -12,24 +13,31 @@ import asyncpg
 from elements_cron.store.jobs.phases import NEVER
 
 
-def jsonable(value: Any) -> Any:
+def json_text(value: object, **options: Any) -> str:
+    """`json` writes a number only from an int or a float. So a `Decimal` goes as marked text, and is unquoted."""
+    mark = secrets.token_hex(16)
+    text = json.dumps(_jsonable(value), default=lambda number: f"{mark}{number:f}", **options)
+    return re.sub(f'"{mark}([^"]+)"', r"\1", text)
+
+
+def _jsonable(value: Any) -> Any:
     match value:
         case None | bool() | int() | str():
             return value
-        case float() | Decimal() if not math.isfinite(value):
+        case float() | Decimal() if not Decimal(value).is_finite():
             return str(Decimal(value))  # JSON has no NaN or Infinity.
         case float():
             return value
-        case Decimal():
-            return int(value) if value == int(value) else float(value)
+        case Decimal():  # Most readers take 100.00 for a float, and round it.
+            return whole if (whole := value.to_integral_value()) == value else value
         case date() | time():
             return value.isoformat()
         case bytes():
             return f"\\x{value.hex()}"
         case Mapping() | asyncpg.Record():
-            return {str(key): jsonable(item) for key, item in value.items()}
+            return {str(key): _jsonable(item) for key, item in value.items()}
         case list() | tuple():
-            return [jsonable(item) for item in value]
+            return [_jsonable(item) for item in value]
         case asyncpg.Range():
             ends = ",".join(as_text(end) for end in (value.lower, value.upper))
             return "empty" if value.isempty else f"{'(['[value.lower_inc]}{ends}{')]'[value.upper_inc]}"
@@ -45,8 +53,8 @@ def as_text(value: object) -> str:
         return f"{value:f}"
     if isinstance(value, datetime):
         return value.isoformat(" ").replace("+00:00", "Z")
-    plain = jsonable(value)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    plain = _jsonable(value)
+    return plain if isinstance(plain, str) else json_text(plain, ensure_ascii=False)
 
 
 def to_second(instant: str | datetime | None) -> datetime | None:

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 import asyncpg
@@ -15,6 +17,7 @@ from elements_cron.store.connections.failures import OUTAGES
 
 _BEGINS = re.compile(r"(begin|start)\b", re.IGNORECASE)
 _STREAMS = re.compile(r"copy\b.*\b(from\s+stdin|to\s+stdout)\b", re.IGNORECASE | re.DOTALL)
+_read_json = partial(json.loads, parse_float=Decimal, parse_int=Decimal)  # Postgres keeps every digit there too.
 
 
 class StatementResult(NamedTuple):
@@ -30,7 +33,7 @@ async def execute(database: Database, statements: list[str]) -> list[StatementRe
     if any(map(_STREAMS.match, statements)):
         raise SetupError("COPY can't use standard input or output here. Use psql, or a select with --json.")
     wrapped = len(statements) > 1 and not any(map(_BEGINS.match, statements))
-    async with _connection(database) as connection:
+    async with connected(database) as connection:
         # Intervals are read as text, because a timedelta has no months.
         await connection.set_type_codec("interval", schema="pg_catalog", encoder=str, decoder=str, format="text")
         if wrapped:
@@ -59,14 +62,14 @@ async def _execute_one(connection: asyncpg.Connection, statement: str) -> Statem
         columns.append(f"{attribute.name}_{len(columns) + 1}" if attribute.name in columns else attribute.name)
     is_json = [attribute.type.name in ("json", "jsonb") for attribute in prepared.get_attributes()]
     rows = [
-        [json.loads(value) if parse and value else value for value, parse in zip(record, is_json, strict=True)]
+        [_read_json(value) if parse and value else value for value, parse in zip(record, is_json, strict=True)]
         for record in records
     ]
     return StatementResult(prepared.get_statusmsg() or "", columns, rows)
 
 
 async def version(database: Database) -> int:
-    async with _connection(database) as connection:
+    async with connected(database) as connection:
         return await migrations.version(connection, database.schema)
 
 
@@ -76,12 +79,12 @@ async def migrate(database: Database) -> int:
     migrating = Database(database.url, database.schema, migrate=True)
     while True:
         with suppress(migrations.StillUpgrading):
-            async with _connection(migrating):
+            async with connected(migrating):
                 return found
 
 
 @asynccontextmanager
-async def _connection(database: Database) -> AsyncIterator[asyncpg.Connection]:
+async def connected(database: Database) -> AsyncIterator[asyncpg.Connection]:
     connection = await database.connect(statement_cache_size=0)
     try:
         yield connection

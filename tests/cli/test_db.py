@@ -1,8 +1,10 @@
+import json
 import os
 import pty
 import subprocess
 import sys
 from contextlib import suppress
+from decimal import Decimal
 
 import pytest
 
@@ -74,6 +76,21 @@ def test_json_keeps_types(elements):
             "text": "1",
         }
     ]
+
+
+@pytest.mark.parametrize(
+    "digits", ["12345678901234567890.1234567890123456789", "0.10", "1" + "0" * 5000 + ".5", "7" * 5000], ids=len
+)
+def test_a_number_keeps_every_digit(elements, digits):
+    query = (
+        f"select n, array[n] as list, row(n) as record, jsonb_build_array(n) as doc from cast({digits} as numeric) n"
+    )
+    printed = elements("db", "--json", "-sql", query).stdout
+    number = Decimal(digits)
+    assert json.loads(printed, parse_float=Decimal, parse_int=Decimal) == [
+        {"n": number, "list": [number], "record": [number], "doc": [number]}
+    ]
+    assert printed.count(digits) == elements("db", "-sql", query).stdout.count(digits) == 4
 
 
 def test_several_statements_are_one_transaction(elements):

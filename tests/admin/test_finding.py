@@ -199,6 +199,10 @@ async def test_a_bulk_action_needs_a_filter_and_a_pause_a_real_class(app, visit)
             await app.cron.jobs.cancel_all()
         with pytest.raises(TypeError, match="Did you mean 'state'"):
             await app.cron.jobs.cancel_all(FoundMail, stat="failed")
+        for action, call in (("retry", app.cron.jobs.retry_all), ("cancel", app.cron.jobs.cancel_all)):
+            assert (await client.post(f"cron/jobs/{action}?name=FoundMial")).status_code == 404
+            with pytest.raises(LookupError, match="Did you mean 'FoundMail'"):
+                await call("FoundMial")
         assert await found(client, state="pending") == [job_id]
         misspelt = await client.post("cron/jobs/pause?name=foundmail")
         assert (misspelt.status_code, "Did you mean 'FoundMail'" in misspelt.json()["error"]) == (404, True)

@@ -67,6 +67,11 @@ def test_jobs_are_searched_grouped_and_steered_in_bulk(elements, ids):
     assert "Did you mean 'CliInvoice'?" in elements.refusal("jobs", "pause", "CliInvoic", exit_code=3)
 
 
+def test_acting_on_all_of_a_misspelt_class_is_an_error(elements, ids):
+    for args in (["retry-all"], ["retry-all", "--yes"], ["cancel-all", "--yes"]):
+        assert "Did you mean 'CliInvoice'?" in elements.refusal("jobs", *args, "CliInvoic", exit_code=3)
+
+
 def test_a_signal_is_sent_by_id_or_by_key(elements, ids):
     elements("jobs", "signal", ids["waiting"], "paid", '{"amount": 90}')
     for _ in range(2):

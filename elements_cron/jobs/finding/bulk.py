@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 
+from elements_cron.errors import NotFound, near_names
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.store.jobs import bulk, search
 from elements_cron.store.jobs.search import FINISHED, JobFilter
@@ -39,7 +40,8 @@ class Preview:
 
 async def preview(session: Session, action: Action, wanted: JobFilter) -> Preview:
     states, eligible, newest = Counter[str](), 0, 0
-    until = _deliberate(action, wanted).until or await read_clock(session)
+    await _check_deliberate(session, action, wanted)
+    until = wanted.until or await read_clock(session)
     async for ids in _pages(session, wanted):
         newest = newest or ids[0]
         for row in await bulk.states(session, ids):
@@ -60,8 +62,9 @@ async def act(session: Session, action: Action, wanted: JobFilter, by: str, rete
             return await bulk.retry(session, ids, wanted.state, by)
         return await bulk.cancel(session, ids, wanted.state, by, retention, own)
 
+    await _check_deliberate(session, action, wanted)
     done, reasons = 0, Counter[str]()
-    async for ids in _pages(session, _deliberate(action, wanted)):
+    async for ids in _pages(session, wanted):
         rows = await _past_brief_locks(try_once, ids, wanted.state)
         done += sum(bool(row["done"]) for row in rows)
         reasons.update(_why_not(row, wanted.state) for row in rows if not row["done"])
@@ -85,13 +88,14 @@ async def _past_brief_locks(
         await asyncio.sleep(_PAUSE)
 
 
-def _deliberate(action: Action, wanted: JobFilter) -> JobFilter:
+async def _check_deliberate(session: Session, action: Action, wanted: JobFilter) -> None:
     if replace(wanted, before=None) == JobFilter():
         state = "failed" if action == "retry" else "pending"
         raise ValueError(
             f"With no filter, this would {action} every job there is. Give one, such as the state {state}."
         )
-    return wanted
+    if (name := wanted.name) and name not in JOB_CLASSES and name not in (stored := await search.class_names(session)):
+        raise NotFound(f"There is no class of jobs called {name!r}.", near_names(name, {*JOB_CLASSES, *stored}))
 
 
 async def _pages(session: Session, wanted: JobFilter) -> AsyncIterator[list[int]]:

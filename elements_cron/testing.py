@@ -15,7 +15,7 @@ from elements_cron.runtime.clock import AT_ONCE, Clock
 from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
-from elements_cron.settings import EMBEDDED, Duration
+from elements_cron.settings import EMBEDDED, Duration, Settings
 from elements_cron.store import sandbox
 from elements_cron.store.connections.choice import database_url
 from elements_cron.store.text import aware
@@ -93,15 +93,19 @@ class HarnessClock:
 
 @asynccontextmanager
 async def harness(
-    cron: Cron | Starlette, now: datetime | None = None, *, lifespan: bool = True
+    cron: Cron | Starlette, now: datetime | None = None, *, lifespan: bool = True, database_url: object = None
 ) -> AsyncIterator[HarnessClock]:
-    """Runs the app in a throwaway schema, with its lifespan but no ticker or worker of its own."""
+    """Runs the app in a throwaway schema, with its lifespan but no ticker or worker of its own.
+
+    The app's own tables are the real ones, so it refuses a database in real use unless that is named by `database_url`.
+    """
     target = target_of(cron)
     if target is None:
         raise TypeError(f"harness() takes a Cron or an app that has one, not a {type(cron).__name__}.")
     clock = _StoppedClock((datetime.now(UTC) if now is None else aware("now=", now)).astimezone(UTC))
     lifecycle = target.lifecycle
-    async with lifecycle.running(target.lifespan if lifespan else None, lambda _: [], _in_sandbox(lifecycle, clock)):
+    opening = _in_sandbox(lifecycle, clock, database_url)
+    async with lifecycle.running(target.lifespan if lifespan else None, lambda _: [], opening):
         runtime = lifecycle.connected()
         ticker, worker = Ticker(runtime, list(lifecycle.tasks.values())), Worker(runtime, concurrency=1)
         lifecycle.under_harness = True
@@ -116,11 +120,11 @@ async def harness(
 
 
 @asynccontextmanager
-async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock) -> AsyncIterator[Runtime]:
-    settings = lifecycle.settings()
+async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock, named_url: object) -> AsyncIterator[Runtime]:
+    settings = Settings.load(lifecycle.keywords | ({"database_url": named_url} if named_url else {}))
     # A process counts as alive for a few polls, and must still seem so after the clock has leapt.
     settings = replace(settings, poll_interval=timedelta(days=36500), database_url=settings.database_url or EMBEDDED)
-    async with database_url(settings) as url:
+    async with database_url(settings) if named_url else sandbox.safe_database_url(settings) as url:
         database = sandbox.UnflushedDatabase(url, f"{settings.schema[:30]}_test_{secrets.token_hex(6)}", migrate=True)
         connection = await database.connect()
         try:

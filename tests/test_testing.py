@@ -8,8 +8,10 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from elements_cron import App, Cron, Job, Tick, sql, transaction
+from elements_cron import App, Cron, Job, SetupError, Tick, sql, transaction
 from elements_cron.testing import harness
+from tests.support.apps import serving
+from tests.support.waiting import eventually
 
 START = datetime(2026, 1, 1, 12, tzinfo=UTC)
 seen = []
@@ -134,10 +136,46 @@ async def test_nothing_is_left_behind_also_through_pgbouncer(pgbouncer_url, db):
     assert await db.fetch("select nspname from pg_namespace where nspname like 'elements%'") == []
 
 
-async def test_with_no_url_it_uses_the_embedded_database(tmp_path, monkeypatch):
+async def test_with_no_url_it_takes_a_throwaway_database_on_the_embedded_server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    async with harness(Cron()):
-        assert await Welcome().schedule() == 1
+    async with serving(App(dev=True)):
+        await sql("create table invoices (id int)")
+        databases = await sql("select datname from pg_database")
+        for cron in (Cron(), Cron(dev=True)):
+            async with harness(cron):
+                await sql("create table invoices (id int)")
+                assert await Welcome().schedule() == 1
+        assert await sql("select datname from pg_database") == databases
+        async with harness(Cron(), database_url="embedded"):
+            assert await sql("table invoices") == []
+
+
+@pytest.mark.parametrize("real", ["replica", "worker", "idle worker"])
+async def test_it_refuses_a_database_in_real_use_unless_the_test_names_it(real, database_url, db, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    deployed = App(schema="shop", ticker=real == "replica", worker=real != "replica")
+    deployed.cron("every year", "bill", lambda: None)
+    async with deployed.cron.connect():
+        if real == "worker":
+            await Welcome().schedule()
+    async with harness(Cron()):  # So far it has only been migrated, as a test database is.
+        pass
+    async with serving(deployed):
+        if real == "worker":
+            await eventually(lambda: db.fetchval("select state = 'waiting' from shop.jobs"))
+    if real == "idle worker":  # Postgres counts a moment later.
+        await eventually(lambda: db.fetchval("select pg_stat_get_tuples_inserted('shop.processes'::regclass)"))
+    else:  # As in a restored dump.
+        others = "select from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+        await eventually(lambda: db.fetchval(f"select not exists ({others})"))
+        await db.execute("select pg_stat_reset()")
+    for cron in (Cron(), Cron(database_url=database_url)):
+        with pytest.raises(SetupError, match=r'(?s)schema "shop".*harness\(app, database_url='):
+            await harness(cron).__aenter__()
+    assert not await db.fetch("select from pg_namespace where nspname ~ '_test_'")
+    monkeypatch.setenv("DATABASE_URL", "not even a URL")
+    async with harness(Cron(), database_url=database_url):
+        assert await sql("select from shop.migrations")
 
 
 async def test_misuse_names_the_repair(app):

@@ -1,13 +1,68 @@
-"""The test harness's throwaway schema, whose clock stands still until it is moved."""
+"""The test harness's throwaway schema, whose clock stands still until it is moved, and the database that it goes in."""
 
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any
 
 import asyncpg
 
+from elements_cron.errors import SetupError
+from elements_cron.settings import EMBEDDED, Settings
+from elements_cron.store import console
+from elements_cron.store.connections.choice import database_url
 from elements_cron.store.connections.connection import Connection
 from elements_cron.store.connections.database import Database
+from elements_cron.store.connections.url import DatabaseUrl
+from elements_cron.store.migrations import in_schema
 from elements_cron.store.session import Session, UserSession, fetch
+
+# Those of any app, but not those of a harness.
+_REAL_SCHEMAS = """
+    select nspname from pg_namespace n join pg_class c on c.relnamespace = n.oid
+    where relname in ('processes', 'cron_tasks', 'jobs')
+      and nspname ~ '^[a-z0-9_]+$' and nspname !~ '_test_[0-9a-f]{12}$'
+    group by nspname having count(*) = 3 order by nspname
+"""
+# A process deletes its row when it stops, and a restored dump has no statistics. So each of these may be the only sign.
+_HAS_RUN = """
+    select from {schema}.processes
+    union all select from {schema}.cron_tasks
+    union all select from {schema}.jobs where attempts > 0 or state = 'succeeded'
+    union all select where pg_stat_get_tuples_inserted('{schema}.processes'::regclass) > 0
+    limit 1
+"""
+
+
+@asynccontextmanager
+async def safe_database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
+    """A throwaway database on the embedded server, or else the app's, unless that is in real use."""
+    async with database_url(settings) as url:
+        database = Database(url, settings.schema, migrate=None)
+        if settings.database_url != EMBEDDED:
+            await _refuse_real_use(database)
+            yield url
+            return
+        name = f"elements_test_{secrets.token_hex(6)}"
+        await console.execute(database, [f"create database {name}"])
+        try:
+            yield DatabaseUrl.parse(f"{url.dsn}&dbname={name}")
+        finally:
+            await console.execute(database, [f"drop database {name} with (force)"])
+
+
+async def _refuse_real_use(database: Database) -> None:
+    async with console.connected(database) as connection:
+        for (schema,) in await connection.fetch(_REAL_SCHEMAS):
+            with suppress(asyncpg.InsufficientPrivilegeError):  # Then it is another role's, and no test made it.
+                if not await connection.fetch(in_schema(_HAS_RUN, schema)):
+                    continue
+            raise SetupError(
+                f'A real replica or worker has run in the schema "{schema}" at {database.url}, and the harness would '
+                "run your tasks and jobs on that database's tables. Point the app at a test database, or give it no "
+                "URL for a throwaway one. If this is a test database, name it: harness(app, database_url=...)."
+            )
 
 
 class UnflushedDatabase(Database):

@@ -138,6 +138,7 @@ async def test_nothing_is_left_behind_also_through_pgbouncer(pgbouncer_url, db):
 
 async def test_with_no_url_it_takes_a_throwaway_database_on_the_embedded_server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PGSERVICE", "meant for another server")
     async with serving(App(dev=True)):
         await sql("create table invoices (id int)")
         databases = await sql("select datname from pg_database")

@@ -47,7 +47,7 @@ async def safe_database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
         name = f"elements_test_{secrets.token_hex(6)}"
         await console.execute(database, [f"create database {name}"])
         try:
-            yield DatabaseUrl.parse(f"{url.dsn}&dbname={name}")
+            yield DatabaseUrl.parse(f"{url.dsn}&dbname={name}", is_whole=True)
         finally:
             await console.execute(database, [f"drop database {name} with (force)"])
 

@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 import asyncpg
 import certifi
+import psycopg
 import pytest
 import sqlalchemy
 from hypothesis import given
@@ -12,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from elements_cron import Cron, SetupError, sql
 from elements_cron.store.connections.url import DatabaseUrl
-from tests.support.postgres import Cluster
+from tests.support.postgres import Cluster, folder_in_memory
 
 PLAIN = "postgresql://app:hunter2@db.example:5432/crm"
 
@@ -27,7 +28,7 @@ PLAIN = "postgresql://app:hunter2@db.example:5432/crm"
         (f' "{PLAIN}"\n', PLAIN),
         (f"'{PLAIN}'", PLAIN),
         (f"{PLAIN}?", PLAIN),
-        (f"{PLAIN}?sslmode=require&channel_binding=require", f"{PLAIN}?sslmode=require"),
+        (f"{PLAIN}?requiressl=1&channel_binding=prefer", f"{PLAIN}?sslmode=require"),
         (f"{PLAIN}?ssl=true", f"{PLAIN}?sslmode=require"),
         (f"{PLAIN}?ssl=require", f"{PLAIN}?sslmode=require"),
         (f"{PLAIN}?ssl=false", f"{PLAIN}?sslmode=disable"),
@@ -41,8 +42,8 @@ PLAIN = "postgresql://app:hunter2@db.example:5432/crm"
         ("postgres:///crm?host=/run/my db", "postgresql:///crm?host=/run/my%20db"),
         ("postgres://app@localhost:5433/crm?host=/run/db", "postgresql://app@/crm?host=/run/db&port=5433"),
         ("postgres://%2Frun%2Fdb/crm", "postgresql:///crm?host=/run/db"),
-        ("postgres://app:old@db/old?password=a+b&dbname=crm", "postgresql://app@db/crm?password=a%2Bb"),
-        ("postgresql+asyncpg://db/crm?password=a+b", "postgresql://db/crm?password=a%20b"),
+        ("postgres://app:old@db/old?password=a+b&dbname=crm", "postgresql://app:a%2Bb@db/crm"),
+        ("postgresql+asyncpg://db/crm?password=a+b", "postgresql://:a%20b@db/crm"),
         ("postgres://db?options=-c+a%3D1+-c+b%3DGMT+5", "postgresql://db?options=-c%20a%3D1%20-c%20b%3DGMT%2B5"),
     ],
 )
@@ -56,7 +57,15 @@ def test_pgbouncer_is_noted_and_not_passed_on(query, pooled):
     assert (url.dsn, url.pooled) == (PLAIN, pooled)
 
 
-@pytest.mark.parametrize("query", ["sslrootcert=system", "sslaccept=strict"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "sslrootcert=system",
+        "sslrootcert=system&sslmode=require",
+        "sslaccept=strict",
+        "sslmode=require&channel_binding=require",
+    ],
+)
 def test_system_certificates_are_named_by_their_file(query, monkeypatch):
     bundle = certifi.where()
     monkeypatch.setenv(ssl.get_default_verify_paths().openssl_cafile_env, str(bundle))
@@ -89,12 +98,81 @@ def test_hosts_are_read_as_libpq_and_sqlalchemy_read_them(text):
     assert list(DatabaseUrl.parse(text).addresses) == list(zip(hosts, ports * len(hosts), strict=False))
 
 
-@pytest.mark.parametrize("demand", ["channel_binding=require", "gssencmode=require&sslmode=prefer"])
-async def test_a_demand_that_cannot_be_met_is_told_of_and_never_means_plain_text(database_url, caplog, demand):
+@pytest.mark.parametrize(
+    ("parameter", "variable", "value"),
+    [
+        ("gssencmode", "PGGSSENCMODE", "require"),
+        ("require_auth", "PGREQUIREAUTH", "scram-sha-256"),
+        ("requirepeer", "PGREQUIREPEER", "postgres"),
+        ("sslcertmode", "PGSSLCERTMODE", "require"),
+        ("sslcrldir", "PGSSLCRLDIR", "/etc/revoked"),
+    ],
+)
+def test_a_demand_that_cannot_be_met_is_refused_wherever_it_is_made(parameter, variable, value, services, monkeypatch):
+    services(f"[strict]\n{parameter}={value}")
+    for query in (f"{parameter}={value}", "service=strict", ""):
+        if not query:
+            monkeypatch.setenv(variable, value)
+        with pytest.raises(SetupError, match=f"{parameter}.*{variable}"):
+            DatabaseUrl.parse(f"{PLAIN}?{query}")
+
+
+@pytest.fixture
+def services(tmp_path, monkeypatch):
+    monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "services"))
+    return (tmp_path / "services").write_text
+
+
+async def test_a_service_and_the_variables_are_read_as_libpq_reads_them(cluster, database_url, services, monkeypatch):
+    services(f"""
+        # Indented, with a repeated name and a percent sign.
+        [other]
+        dbname=nowhere
+        [prod]
+        host=127.0.0.1
+        port={cluster.port}
+        user=postgres
+        password={cluster.password}
+        dbname={database_url.rpartition("/")[2]}
+        dbname=second
+        options=-c app.share=50%
+    """)
+    query = "select current_database(), current_setting('app.share'), current_setting('timezone')"
+    elsewhere = {"PGHOST": "/nowhere", "PGPORT": "1", "PGDATABASE": "nowhere", "PGUSER": "nobody"}
+    for url, variables in [
+        (database_url, {"PGOPTIONS": "-c app.share=none", "PGTZ": "Asia/Tokyo", **elsewhere}),
+        ("postgresql://?service=prod", {"PGSERVICE": "other"}),
+        ("postgresql://", {"PGSERVICE": "prod"}),
+        ("postgresql://127.0.0.1/postgres?options=-capp.share%3Dall", {}),
+    ]:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        async with Cron(database_url=url, schema="served").connect():
+            with psycopg.connect(url) as libpq:
+                assert await sql(query) == libpq.execute(query).fetchall(), url
+            await sql("drop schema served cascade")
+
+
+@pytest.mark.parametrize(
+    ("query", "repair"),
+    [("service=prodd", "no service \"prodd\".*Did you mean 'prod'"), ("service=prod", "line that is no parameter")],
+)
+def test_a_service_that_is_unknown_or_broken_is_refused(services, query, repair):
+    services("[prod]\npassword hunter2")
+    with pytest.raises(SetupError, match=repair) as refusal:
+        DatabaseUrl.parse(f"{PLAIN}?{query}")
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
+@pytest.mark.parametrize(
+    "demand", ["?ssl=true", "?service=tls", "?service=plain&ssl=true", "PGSERVICE=tls", "PGREQUIRESSL=1"]
+)
+async def test_asking_for_tls_never_falls_back_to_plain_text(database_url, services, monkeypatch, demand):
+    services("[tls]\nsslmode=require\n[plain]\nsslmode=disable")
+    if demand.startswith("PG"):
+        monkeypatch.setenv(*demand.split("="))
     with pytest.raises(SetupError, match="rejected SSL"):
-        async with Cron(database_url=f"{database_url}?{demand}").connect():
-            pass
-    assert f"{demand.partition('&')[0]} is not honoured" in caplog.text
+        await Cron(database_url=database_url + demand * demand.startswith("?")).connect().__aenter__()
 
 
 def test_a_root_certificate_that_would_not_be_used_is_told_of():
@@ -136,6 +214,7 @@ def test_no_password_is_shown():
         (f"{PLAIN}?channel_binding=required", "disable, prefer or require"),
         ("postgres://app:hunter2@a,b,c/crm?port=1,2", "2 ports for 3 hosts"),
         ("postgres://app:hunter2@a,b/crm?hostaddr=127.0.0.1", "one address for each host"),
+        ("postgres://app:hunter2@/crm?host=/run/db&channel_binding=require", "Name a host"),
         (f"{PLAIN}?hostaddr=127.0.0.1&sslmode=verify-full", "Take hostaddr out"),
         (f"{PLAIN}?sslmode=verify-full&sslrootcert=/nowhere.pem", "sslrootcert names can't be loaded: No such file"),
         (f"{PLAIN}?sslmode=require&sslrootcert={__file__}", "PEM file"),
@@ -172,16 +251,23 @@ async def test_a_misspelt_parameter_is_not_ignored(database_url):
         await asyncpg.connect(DatabaseUrl.parse(f"{database_url}?sslmod=require").dsn)
 
 
-async def test_asking_for_tls_never_falls_back_to_plain_text(database_url):
-    with pytest.raises(ConnectionError, match="rejected SSL"):
-        await asyncpg.connect(DatabaseUrl.parse(f"{database_url}?ssl=true").dsn)
-
-
-async def test_connects_over_tls(cluster):
+async def test_channel_binding_gives_the_password_only_to_a_verified_server(cluster, monkeypatch):
     if "ssl" not in cluster.execute("select setting from pg_config where name = 'CONFIGURE'"):
         pytest.skip("this Postgres was built without TLS")
-    with Cluster(tls=True) as secured:
-        url = DatabaseUrl.parse(f"{secured.url}?ssl=verify-full&sslrootcert={secured.certificate}")
-        connection = await asyncpg.connect(url.dsn)
-        assert await connection.fetchval("select ssl from pg_stat_ssl where pid = pg_backend_pid()")
-        await connection.close()
+
+    async def is_encrypted(url):
+        async with Cron(database_url=url).connect():
+            return (await sql("select ssl from pg_stat_ssl where pid = pg_backend_pid()"))[0][0]
+
+    system_roots = ssl.get_default_verify_paths().openssl_cafile_env
+    with Cluster(folder_in_memory(), tls=True) as secured:
+        bound = f"{secured.url}?sslmode=require&channel_binding=require"
+        monkeypatch.setenv(system_roots, certifi.where())
+        with pytest.raises(SetupError, match=r"self.signed certificate.*sslrootcert"):
+            await is_encrypted(bound)
+        assert await is_encrypted(f"{bound}&sslrootcert={secured.certificate}")
+        assert await is_encrypted(f"{secured.url}?ssl=verify-full&sslrootcert={secured.certificate}")
+        monkeypatch.setenv(system_roots, str(secured.certificate))
+        assert await is_encrypted(bound)
+        with pytest.raises(SetupError, match="mismatch"):
+            await is_encrypted(bound.replace("127.0.0.1", "127.1"))  # The same address, by a name that it lacks.

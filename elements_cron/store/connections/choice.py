@@ -35,6 +35,6 @@ async def database_url(settings: Settings) -> AsyncIterator[DatabaseUrl]:
     embedded = EmbeddedDatabase(Path.cwd())
     url = await asyncio.to_thread(embedded.open)
     try:
-        yield DatabaseUrl.parse(url)
+        yield DatabaseUrl.parse(url, is_whole=True)
     finally:
         await asyncio.to_thread(embedded.close)

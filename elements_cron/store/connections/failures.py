@@ -27,12 +27,14 @@ REJECTIONS = (
     asyncpg.RaiseError,
 )
 
+_PARAMETER = "Correct that parameter, or take it out. It is in the URL, its service or a variable such as PGOPTIONS."
 _MISTAKES: dict[type[Exception], str] = {
     asyncpg.InvalidAuthorizationSpecificationError: "Check the user and the password in the URL.",
     asyncpg.InvalidCatalogNameError: "Create that database, or correct its name in the URL.",
     asyncpg.InsufficientPrivilegeError: "Grant the role CONNECT on that database.",
-    asyncpg.UndefinedObjectError: "Correct that parameter of the URL, or take it out.",
-    asyncpg.InvalidParameterValueError: "Correct that parameter of the URL, or take it out.",
+    asyncpg.UndefinedObjectError: _PARAMETER,
+    asyncpg.InvalidParameterValueError: _PARAMETER,
+    asyncpg.PostgresSyntaxError: _PARAMETER,
     asyncpg.exceptions.ClientConfigurationError: "Correct that parameter of the URL.",
     ssl.SSLCertVerificationError: "Name the server's root certificate with ?sslrootcert=/path/to/it.",
 }
@@ -42,8 +44,8 @@ _MISTAKES_IN_WORDS = {
     "no such user": _MISTAKES[asyncpg.InvalidAuthorizationSpecificationError],
     "no such database": _MISTAKES[asyncpg.InvalidCatalogNameError],
     "does not exist": _MISTAKES[asyncpg.InvalidCatalogNameError],
-    "unsupported startup parameter": _MISTAKES[asyncpg.UndefinedObjectError],
-    "rejected SSL upgrade": "Turn TLS on at the server, or take sslmode out of the URL.",
+    "unsupported startup parameter": _PARAMETER,
+    "rejected SSL upgrade": "Turn TLS on at the server, or take out sslmode, channel_binding or their PG* variables.",
 }
 
 

@@ -6,54 +6,80 @@ from pathlib import Path
 
 from elements_cron.errors import SetupError
 from elements_cron.settings import SWITCH
+from elements_cron.store.connections.defaults import VARIABLES
 
 _ENCRYPTING = ("require", "verify-ca", "verify-full")
 _MODES = ("disable", "allow", "prefer", *_ENCRYPTING)
-# What libpq can demand and asyncpg can't, by parameter and by variable.
-_LACKING = {"channel_binding": "PGCHANNELBINDING", "gssencmode": "PGGSSENCMODE"}
+# What libpq can demand and asyncpg can't, each with the values that demand nothing.
+_LACKING = {
+    "gssencmode": ("disable", "prefer"),
+    "require_auth": (),
+    "requirepeer": (),
+    "sslcertmode": ("allow",),
+    "sslcrldir": (),
+}
+
+
+def in_libpq_words(given: dict[str, str]) -> dict[str, str]:
+    """Turns the other ways of asking for TLS into `sslmode` and `sslrootcert`."""
+    parameters = dict(given)
+    if parameters.pop("sslaccept", None) == "strict":
+        parameters["sslmode"] = "verify-full"
+        parameters.setdefault("sslrootcert", "system")
+    if alias := parameters.pop("ssl", None):
+        parameters.setdefault("sslmode", alias)
+    if SWITCH.get(parameters.pop("requiressl", "0").lower(), True):
+        parameters.setdefault("sslmode", "require")
+    if parameters.get("sslrootcert") == "system":
+        parameters.setdefault("sslmode", "verify-full")
+    if mode := parameters.get("sslmode", "").lower():
+        if mode in SWITCH or mode == "no-verify":
+            mode = "require" if SWITCH.get(mode, True) else "disable"
+        parameters["sslmode"] = mode
+    return parameters
 
 
 def adapt(parameters: dict[str, str]) -> list[str]:
-    """Leaves only what asyncpg reads, and returns a warning for each demand that it can't meet."""
-    _translate(parameters)
-    warnings = []
-    for name, variable in _LACKING.items():
-        demand = parameters.pop(name, os.environ.get(variable, "prefer")).lower()
-        if demand not in ("disable", "prefer", "require"):
-            raise SetupError(f'The database URL\'s "{name}" is unknown. Use disable, prefer or require.')
-        if demand == "require":
-            if _given(parameters, "sslmode") not in _ENCRYPTING:
-                parameters["sslmode"] = "require"
-            warnings.append(
-                f"{name}=require is not honoured, because asyncpg lacks it. TLS is required in its place, "
-                "but only sslmode=verify-full proves who the server is."
+    """Leaves only what asyncpg reads, refuses each demand that it can't meet, and returns any warnings."""
+    if parameters.get("sslmode", "prefer") not in _MODES:
+        raise SetupError(f'The database URL\'s "sslmode" is unknown. Use one of {", ".join(_MODES)}.')
+    for name, harmless in _LACKING.items():
+        if name in parameters and parameters.pop(name).lower() not in harmless:
+            raise SetupError(
+                f"The database's {name} can't be honoured, because asyncpg lacks it. Take it out of the URL or its "
+                f"service, or unset {VARIABLES[name]}. To encrypt and to prove who the server is, use "
+                "sslmode=verify-full."
             )
-    if _given(parameters, "sslmode") in _ENCRYPTING:
+    _replace_channel_binding(parameters)
+    if parameters.get("sslrootcert") == "system":
+        parameters["sslrootcert"] = _system_certificates()
+        if parameters.get("sslmode") != "disable":  # Anybody can get a certificate that these roots have signed.
+            parameters["sslmode"] = "verify-full"
+    if parameters.get("sslmode") in _ENCRYPTING:
         _check_files(parameters)
-    elif "sslrootcert" in parameters and _given(parameters, "sslmode") != "disable":
-        warnings.append("sslrootcert is not honoured below sslmode=require. Add sslmode=verify-full to the URL.")
-    return warnings
+    elif "sslrootcert" in parameters and parameters.get("sslmode") != "disable":
+        return ["sslrootcert is not honoured below sslmode=require. Add sslmode=verify-full to the URL."]
+    return []
+
+
+def _replace_channel_binding(parameters: dict[str, str]) -> None:
+    """asyncpg lacks it. Checking the certificate and the host keeps the password from an impostor as well."""
+    demand = parameters.pop("channel_binding", "prefer").lower()
+    if demand not in ("disable", "prefer", "require"):
+        raise SetupError('The database URL\'s "channel_binding" is unknown. Use disable, prefer or require.')
+    if demand != "require":
+        return
+    hosts = parameters.get("hostaddr") or parameters.get("host", "")
+    if any(not host or host.startswith("/") for host in hosts.split(",")):
+        raise SetupError(
+            "channel_binding=require needs TLS, which a socket lacks. Name a host, or take channel_binding out."
+        )
+    parameters["sslmode"] = "verify-full"
+    parameters.setdefault("sslrootcert", "system")
 
 
 def _given(parameters: dict[str, str], name: str) -> str | None:
     return parameters.get(name) or os.environ.get(f"PG{name.upper()}") or None
-
-
-def _translate(parameters: dict[str, str]) -> None:
-    """Turns the other drivers' ways of asking for TLS into `sslmode` and `sslrootcert`."""
-    if parameters.pop("sslaccept", None) == "strict":
-        parameters["sslmode"] = "verify-full"
-        parameters.setdefault("sslrootcert", "system")
-    if _given(parameters, "sslrootcert") == "system":
-        parameters.setdefault("sslmode", "verify-full")
-        parameters["sslrootcert"] = _system_certificates()
-    alias = parameters.pop("ssl", "")
-    if mode := parameters.get("sslmode", alias).lower():
-        if mode in SWITCH or mode == "no-verify":
-            mode = "require" if SWITCH.get(mode, True) else "disable"
-        if mode not in _MODES:
-            raise SetupError(f'The database URL\'s "sslmode" is unknown. Use one of {", ".join(_MODES)}.')
-        parameters["sslmode"] = mode
 
 
 def _system_certificates() -> str:

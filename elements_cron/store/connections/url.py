@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
-from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from elements_cron.errors import SetupError
 from elements_cron.settings import SWITCH
 from elements_cron.store.connections import tls
+from elements_cron.store.connections.defaults import defaults_for
 
 _EXAMPLE = "postgresql://user:password@host:5432/database"
 _URL = re.compile(
@@ -16,7 +17,7 @@ _URL = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _HOST = re.compile(r"(?P<name>\[[\w:.%]+\]|[\w.%-]*)(?::(?P<port>.*))?")
-_BARE_IPV6 = re.compile(r"[0-9a-f]*(:[0-9a-f.]*){2,}", re.IGNORECASE)
+_BARE_IPV6 = re.compile(r"[0-9a-f]*(:[0-9a-f.]*){2,}(%\w+)?", re.IGNORECASE)
 _SAFE_TO_SHOW = ("host", "port", "sslmode")
 _MAY_HOLD_AT_SIGN = re.compile(r"user|password|passfile|host|options|application_name|ssl\w+")
 # Postgres keeps 63 bytes of application_name, and the pool's label and PgBouncer's suffix must fit too.
@@ -35,6 +36,7 @@ _FOR_OTHER_CLIENTS = {
     # Supabase, SQLAlchemy and node-postgres
     *("supa", "workaround", "async_fallback", "prepared_statement_cache_size", "uselibpqcompat"),
 }
+_READ_ALREADY = {"service", "servicefile"}
 
 
 class Address(NamedTuple):
@@ -60,25 +62,27 @@ class DatabaseUrl:
     warnings: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str) -> Self:
-        """Raises `SetupError`, which quotes only the scheme: in a broken URL any part may be the password."""
+    def parse(cls, text: str, *, is_whole: bool = False) -> Self:
+        """Raises `SetupError`, which quotes only the scheme: in a broken URL any part may be the password.
+
+        Unless it `is_whole`, a service and the PG* variables fill in what it leaves out.
+        """
         parts = _split(text)
-        given = _parameters(parts["query"], for_sqlalchemy="+" in parts["scheme"])
-        parameters = {name: value for name, value in given.items() if name not in _FOR_OTHER_CLIENTS}
-        user, password = _login(parts["login"])
-        if "password" in parameters:  # As in libpq, a parameter wins. In asyncpg it would lose.
-            password = ""
-        if "user" in parameters:
-            user = quote(parameters.pop("user"), safe="")
-        path = f"/{quote(parameters.pop('dbname'), safe='')}" if "dbname" in parameters else parts["path"]
+        query = _parameters(parts["query"], for_sqlalchemy="+" in parts["scheme"])
+        given: dict[str, str] = {}
+        for source in (*([] if is_whole else defaults_for(query)), _before_query(parts), query):  # The last wins.
+            given |= tls.in_libpq_words(_with_ports_apart(source))
+        parameters = {name: value for name, value in given.items() if name not in _FOR_OTHER_CLIENTS | _READ_ALREADY}
+        user, password, database = (quote(parameters.pop(name, ""), safe="") for name in ("user", "password", "dbname"))
+        path = f"/{database}" if database else ""
         pooled = _take_pooled(parameters)
         warnings = tls.adapt(parameters)
-        addresses = _take_addresses(parts["hosts"], parameters)
+        addresses = _take_addresses(parameters)
         hosts = _write_hosts(addresses, parameters)
         name = re.sub(r"[^ -~]", "?", parameters.get("application_name", "elements_cron"))[:_LONGEST_NAME]
 
         def written(login: str, query: dict[str, str]) -> str:
-            address = f"postgresql://{login}{'@' if login else ''}{hosts}{path.removesuffix('/')}"
+            address = f"postgresql://{login}{'@' if login else ''}{hosts}{path}"
             return f"{address}?{urlencode(query, safe='/', quote_via=quote)}" if query else address
 
         return cls(
@@ -122,14 +126,16 @@ def _unescaped() -> SetupError:
     )
 
 
-def _login(login: str) -> tuple[str, str]:
-    user, _, password = login.partition(":")
+def _before_query(parts: dict[str, str]) -> dict[str, str]:
+    """The login, the hosts and the database, as the parameters that could say the same."""
+    user, _, password = parts["login"].partition(":")
     if password == "[YOUR-PASSWORD]":
         raise SetupError("The database URL still has a placeholder for its password. Put in the real one.")
-    raw_user, raw_password = unquote_to_bytes(user), unquote_to_bytes(password)
-    if "\ufffd" in (raw_user + raw_password).decode(errors="replace"):
+    if "\ufffd" in unquote(parts["login"]):
         raise _unescaped()
-    return quote(raw_user, safe=""), quote(raw_password, safe="")
+    hosts, ports = _split_hosts(parts["hosts"])
+    written = {"user": user, "password": password, "host": hosts, "port": ports, "dbname": parts["path"][1:]}
+    return {name: unquote(value) for name, value in written.items() if value}
 
 
 def _parameters(query: str, *, for_sqlalchemy: bool) -> dict[str, str]:
@@ -148,16 +154,18 @@ def _parameters(query: str, *, for_sqlalchemy: bool) -> dict[str, str]:
     return parameters
 
 
-def _take_addresses(usual_place: str, parameters: dict[str, str]) -> tuple[Address, ...]:
-    """As in libpq, `?host=`, `?hostaddr=` and `?port=` win, and one port serves every host."""
-    hosts, ports = _split_hosts(usual_place.split(","))
-    hosts = [unquote(host) for host in hosts]
-    if "host" in parameters:
-        items = parameters.pop("host").split(",")
-        hosts, own_ports = _split_hosts([f"[{item}]" if _BARE_IPV6.fullmatch(item) else item for item in items])
-        ports = own_ports if any(own_ports) else ports
-    if "port" in parameters:
-        ports = parameters.pop("port").split(",")
+def _with_ports_apart(parameters: dict[str, str]) -> dict[str, str]:
+    """SQLAlchemy and asyncpg take host=a:5432."""
+    if "host" not in parameters:
+        return parameters
+    items = [f"[{item}]" if _BARE_IPV6.fullmatch(item) else item for item in parameters["host"].split(",")]
+    hosts, ports = _split_hosts(",".join(items))
+    return ({"port": ports} if ports else {}) | parameters | {"host": hosts}
+
+
+def _take_addresses(parameters: dict[str, str]) -> tuple[Address, ...]:
+    """As in libpq, one port serves every host."""
+    hosts, ports = parameters.pop("host", "").split(","), parameters.pop("port", "").split(",")
     if "hostaddr" in parameters:
         hosts = _in_place_of(hosts, parameters.pop("hostaddr").split(","), parameters.get("sslmode"))
     if not all(re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536 for port in ports if port):
@@ -171,9 +179,10 @@ def _take_addresses(usual_place: str, parameters: dict[str, str]) -> tuple[Addre
     return tuple(Address(host or None, int(port) if port else None) for host, port in zip(hosts, ports, strict=True))
 
 
-def _split_hosts(items: list[str]) -> tuple[list[str], list[str]]:
+def _split_hosts(text: str) -> tuple[str, str]:
+    """From "a:1,b:2" to "a,b" and "1,2"."""
     hosts, ports = [], []
-    for item in items:
+    for item in text.split(","):
         if item.startswith("/"):
             host, port = item, ""
         elif match := _HOST.fullmatch(item):
@@ -182,7 +191,7 @@ def _split_hosts(items: list[str]) -> tuple[list[str], list[str]]:
             raise SetupError(f"The database URL's host is not a name or an address. Write it like {_EXAMPLE}")
         hosts.append(host)
         ports.append(port)
-    return hosts, ports
+    return ",".join(hosts), ",".join(ports) if any(ports) else ""
 
 
 def _in_place_of(hosts: list[str], numeric: list[str], sslmode: str | None) -> list[str]:

@@ -36,6 +36,7 @@ class Lifecycle:
     def __init__(self, keywords: dict[str, Any]) -> None:
         self.keywords = keywords
         declared.declare(keywords)
+        Telemetry()  # Keeps fields out of Sentry's events even where the app never starts, as under WSGI.
         self.tasks: dict[str, Task] = {}
         self.hooks: list[Hook] = []
         self.runtime: Runtime | None = None

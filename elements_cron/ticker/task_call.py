@@ -24,7 +24,9 @@ def with_telemetry(
     attributes: dict[str, str | int] = {"scheduled_at": instant.isoformat()}
     if execution.cron_run_id:
         attributes["run_id"] = execution.cron_run_id
-    monitor = Monitor(item.schedule, task.jitter, task.timeout) if task.monitor else None
+    monitor = None
+    if task.monitor:
+        monitor = Monitor(item.schedule, str(task.when), execution.runtime.clock.now(), task.jitter, task.timeout)
     return telemetry.around(Subject("task", task.name, attributes, monitor=monitor), run)
 
 

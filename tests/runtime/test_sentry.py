@@ -1,14 +1,22 @@
+import json
 import logging
-from datetime import UTC, datetime
+import os
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import sentry_sdk
+from cronsim import CronSim
 from sentry_sdk.integrations.logging import LoggingIntegration
 from sentry_sdk.transport import Transport
 
 from elements_cron import App, Job
 from elements_cron.testing import harness
 from tests.support.apps import serving
+from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
 
 START = datetime(2027, 1, 1, 0, 0, 30, tzinfo=UTC)
@@ -65,6 +73,19 @@ async def test_a_failure_is_one_tagged_event_in_a_scope_of_its_own(sent, databas
     assert sent["check_in"] == []
 
 
+def test_no_field_leaves_by_way_of_our_code_and_the_users_variables_stay(database_url):
+    env = os.environ | {"DATABASE_URL": database_url, "CARD": "4242-4242"}
+    command = [sys.executable, "-m", "tests.runtime.sentry_app"]
+    printed = subprocess.check_output(command, env=env, cwd=REPOSITORY, text=True)
+    assert "4242-4242" not in printed
+    assert "the user's own parameter" in printed
+    events = [item for item in map(json.loads, printed.splitlines()) if "level" in item]
+    stacks = [(event.get("exception") or event["threads"])["values"][-1]["stacktrace"] for event in events]
+    kept = [frame.get("vars", {}).get("own_variable") for stack in stacks for frame in stack["frames"]]
+    ways = ("run", "step", "statement", "message", "thread", "view")
+    assert list(filter(None, kept)) == [f"'kept in {way}'" for way in ways]
+
+
 async def test_a_lost_run_is_a_tagged_event_too(sent, database_url, db):
     app = App(database_url=database_url, lease=1)
     app.cron("every february 29", "rare", lambda: None)
@@ -99,5 +120,56 @@ async def test_monitored_tasks_check_in_with_their_schedules(sent, database_url)
     }
     config = by_slug.pop("sync")[0]["monitor_config"]
     assert (config["schedule"], config["checkin_margin"]) == ({"type": "interval", "value": 7, "unit": "minute"}, 3)
-    ((slug, (_, failed)),) = by_slug.items()
-    assert (slug[:5], failed["status"], failed.get("monitor_config") or None) == ("task-", "error", None)
+    ((slug, (failed,)),) = by_slug.items()
+    assert (slug[:5], failed["status"]) == ("task-", "error")
+
+
+async def test_every_schedule_has_a_monitor_that_expects_its_next_tick(sent, database_url):
+    lines = ["0 0 30 * *", "0 0 L * *", "0 0 * * 1#1", "0 0 13 * 5", "0 0 LW * *", "0 0 * * 5L"]
+    others = ["last friday of the month at 9am", "every business day at 9:30:20", "every 2 weeks on monday at 9am"]
+    app, ticks = App(database_url=database_url, tz="America/New_York", holidays="US"), {}
+
+    def note(tick):
+        ticks.setdefault(tick.name, []).append(tick.scheduled_at)
+
+    for number, when in enumerate(lines + others):
+        app.cron(when, f"t{number}", note, monitor=True)
+    async with harness(app, START) as clock:
+        await clock.advance("92 days")
+    for number, when in enumerate(lines + others):
+        begun = [c for c in sent["check_in"] if (c["monitor_slug"], c["status"]) == (f"t{number}", "in_progress")]
+        own = ticks[f"t{number}"]
+        assert len(begun) == len(own) > 1, when
+        for check_in, tick, following in zip(begun, own, own[1:], strict=False):
+            schedule = check_in["monitor_config"]["schedule"]
+            if when in lines:
+                assert (schedule["value"], next(CronSim(schedule["value"], tick))) == (when, following)
+            else:
+                assert timedelta(minutes=schedule["value"]) == following.astimezone(UTC) - tick, when
+
+
+async def test_a_monitor_allows_a_run_as_long_as_the_task_and_sentry_do(sent, database_url):
+    app = App(database_url=database_url)
+    for name, timeout in {"unlimited": None, "long": "10 days", "short": "45m"}.items():
+        app.cron("0 * * * *", name, lambda: None, timeout=timeout, monitor=True)
+    app.cron("0 * * * *", "spread", lambda: None, jitter="40 days", monitor=True)
+    async with harness(app, START) as clock:
+        await clock.advance("2h")
+    configs = {check_in["monitor_slug"]: check_in["monitor_config"] for check_in in sent["check_in"]}
+    assert [configs[name]["max_runtime"] for name in ("unlimited", "long", "short")] == [10_080, 10_080, 45]
+    assert configs["spread"]["checkin_margin"] == 40_320
+
+
+async def test_a_frequent_task_checks_in_once_a_minute_and_when_it_fails(sent, database_url):
+    app = App(database_url=database_url)
+    app.cron("every 5s", "poll", lambda: 1 / (clock.now.minute != 1 or clock.now.second < 45), monitor=True)
+    minutes = Counter()
+    async with harness(app, START) as clock:
+        while clock.now < START + timedelta(minutes=2):
+            with suppress(ZeroDivisionError):
+                await clock.advance("5s")
+            while sent["check_in"]:
+                check_in = sent["check_in"].pop()
+                minutes[clock.now.minute, check_in["status"]] += 1
+    assert minutes == {(0, "ok"): 1, (1, "ok"): 1, (1, "error"): 1, (2, "ok"): 1}
+    assert check_in["monitor_config"]["schedule"] == {"type": "interval", "value": 1, "unit": "minute"}

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable
+from functools import partial
 
 from elements_cron.runtime.runs.ending import Ending
 from elements_cron.runtime.runs.finished import Hook
@@ -17,9 +18,9 @@ class Telemetry:
         self.observers: list[Hook] = []
         self._sentry = None
         if hasattr(sys.modules.get("sentry_sdk"), "isolation_scope"):  # Which came with its version 2.
-            from elements_cron.runtime.telemetry import sentry
+            from elements_cron.runtime.telemetry import sentry, sentry_monitors
 
-            self._sentry = sentry.around
+            self._sentry = partial(sentry.around, sentry_monitors.CheckIns())
             self.observers.append(sentry.observe)
         self.has_sentry = self._sentry is not None
         self.in_use = self.has_sentry or self.tracing is not None

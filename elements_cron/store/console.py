@@ -13,9 +13,11 @@ import asyncpg
 from elements_cron.errors import SetupError
 from elements_cron.store import migrations
 from elements_cron.store.connections.database import CONNECT_TIMEOUT, Database
-from elements_cron.store.connections.failures import OUTAGES
+from elements_cron.store.connections.failures import OUTAGES, REFUSES_A_TRANSACTION
+from elements_cron.store.connections.lent import LentConnection
 
 _BEGINS = re.compile(r"(begin|start)\b", re.IGNORECASE)
+_ENDS = re.compile(r"commit|end|rollback", re.IGNORECASE)
 _STREAMS = re.compile(r"copy\b.*\b(from\s+stdin|to\s+stdout)\b", re.IGNORECASE | re.DOTALL)
 _read_json = partial(json.loads, parse_float=Decimal, parse_int=Decimal)  # Postgres keeps every digit there too.
 
@@ -36,6 +38,7 @@ async def execute(database: Database, statements: list[str]) -> list[StatementRe
     async with connected(database) as connection:
         # Intervals are read as text, because a timedelta has no months.
         await connection.set_type_codec("interval", schema="pg_catalog", encoder=str, decoder=str, format="text")
+        connection.lend(to_user=True)
         if wrapped:
             await connection.execute("begin")
         results = [await _execute_one(connection, statement) for statement in statements]
@@ -46,15 +49,27 @@ async def execute(database: Database, statements: list[str]) -> list[StatementRe
         return results
 
 
-async def _execute_one(connection: asyncpg.Connection, statement: str) -> StatementResult:
+async def _execute_one(connection: LentConnection, statement: str) -> StatementResult:
+    """A pooler's backend is cleared as a transaction ends, and only if `execute` ends it."""
+    try:
+        if _BEGINS.match(statement) or _ENDS.fullmatch(statement):
+            return StatementResult(await connection.execute(statement), [], [])
+        if connection.pooled and not connection.is_in_transaction():
+            with suppress(*REFUSES_A_TRANSACTION):
+                async with connection.transaction():
+                    return await _fetch(connection, statement)
+        return await _fetch(connection, statement)
+    except asyncpg.PostgresError as error:
+        error.query = statement  # type: ignore[attr-defined]
+        raise
+
+
+async def _fetch(connection: asyncpg.Connection, statement: str) -> StatementResult:
     try:
         prepared = await connection.prepare(statement, name="")  # Unnamed, for PgBouncer.
         if prepared.get_parameters():
             raise SetupError("The SQL has a parameter like $1, which nothing fills. Write the value in its place.")
         records = await prepared.fetch()
-    except asyncpg.PostgresError as error:
-        error.query = statement  # type: ignore[attr-defined]
-        raise
     except (UnicodeError, OverflowError, ValueError, asyncpg.UnsupportedClientFeatureError) as error:
         raise SetupError(f"A value can't pass between Postgres and Python: {error}. Cast it with ::text.") from None
     columns: list[str] = []
@@ -84,8 +99,9 @@ async def migrate(database: Database) -> int:
 
 
 @asynccontextmanager
-async def connected(database: Database) -> AsyncIterator[asyncpg.Connection]:
-    connection = await database.connect(statement_cache_size=0)
+async def connected(database: Database) -> AsyncIterator[LentConnection]:
+    connection = await database.connect(statement_cache_size=0, connection_class=LentConnection)
+    assert isinstance(connection, LentConnection)
     try:
         yield connection
     except OUTAGES as error:

@@ -9,7 +9,8 @@ from decimal import Decimal
 import pytest
 
 from elements_cron.store.migrations import LATEST
-from tests.support.processes import REPOSITORY
+from tests.support.pgbouncer import PgBouncer
+from tests.support.processes import REPOSITORY, require_program
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("empty_database")
@@ -126,6 +127,21 @@ def test_through_pgbouncer(elements, pgbouncer_url):
     for query in ("select count(*) from elements.jobs", "select 1; select count(*) from elements.jobs"):
         assert elements.json("db", "--database-url", pgbouncer_url, "-sql", query) == [{"count": 0}]
     assert elements.json("cron", "list", "--database-url", pgbouncer_url) == []
+
+
+def test_a_setting_does_not_stay_on_pgbouncers_backend(elements, empty_database):
+    require_program("pgbouncer")
+    with PgBouncer(empty_database, settings={"default_pool_size": 1}) as pgbouncer:
+        for script, said in {
+            "set role pg_monitor": "SET",
+            "set role pg_monitor; set jit = off": "SET SET",
+            "set role pg_monitor; start transaction; set role pg_monitor; end": "SET START TRANSACTION SET COMMIT",
+            "begin; set role pg_monitor; rollback": "BEGIN SET ROLLBACK",
+            "vacuum pg_am": "VACUUM",
+        }.items():
+            assert elements("db", "--database-url", pgbouncer.url, "-sql", script).stdout.split() == said.split()
+            role = elements.json("db", "--database-url", pgbouncer.url, "-sql", "show role")
+            assert role == [{"role": "none"}], script
 
 
 async def test_ctrl_c_cancels_the_statement(processes, db):

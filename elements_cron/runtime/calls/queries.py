@@ -11,10 +11,8 @@ from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import from_thread, must_be_awaited
 from elements_cron.runtime.calls.given import GivenSession
 from elements_cron.runtime.open_transaction import Transaction
+from elements_cron.store.connections.failures import REFUSES_A_TRANSACTION
 from elements_cron.store.session import Session, UserSession
-
-# VACUUM, for one, and a procedure that commits.
-_REFUSES_A_TRANSACTION = (asyncpg.ActiveSQLTransactionError, asyncpg.InvalidTransactionTerminationError)
 
 
 @must_be_awaited
@@ -24,7 +22,7 @@ async def sql(query: str, *args: object) -> list[asyncpg.Record]:
     async with borrow(here) as connection:
         if here.runtime.database.pooled and not here.transaction:
             # Only a transaction keeps a pooler's backend until it has been cleared.
-            with suppress(*_REFUSES_A_TRANSACTION):
+            with suppress(*REFUSES_A_TRANSACTION):
                 return await Transaction(connection).run_alone(query, args)
         return await connection.fetch(query, *args)
 

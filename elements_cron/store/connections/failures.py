@@ -26,6 +26,8 @@ REJECTIONS = (
     asyncpg.ProgramLimitExceededError,
     asyncpg.RaiseError,
 )
+# What Postgres says of a VACUUM, or of a procedure that commits, inside a transaction.
+REFUSES_A_TRANSACTION = (asyncpg.ActiveSQLTransactionError, asyncpg.InvalidTransactionTerminationError)
 
 _PARAMETER = "Correct that parameter, or take it out. It is in the URL, its service or a variable such as PGOPTIONS."
 _MISTAKES: dict[type[Exception], str] = {

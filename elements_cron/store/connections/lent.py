@@ -67,11 +67,12 @@ class LentConnection(WatchedConnection):
         """asyncpg begins and ends each transaction through this."""
         if self._lent and self.pooled:
             match query.rstrip("; ").upper(), self.is_in_transaction():
-                case "COMMIT", True:
+                case "COMMIT" | "END", True:
                     return await self._commit()
                 case "ROLLBACK", True:
-                    query = _ROLLBACK
-                case words, False if words.startswith("BEGIN"):
+                    await super().execute(_ROLLBACK)
+                    return "ROLLBACK"
+                case words, False if words.startswith(("BEGIN", "START")):
                     query = f"{_BEFORE_BEGIN}; {query}"
         return await super().execute(query, *args, **options)
 

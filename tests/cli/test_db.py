@@ -1,13 +1,16 @@
+import json
 import os
 import pty
 import subprocess
 import sys
 from contextlib import suppress
+from decimal import Decimal
 
 import pytest
 
 from elements_cron.store.migrations import LATEST
-from tests.support.processes import REPOSITORY
+from tests.support.pgbouncer import PgBouncer
+from tests.support.processes import REPOSITORY, require_program
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("empty_database")
@@ -76,6 +79,21 @@ def test_json_keeps_types(elements):
     ]
 
 
+@pytest.mark.parametrize(
+    "digits", ["12345678901234567890.1234567890123456789", "0.10", "1" + "0" * 5000 + ".5", "7" * 5000], ids=len
+)
+def test_a_number_keeps_every_digit(elements, digits):
+    query = (
+        f"select n, array[n] as list, row(n) as record, jsonb_build_array(n) as doc from cast({digits} as numeric) n"
+    )
+    printed = elements("db", "--json", "-sql", query).stdout
+    number = Decimal(digits)
+    assert json.loads(printed, parse_float=Decimal, parse_int=Decimal) == [
+        {"n": number, "list": [number], "record": [number], "doc": [number]}
+    ]
+    assert printed.count(digits) == elements("db", "-sql", query).stdout.count(digits) == 4
+
+
 def test_several_statements_are_one_transaction(elements):
     result = elements("db", "-sql", "create table t (n int); insert into t values (1), (2); table t;")
     assert result.stdout == "CREATE TABLE\nINSERT 0 2\nn\n1\n2\n"
@@ -109,6 +127,21 @@ def test_through_pgbouncer(elements, pgbouncer_url):
     for query in ("select count(*) from elements.jobs", "select 1; select count(*) from elements.jobs"):
         assert elements.json("db", "--database-url", pgbouncer_url, "-sql", query) == [{"count": 0}]
     assert elements.json("cron", "list", "--database-url", pgbouncer_url) == []
+
+
+def test_a_setting_does_not_stay_on_pgbouncers_backend(elements, empty_database):
+    require_program("pgbouncer")
+    with PgBouncer(empty_database, settings={"default_pool_size": 1}) as pgbouncer:
+        for script, said in {
+            "set role pg_monitor": "SET",
+            "set role pg_monitor; set jit = off": "SET SET",
+            "set role pg_monitor; start transaction; set role pg_monitor; end": "SET START TRANSACTION SET COMMIT",
+            "begin; set role pg_monitor; rollback": "BEGIN SET ROLLBACK",
+            "vacuum pg_am": "VACUUM",
+        }.items():
+            assert elements("db", "--database-url", pgbouncer.url, "-sql", script).stdout.split() == said.split()
+            role = elements.json("db", "--database-url", pgbouncer.url, "-sql", "show role")
+            assert role == [{"role": "none"}], script
 
 
 async def test_ctrl_c_cancels_the_statement(processes, db):

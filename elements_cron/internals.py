@@ -3,12 +3,18 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar
+from copy import copy
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import asyncpg
 from starlette.applications import Starlette
+
+if TYPE_CHECKING:
+    from lark import Lark
 
 F = TypeVar("F", bound=Callable[..., Any])
 Lifespan = Callable[[Starlette], AbstractAsyncContextManager[Any]]
@@ -36,6 +42,52 @@ def lifespan_of(app: Starlette) -> Lifespan:
 def replace_lifespan(app: Starlette, lifespan: Lifespan) -> None:
     """Starlette takes a lifespan only in its constructor."""
     app.router.lifespan_context = lifespan
+
+
+class EarleyRule(NamedTuple):
+    """One alternative of a Lark rule, with the terminals that it can open with and those that it needs."""
+
+    name: str
+    openings: set[str]
+    needs: set[str]
+    compiled: Any
+
+
+def earley_rules(lark: "Lark") -> list[EarleyRule]:
+    openings = {symbol: {each.name for each in first} for symbol, first in lark.parser.parser.FIRST.items()}
+    return [
+        EarleyRule(rule.origin.name, openings[rule.expansion[0]], {s.name for s in rule.expansion if s.is_term}, rule)
+        for rule in lark.rules
+    ]
+
+
+def alias_and_priority(packed_node: Any) -> tuple[str, int]:
+    """Reads the rule by which a node of Lark's parse forest was derived."""
+    rule = packed_node.rule
+    return str(rule.alias or rule.origin.name), rule.options.priority or 0
+
+
+class SteeredEarley:
+    """Lark's Earley parser for one parse, told which rules to try. It counts the nodes that it makes."""
+
+    def __init__(self, lark: "Lark", matches: Callable[[str, Any], bool]) -> None:
+        self.nodes = 0
+        self._parser = copy(lark.parser.parser)
+        self._parser.term_matcher = lambda terminal, token: matches(terminal.name, token)
+        self._node_class, self._parser.SymbolNode = self._parser.SymbolNode, self._counted_node
+
+    def try_only(self, rules: Iterable[EarleyRule]) -> None:
+        self._parser.predictions = predictions = defaultdict(list)
+        for rule in rules:
+            predictions[rule.compiled.origin].append(rule.compiled)
+
+    def forest(self, tokens: Iterable[Any], start: str) -> Any:
+        """Takes each token only when it has finished with the one before."""
+        return self._parser.parse(SimpleNamespace(lex=lambda _expected: tokens), start)
+
+    def _counted_node(self, *label: object) -> Any:
+        self.nodes += 1
+        return self._node_class(*label)
 
 
 class PoolerSafeConnection(asyncpg.Connection):

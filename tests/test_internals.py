@@ -6,12 +6,22 @@ from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 from fastapi import FastAPI
+from lark import Lark, UnexpectedToken
+from lark.lexer import Lexer
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.testclient import TestClient
 
 from elements_cron import Cron, sql
-from elements_cron.internals import has_started, lifespan_of, mark_as_async, replace_lifespan
+from elements_cron.internals import (
+    SteeredEarley,
+    alias_and_priority,
+    earley_rules,
+    has_started,
+    lifespan_of,
+    mark_as_async,
+    replace_lifespan,
+)
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.url import DatabaseUrl
 from tests.support.pgbouncer import PgBouncer
@@ -40,6 +50,31 @@ def test_an_app_starts_with_the_lifespan_that_replaced_its_own(framework):
     with TestClient(app) as client:
         assert client.app_state == {"own": True, "around": True}
         assert has_started(app)
+
+
+class NoLexer(Lexer):
+    def __init__(self, _configuration): ...
+
+    def lex(self, *_): ...
+
+
+def test_larks_parser_tries_only_the_rules_that_it_is_given():
+    source = "start.3: pair C -> whole\npair: A B | B\n%declare A B C"
+    lark = Lark(source, parser="earley", lexer=NoLexer, ambiguity="forest")
+    rules = earley_rules(lark)
+    parser = SteeredEarley(lark, lambda terminal, letter: terminal == letter.upper())
+
+    assert [rule[:3] for rule in rules] == [
+        ("start", {"A", "B"}, {"C"}),
+        ("pair", {"A"}, {"A", "B"}),
+        ("pair", {"B"}, {"B"}),
+    ]
+    parser.try_only(rules[:2])
+    assert [alias_and_priority(family) for family in parser.forest("abc", "start")] == [("whole", 3)]
+    assert parser.nodes > 0
+    with pytest.raises(UnexpectedToken):
+        parser.forest("bc", "start")
+    assert SteeredEarley(lark, lambda terminal, letter: terminal == letter).forest("BC", "start").end == 2
 
 
 async def test_looking_up_a_type_through_pgbouncer_leaves_jit_on_everywhere(pgbouncer_url, db):

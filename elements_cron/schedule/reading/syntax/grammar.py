@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from lark import Lark
 from lark.lexer import Lexer
 
+from elements_cron.internals import EarleyRule, earley_rules
+
 _FIRST_RULES = ["schedule", "duration", "days_of_week"]
 _TERMINAL = re.compile(r"^([A-Z_]+):(.*(?:\n +\|.*)*)", re.M)
 _SYMBOL = re.compile(r'"[^"]*"|/(?:\\.|[^/])+/|[A-Z_]+|[()|?]')
@@ -38,10 +40,9 @@ class Vocabulary:
 
 
 class Grammar(NamedTuple):
-    earley: Any
+    lark: Lark
     terminals: frozenset[str]  # those that some rule takes
-    # Each rule, the terminals that it can open with, and those that it needs.
-    rules: list[tuple[Any, set[str], set[str]]]
+    rules: list[EarleyRule]
 
 
 class _SplitAlready(Lexer):
@@ -62,10 +63,8 @@ def grammar() -> Grammar:
     declared = " ".join(name for name, _ in _TERMINAL.findall(source))
     source = f"{_TERMINAL.sub('', source)}\n%declare {declared}"
     lark = Lark(source, parser="earley", lexer=_SplitAlready, ambiguity="forest", start=_FIRST_RULES)
-    earley = lark.parser.parser
-    openings = {symbol: {each.name for each in first} for symbol, first in earley.FIRST.items()}
-    rules = [(rule, openings[rule.expansion[0]], {s.name for s in rule.expansion if s.is_term}) for rule in lark.rules]
-    return Grammar(earley, frozenset(name for *_, needed in rules for name in needed), rules)
+    rules = earley_rules(lark)
+    return Grammar(lark, frozenset(name for rule in rules for name in rule.needs), rules)
 
 
 def _source() -> str:

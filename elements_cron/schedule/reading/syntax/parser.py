@@ -1,13 +1,13 @@
 """Runs the grammar over a phrase with Lark's Earley parser, and keeps the cheapest readings."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from copy import copy
 from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
 from lark import UnexpectedEOF, UnexpectedToken
+
+from elements_cron.internals import EarleyRule, SteeredEarley, alias_and_priority
 
 from ...errors import TWO_SCHEDULES, ScheduleError, refusal
 from .grammar import grammar
@@ -82,13 +82,11 @@ class _Feed:
     """Hands the parser its words, and narrows what it tries. Left to itself it tries every rule at every word."""
 
     def __init__(self, shape: Shape) -> None:
-        self.shape, self.index, self.nodes, self.work = shape, 0, 0, 0
-        self.parser = copy(grammar().earley)
-        self.parser.term_matcher = lambda terminal, index: terminal.name in shape[index]
-        self.parser.SymbolNode = self._node
+        self.shape, self.index, self.work = shape, 0, 0
+        self.parser = SteeredEarley(grammar().lark, lambda terminal, index: terminal in shape[index])
         self._look_at(0)
 
-    def lex(self, _expected: object) -> Iterator[int]:
+    def __iter__(self) -> Iterator[int]:
         for index in range(len(self.shape)):
             self._look_at(index)
             yield index
@@ -96,14 +94,15 @@ class _Feed:
 
     def _look_at(self, index: int) -> None:
         # The parser's work at a word grows with the square of the readings that are still open.
-        self.index, self.work, self.nodes = index, self.work + self.nodes**2, 0
+        self.index, self.work, self.parser.nodes = index, self.work + self.parser.nodes**2, 0
         if self.work > _MOST_WORK:
             raise OverflowError
         to_come, is_mid_list = _NONE.union(*self.shape[index:]), self._is_mid_list(index)
-        self.parser.predictions = predictions = defaultdict(list)
-        for rule, needed in _rules_opening_with(self._at(index)):
-            if needed <= to_come and not (is_mid_list and rule.origin.name == "_clause"):
-                predictions[rule.origin].append(rule)
+        self.parser.try_only(
+            rule
+            for rule in _rules_opening_with(self._at(index))
+            if rule.needs <= to_come and not (is_mid_list and rule.name == "_clause")
+        )
 
     def _is_mid_list(self, index: int) -> bool:
         """Spot the middle of "1, 2, 3" and of "1pm, 2pm, 3pm", where no clause begins."""
@@ -116,17 +115,13 @@ class _Feed:
     def _at(self, index: int) -> frozenset[str]:
         return self.shape[index] if 0 <= index < len(self.shape) else _NONE
 
-    def _node(self, *label: object) -> Any:
-        self.nodes += 1
-        return grammar().earley.SymbolNode(*label)
-
 
 @lru_cache(maxsize=1024)
 def _parse(shape: Shape, start: str) -> tuple[Tree, ...] | int:
     """Return the trees, or the index at which the parser stuck. Phrases that differ only in values share them."""
     feed = _Feed(shape)
     try:
-        return _cheapest(feed.parser.parse(feed, start))
+        return _cheapest(feed.parser.forest(feed, start))
     except (UnexpectedToken, UnexpectedEOF):
         return feed.index
     except OverflowError:
@@ -134,8 +129,8 @@ def _parse(shape: Shape, start: str) -> tuple[Tree, ...] | int:
 
 
 @lru_cache(maxsize=512)
-def _rules_opening_with(terminals: frozenset[str]) -> list[tuple[Any, set[str]]]:
-    return [(rule, needed) for rule, openings, needed in grammar().rules if not terminals.isdisjoint(openings)]
+def _rules_opening_with(terminals: frozenset[str]) -> list[EarleyRule]:
+    return [rule for rule in grammar().rules if not terminals.isdisjoint(rule.openings)]
 
 
 def _cheapest(forest: Any) -> tuple[Tree, ...]:
@@ -156,9 +151,8 @@ def _cheapest(forest: Any) -> tuple[Tree, ...]:
         options: dict[int, dict[tuple[Any, ...], None]] = {}
         for family in families:
             (left_score, lefts), (right_score, rights) = found[id(family.left)], found[id(family.right)]
-            rule, is_whole = family.rule, not node.is_intermediate
-            name = str(rule.alias or rule.origin.name)
-            same = options.setdefault(left_score + right_score + ((is_whole and rule.options.priority) or 0), {})
+            (name, priority), is_whole = alias_and_priority(family), not node.is_intermediate
+            same = options.setdefault(left_score + right_score + (priority if is_whole else 0), {})
             for children in (left + right for left, right in product(lefts, rights)):
                 same[(Tree(name, node.start, node.end, children),) if is_whole and name[0] != "_" else children] = None
         found[id(node)] = max(options), list(islice(options[max(options)], _MOST_READINGS + 1))

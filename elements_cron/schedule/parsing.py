@@ -9,6 +9,7 @@ from .describing.wording import describe_duration, every_interval
 from .errors import MAX_LENGTH, ScheduleError, check_length, refusal
 from .reading.crontab import is_cron, read_cron
 from .reading.durations import parse_duration
+from .reading.timestamps import read_timestamp
 from .schedule import Schedule
 from .values.holidays import check_holidays
 from .zones import load_zone
@@ -55,6 +56,8 @@ def _read_by_kind(text: str, zone: ZoneInfo, holidays: str | None) -> Schedule:
         from .reading.rrule import read_rrule
 
         return read_rrule(text, zone)
+    if once := read_timestamp(text, zone):
+        return once
     if _DIALECT.search(text) or ("*" in text and (":" in text or len(text.split()) != 5)):
         from .reading.dialects import refuse_dialects
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from ..instants.ticks import Ticks
 from ..schedule import Schedule
 from ..values.days import EVERY_DAY, Limited, Pattern, Pick, Shift, Shifted, pattern_of
-from ..values.recurrences import EqualGaps, OnDays
+from ..values.recurrences import EqualGaps, OnDate, OnDays
 from ..values.times import Times, Window
 from ..values.units import (
     BUSINESS_DAY,
@@ -44,6 +44,8 @@ def kinds_of_day(kinds: Kinds, conjunction: str = "and") -> str:
 
 
 def _recurrence(recurrence: OnDays | EqualGaps) -> str:
+    if isinstance(recurrence, OnDate):
+        return f"on {recurrence.days.start} at {listed(map(clock_face, recurrence.times.seconds))}"
     days = recurrence.days.days
     pattern, shift = pattern_of(recurrence.days), days.shift if isinstance(days, Shifted) else None
     # Beside days of the month, months are written as an exception: "the 31st in june" would be read as a date.

@@ -11,9 +11,10 @@ from ..instants.clock_changes import first_reached
 from ..instants.ticks import Ticks
 from ..schedule import Schedule
 from ..values.days import EVERY_DAY, Limited, days_in, pattern_of
-from ..values.recurrences import EqualGaps, OnDays
+from ..values.recurrences import EqualGaps, OnDate, OnDays
 from ..values.units import DAY, HOUR, MINUTE, day_number
 from .clauses import TIME_CLAUSES, Clause, Clauses
+from .combining.dates import read_single_date
 from .combining.days import read_days
 from .combining.order import check_order
 from .combining.times import read_excepted_hours, read_interval, read_step, read_times_of_day
@@ -50,7 +51,8 @@ class _Reading:
         if len(parts) > _MOST_PARTS:
             raise parts[_MOST_PARTS][0].refused(f"has over {_MOST_PARTS} parts", "Split it between tasks.")
         for part in parts if len(parts) > 1 else ():
-            if not stands_alone(part) or Clauses(part).says_time != Clauses(parts[0]).says_time:
+            says_days = stands_alone(part) or Clauses(part).one("fixed_dates")
+            if not says_days or Clauses(part).says_time != Clauses(parts[0]).says_time:
                 raise part[0].refused("has a part that doesn't say both its days and its times", TWO_SCHEDULES)
         schedule = self._described(parts)
         for union in unions if len(parts) > 1 else ():
@@ -79,6 +81,9 @@ class _Reading:
         clauses = Clauses(part)
         if all(each.is_limit for each in part):
             raise clauses.refused("doesn't say when to run", 'Add "every day at 9am" or "every 5m", say.')
+        if dates := clauses.one("fixed_dates"):
+            _check_night(clauses, once := read_single_date(clauses, dates))
+            return [once]
         step = read_step(clauses)
         days = read_days(clauses, self.holidays, has_interval=step is not None)
         found: list[OnDays] | list[EqualGaps]
@@ -140,7 +145,8 @@ def _check_night(clauses: Clauses, recurrence: OnDays | EqualGaps) -> None:
     nights = [
         w for each in clauses.in_order for w in each.find("DAY_PART", "EVERY_PART", "WEEKNIGHT") if "night" in w.text
     ]
-    if nights and replace(recurrence.days, start=None, end=None) != Limited():
+    names_days = isinstance(recurrence, OnDate) or replace(recurrence.days, start=None, end=None) != Limited()
+    if nights and names_days:
         repair = 'Leave "night" out and name the day that the time falls on, as in "saturday at 2am".'
         raise nights[0].refused("could mean the start of that day or of the next", repair)
 

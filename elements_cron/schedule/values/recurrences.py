@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Protocol
 
 from .days import Limited
@@ -46,6 +47,15 @@ class OnDays:
 
     def nearest_day(self, day: int, direction: int) -> int | None:
         return self.days.nearest(day, direction)
+
+
+@dataclass(frozen=True, slots=True)
+class OnDate(OnDays):
+    """Times on a single date."""
+
+
+def on_date(day: date, times: Times) -> OnDate:
+    return OnDate(Limited(start=day, end=day), times)
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,12 +64,6 @@ def check_order(clauses: Sequence[Clause]) -> None:
         if previous and clause.kind == "end" and not clause.shared and _may_end_range(previous, clause):
             repair = 'Give both dates in full, as in "2027-12-24 to 2028-01-02", or write ", until 2028-01-02".'
             raise clause.refused("could end a range of days or the schedule", repair)
-        if clause.kind == "fixed_dates" and not clause.excepted:
-            first, last = clause.value[0]
-            if first < last:
-                raise clause.refused("doesn't say what these dates are", f'Write "starting {first} until {last}".')
-            repair = 'Write "every year on june 5" or "starting 2027-06-05". For one run, give a job `at=`.'
-            raise clause.refused("names a single date, but a schedule repeats", repair)
 
 
 def _may_end_range(previous: Clause, end: Clause) -> bool:

@@ -69,6 +69,8 @@ def _stuck(phrase: str, words: list[Word], index: int, start: str) -> ScheduleEr
     # If it sticks inside a date, the "starting" or "until" before that date has the best repair.
     near += [word for word in words[max(0, index - 4) : index] if near and word.is_a("STARTING", "UNTIL")]
     repair = next((text for name, text in _REPAIRS.items() if any(w.is_a(name) for w in near)), _EXAMPLES[start])
+    if relative := [word for word in words[: index + 2] if near and word.counts_from_now]:
+        return relative[0].relative()
     for word in words[: index + 1]:
         is_listed = word.follows("EVERY") and word.precedes("AND", "TO")
         if word.is_a("NUMBER") and (is_listed or (word.follows("UNIT") and not word.following)):

@@ -17,7 +17,7 @@ _SLIPS = [
     (
         r"\d{4}-\d\d-\d\dT\d",
         "has a date and a time in one",
-        WHOLE_DAYS,
+        f'For one run, give them alone: "2027-03-12T09:00". {WHOLE_DAYS}',
     ),
     (
         r"(\bat\s+\d+|\d+:\d\d)\s*(h|hrs?|hours)(?![a-z])\d*",

@@ -46,7 +46,8 @@ class _Transformer(HowOften, WhichTimes, WhichDays, Shifts, Limits):
 def _check_neighbour(clause: Clause, following: Clause | None) -> None:
     """Check the clause that follows with no comma or "and" between, as a reader takes the two together."""
     if clause.kind == "count" and not (following and following.opens_with("REPEATS")):
-        raise clause.refused("doesn't say how often", 'A schedule repeats. Write "once a day at 9am", say.')
+        repair = 'Write "once a day at 9am", say, or for one run just its date and time: "2027-03-12 09:00".'
+        raise clause.refused("doesn't say how often", repair)
     is_open = clause.kind == "offsets" and clause.words[-1].is_a("AFTER", "BEFORE", "FRACTION_PAST")
     if is_open and following and following.opens_with("DIGITAL", "NUMBER", "NOON"):
         raise clause.refused("has a two-part time in a list or range", 'Give the time itself, as in "8:45am".')

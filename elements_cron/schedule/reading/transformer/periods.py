@@ -39,6 +39,9 @@ class HowOften:
     def duration(self, _: Clause, children: list[Any]) -> Fraction:
         return _seconds_in(children[0])
 
+    def interval(self, clause: Clause, children: list[Any]) -> list[list[Clause]]:
+        return [[replace(clause, kind="frequency", value=_period_of(children[0]))]]
+
     def frequency(self, clause: Clause, children: list[Any]) -> list[Clause]:
         return [replace(clause, value=children[0])]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...values.units import HOUR, MINUTE
+from ...values.units import DAILY, HOUR, MINUTE
 from ..clauses import Clause, Face, Offsets
 from ..syntax.grammar import vocabulary
 from ..syntax.slips import slip_at
@@ -23,6 +23,14 @@ class WhichTimes:
         if len(clause.find("NUMBER", "AND", "SLASH")) == len(clause.words) == 2 * len(faces) - 1 and not has_part:
             raise first.unexplained()
         return [replace(clause, value=[face._replace(past=past) for face in faces] if past else faces)]
+
+    def daily_times(self, clause: Clause, children: list[Any]) -> list[Clause]:
+        every, *words = clause.words
+        faces = [child for child in children if isinstance(child, Face)]
+        if not (faces[0].meridiem or faces[0].part or clause.find("OCLOCK")):
+            repair = f'Write "every day at {words[0].text}", or give an interval its units: "every 1h 30m".'
+            raise words[0].refused("could be a time of day or an interval", repair)
+        return [Clause("frequency", [every], DAILY), Clause("times", words, faces)]
 
     def window(self, clause: Clause, children: list[Any]) -> list[Clause]:
         return [replace(clause, value=[child for child in children if isinstance(child, Face)])]

@@ -110,7 +110,10 @@ def step_to(day, count, is_kind, direction):
 @seeded
 @given(st.sampled_from(sorted(CALENDARS)), st.integers(0, 6), st.integers(1, 45), st.integers(0, 1439), st.data())
 def test_a_shift_against_a_walk_of_the_calendar(calendar, weekday, count, minute, data):
-    is_open, number = CALENDARS[calendar].is_working_day, data.draw(st.integers(1, 31))
+    def is_open(day):
+        return day not in CALENDARS[calendar] and not CALENDARS[calendar].is_weekend(day)
+
+    number = data.draw(st.integers(1, 31))
     anchors = {
         f"day {number} of the month": lambda days: days[min(number, len(days)) - 1],
         "the end of the month": lambda days: days[-1],

@@ -17,6 +17,8 @@ KINDS = [
     "every 6h except between 1am and 7pm starting 2027-01-20 until 2027-01-21",
     "the 18th or the next business day until 2027-01-31",
     "DTSTART;TZID=Asia/Tokyo:20270114T083000\nRRULE:FREQ=DAILY;COUNT=3\nEXDATE;TZID=Asia/Tokyo:20270115T083000",
+    "2027-01-19T09:00:00",
+    "every business day at 09:00 starting 2027-01-15 until 2027-01-17 with GB holidays",
 ]
 turns = []
 
@@ -42,7 +44,7 @@ async def test_tasks_and_timers_run_each_tick_and_then_end(database_url):
             page = (await client.get("/_elements/cron", headers={"Accept": "text/html"})).text
 
     expected = [(kind, tick) for kind, schedule in enumerate(schedules) for tick in walk(schedule, START, 9)]
-    assert len(expected) == 8
+    assert len(expected) == 10
     assert sorted(runs) == sorted(turns) == expected
     assert states == {"succeeded"}
     assert [schedule for schedule in schedules if schedule.describe() not in page] == []

@@ -7,9 +7,13 @@ from ..instants.clock_changes import ClockChange, changes, to_datetime, to_insta
 from ..instants.ticks import due_while_clock_shows
 from ..schedule import Schedule, ticks_of
 from ..values.days import EVERY_DAY, CronDays, Pattern
+from ..values.holidays import years_covered
 from ..values.recurrences import EqualGaps, OnDays, Recurrence
-from ..values.units import DAY, WHOLE_WEEK
+from ..values.units import DAY, LAST_DATE, WHOLE_WEEK
 from .wording import clock_face, listed
+
+# Most calendars of holidays go on to this year or the next, which is too far off to warn of.
+_USUAL_LAST_YEAR = 2099
 
 
 def caveat(schedule: Schedule) -> str | None:
@@ -33,6 +37,13 @@ def caveat(schedule: Schedule) -> str | None:
             )
         if isinstance(days, Pattern) and skipped and any(len(pick.among & WHOLE_WEEK) == 5 for pick in days.picks):
             warnings.append('A run on an excepted day is dropped, not moved. To move it, count "business day" instead.')
+        if calendar := each.days.holidays:
+            last_year = years_covered(calendar)[-1]
+            if last_year < min(_USUAL_LAST_YEAR, (each.days.end or LAST_DATE).year):
+                warnings.append(
+                    f"The holidays of {calendar} are known only up to {last_year}, so it ends with that year. "
+                    "Upgrade the holidays package before then."
+                )
     if fixed := re.fullmatch(r"Etc/GMT([+-])([1-9][0-9]?)", schedule.zone.key):
         sign = "-" if fixed[1] == "+" else "+"
         warnings.append(f"{schedule.zone.key} is UTC{sign}{fixed[2]}: these names reverse the sign.")

@@ -9,9 +9,10 @@ from ..describing.wording import every_interval, quoted_choices
 from ..errors import TWO_SCHEDULES, ScheduleError
 from ..instants.clock_changes import first_reached
 from ..instants.ticks import Ticks
-from ..schedule import Schedule
+from ..schedule import Schedule, ticks_of
 from ..values.days import EVERY_DAY, Limited, days_in, pattern_of
-from ..values.recurrences import EqualGaps, OnDate, OnDays
+from ..values.holidays import check_holidays, years_covered
+from ..values.recurrences import EqualGaps, OnDate, OnDays, Recurrence
 from ..values.units import DAY, HOUR, MINUTE, day_number
 from .clauses import TIME_CLAUSES, Clause, Clauses
 from .combining.dates import read_single_date
@@ -28,7 +29,11 @@ def read_phrase(phrase: str, zone: ZoneInfo, holidays: str | None) -> Schedule:
     found = {_Reading(each, zone, holidays).schedule(): each[0][0] for each in readings(phrase, "schedule")}
     if len(found) > 1:
         raise _two_readings(next(iter(found.values())), *found)
-    return next(iter(found))
+    [(schedule, first_clause)] = found.items()
+    # A description may be stored, so it is read whatever today's data says of its calendar.
+    for recurrence in ticks_of(schedule).recurrences if phrase != schedule.describe() else ():
+        _check_calendar(first_clause, recurrence, schedule.zone)
+    return schedule
 
 
 class _Reading:
@@ -82,7 +87,8 @@ class _Reading:
         if all(each.is_limit for each in part):
             raise clauses.refused("doesn't say when to run", 'Add "every day at 9am" or "every 5m", say.')
         if dates := clauses.one("fixed_dates"):
-            _check_night(clauses, once := read_single_date(clauses, dates))
+            once: OnDays = read_single_date(clauses, dates)
+            _check_night(clauses, once)
             return [once]
         step = read_step(clauses)
         days = read_days(clauses, self.holidays, has_interval=step is not None)
@@ -130,8 +136,31 @@ def _check_ignores_clock(clauses: Clauses, step: int, days: Limited) -> None:
     raise (on_clock or clauses).refused(cause, repair)
 
 
+def _ever_runs(recurrence: Recurrence, zone: ZoneInfo) -> bool:
+    return Ticks((recurrence,), zone).ever_runs(has_cycle=pattern_of(recurrence.days).cycle.size > 1)
+
+
+def _outlasts_calendar(days: Limited) -> bool:
+    """Tell whether a start or an end is in the last year of its calendar's data, or outside that data."""
+    bounds = filter(None, (days.start, days.end))
+    return any(days.holidays and day.year not in years_covered(days.holidays)[:-1] for day in bounds)
+
+
+def _check_calendar(clause: Clause, recurrence: Recurrence, zone: ZoneInfo) -> None:
+    if not (calendar := recurrence.days.holidays):
+        return
+    try:
+        check_holidays(calendar)
+    except ScheduleError as error:
+        raise clause.refused("names a calendar that leaves holidays out", str(error)) from None
+    if _outlasts_calendar(recurrence.days) and not _ever_runs(recurrence, zone):
+        years = years_covered(calendar)
+        cause = f"never runs from {years[0]} to {years[-1]}, the years for which the holidays of {calendar} are known"
+        raise clause.refused(cause, "Keep to those years, or upgrade the holidays package.")
+
+
 def _check_runs(clauses: Clauses, recurrence: OnDays | EqualGaps, zone: ZoneInfo) -> None:
-    if not Ticks((recurrence,), zone).ever_runs(has_cycle=pattern_of(recurrence.days).cycle.size > 1):
+    if not _outlasts_calendar(recurrence.days) and not _ever_runs(recurrence, zone):
         culprit = clauses.excepted[0] if clauses.excepted else clauses.in_order[-1]
         raise culprit.refused(
             f"never runs, as no {'time' if recurrence.outside else 'day'} fits all of it",

@@ -4,14 +4,14 @@ from bisect import bisect_left, bisect_right
 from calendar import monthrange
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 from cronsim import CronSim
 
-from .holidays import days_of_kind
+from .holidays import days_of_kind, years_covered
 from .units import (
     BUSINESS_DAYS,
     DAILY,
@@ -119,7 +119,9 @@ class Shifted:
         (steps, among, inclusive), this = self.shift, year * 12 + month - 1
         fewest_a_month = {WHOLE_WEEK: 28, WORKING_WEEK: 20, BUSINESS_DAYS: 10}.get(among, 4)
         reach = steps and abs(steps) // fewest_a_month + 1
-        around = range(this - reach, this + reach + 1)
+        months = range(this - reach, this + reach + 1)
+        # Where business days are unknown, so is how far a day would move.
+        around = [each for each in months if among <= WHOLE_WEEK or each // 12 in _years_of(self.holidays)]
         stops = [day for each in around for day in days_in(Pattern(weekdays=among, holidays=self.holidays), each)]
         landed = set()
         for day in (day for each in around for day in days_in(self.days, each) if stops):
@@ -147,7 +149,7 @@ class Skipped:
 
 @dataclass(frozen=True, slots=True)
 class Limited:
-    """A set of days without its exceptions, from its start to its end."""
+    """A set of days without its exceptions, from its start to its end, in the years that its calendar covers."""
 
     days: DaySet = EVERY_DAY
     skipped: Skipped = field(default_factory=Skipped)
@@ -156,7 +158,8 @@ class Limited:
     holidays: str | None = None
 
     def in_month(self, year: int, month: int) -> Iterator[date]:
-        if month in self.skipped.months or not (days := days_in(self.days, year * 12 + month - 1)):
+        is_out = month in self.skipped.months or year not in _years_of(self.holidays)
+        if is_out or not (days := days_in(self.days, year * 12 + month - 1)):
             return
         dates = _dates(year, month)
         skipped = {pick.find(dates, self.holidays, or_last=False) for pick in self.skipped.picks}
@@ -174,7 +177,8 @@ class Limited:
         if self is ALWAYS:
             return day
         low, high = period_number(MONTHLY, self.start or FIRST_DATE), period_number(MONTHLY, self.end or LAST_DATE)
-        this = _month_of(day)
+        covered, this = _years_of(self.holidays), _month_of(day)
+        low, high = max(low, covered.start * 12), min(high, covered.stop * 12 - 1)
         months = range(max(this, low), high + 1) if direction > 0 else range(min(this, high), low - 1, -1)
         for month in months[: years * 12 + 12]:
             for found in days_in(self, month)[::direction]:
@@ -214,6 +218,10 @@ def period_number(cycle: Period, day: date, week_start: int = 0) -> int:
         case "year":
             return day.year
     return day.toordinal()
+
+
+def _years_of(holidays: str | None) -> range:
+    return years_covered(holidays) if holidays else range(MINYEAR, MAXYEAR + 1)
 
 
 def _month_of(day: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import ScheduleError
 from ...values import units
-from ...values.holidays import check_holidays
+from ...values.holidays import calendar_named
 from ...zones import load_zone
 from ..clauses import Clause
 from ..syntax.words import Word
@@ -67,7 +67,7 @@ class Limits:
 
     def calendar(self, clause: Clause, _: list[Any]) -> list[Clause]:
         try:
-            return [replace(clause, value=check_holidays(" ".join(clause.words[0].text.split()[1:-1])))]
+            return [replace(clause, value=calendar_named(" ".join(clause.words[0].text.split()[1:-1])))]
         except ScheduleError as error:
             raise clause.refused("names no known calendar", str(error)) from None
 

@@ -105,7 +105,7 @@ def _settled(words: list[Word]) -> list[Word]:
         if word.is_a("THE") and following and following.is_a("AFTER_THE"):
             following.after_the = True
             continue
-        if word.text.endswith("second"):
+        if word.text.split()[-1] == "second":
             kept += _settle_second(word, words[index + 1 : index + 3])
         if word.is_a("YEAR") and any(w.is_a("MONTH") for w in kept[-3:]) and not (following and following.is_a("UNIT")):
             word.terminals -= {"NUMBER", "HOUR_NUMBER"}

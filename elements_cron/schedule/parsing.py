@@ -14,8 +14,10 @@ from .schedule import Schedule
 from .values.holidays import check_holidays
 from .zones import load_zone
 
-_RRULE = re.compile(r"(?<![a-z])(DTSTART[;:]|RRULE:|FREQ=)", re.I)
+_RRULE = re.compile(r"(?<![a-z])((DTSTART|RRULE|RDATE)[;:]|BEGIN:V|FREQ=)", re.I)
 _MAX_RRULE_LENGTH = 4000
+_EVENT = re.compile(r"\s*BEGIN:V", re.I)
+_MAX_EVENT_LENGTH = 50_000
 # Signs that other schedulers use, as in "cron(...)", "Mon..Fri" and "0:0/15".
 _DIALECT = re.compile(r"[?(=#]|\.\.|:[0-9]+/[0-9]+(?![0-9:ap])|\bH\b")
 
@@ -26,7 +28,9 @@ def parse_schedule(text: str | timedelta, tz: str = "UTC", *, holidays: str | No
         text = _as_phrase(text)
     if not isinstance(text, str):
         raise ScheduleError(f'A schedule is a phrase or a timedelta, not {text!r}. Write "every 5m", say.')
-    return _read(text, load_zone(tz).key, None if holidays is None else check_holidays(holidays))
+    # A whole event is too large to keep in the cache.
+    read = _read if len(text) <= _MAX_RRULE_LENGTH else _read.__wrapped__
+    return read(text, load_zone(tz).key, None if holidays is None else check_holidays(holidays))
 
 
 def _as_phrase(interval: timedelta) -> str:
@@ -40,13 +44,13 @@ def _as_phrase(interval: timedelta) -> str:
 @lru_cache(maxsize=16_384)
 def _read(text: str, tz: str, holidays: str | None) -> Schedule:
     limit = _MAX_RRULE_LENGTH if _RRULE.search(text, 0, _MAX_RRULE_LENGTH) else MAX_LENGTH
-    check_length(text, limit)
+    check_length(text, _MAX_EVENT_LENGTH if _EVENT.match(text, 0, _MAX_RRULE_LENGTH) else limit)
     if quoted := re.fullmatch(r"""\s*(["'`]).*\1\s*""", text, re.S):
         raise refusal(text, quoted.start(1), "has quotes of its own around it", "Leave them out.")
     schedule = _read_by_kind(text, load_zone(tz), holidays)
     if len(schedule.describe()) > limit:
         cause = f"is over {limit} characters when written out in full"
-        raise refusal(text, 0, cause, "Use an interval or a range, or split it between tasks.")
+        raise refusal(text[:limit], 0, cause, "Use an interval or a range, or split it between tasks.")
     return schedule
 
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from textwrap import indent
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -51,6 +52,8 @@ def agrees_with_dateutil(text, most):
         "DAILY;BYHOUR=9,10,11,12,13,14,15,16;BYMINUTE=0,20,40",
         "MINUTELY;INTERVAL=20;BYHOUR=9,10,11,12,13,14,15,16",
         "SECONDLY;INTERVAL=7;BYMINUTE=0",
+        "WEEKLY;COUNT=3\nRDATE:20270901T120000Z,20270914T130000Z,20270915T130000Z,20300101T000000Z",
+        "WEEKLY;COUNT=2\nRDATE:20270908T130000Z,20270909T130000Z\nEXDATE:20270908T130000Z",
         "DAILY;COUNT=4\nEXDATE;TZID=America/New_York:20270907T090000,20270909T090000",
     ],
 )
@@ -114,6 +117,21 @@ def test_clock_changes_follow_the_rules_for_phrases(start, rule, local_times):
         ('DTSTART;TZID="Asia/Tokyo":20270301T090000 RRULE:FREQ=DAILY;COUNT=2 EXDATE:20270301', ["03-02 00:00"]),
         ("DTSTART:20270301T090000 RRULE:FREQ=MONTHLY;BYDAY=1TU,WE;COUNT=2", ["03-02 08:00", "03-03 08:00"]),
         ("DTSTART:20270301T090000 RRULE:FREQ=WEEKLY;BYDAY=TU,FR;BYSETPOS=-1;COUNT=1", ["03-05 08:00"]),
+        ("DTSTART;TZID=GMT Standard Time:20270601T090000\nRRULE:FREQ=DAILY;COUNT=1", ["06-01 08:00"]),
+        ('DTSTART;TZID="w. europe standard time":20270601T090000 RRULE:FREQ=DAILY;COUNT=1', ["06-01 07:00"]),
+        ("DTSTART:20270301T090000\nRRULE;X-NOTE=1:FREQ=DAILY;COUNT=1\nEXDATE:", ["03-01 08:00"]),
+        ("DTSTART:20270301T090000 FREQ=DAILY; COUNT=2 EXDATE:20270301T090000,", ["03-02 08:00"]),
+        ("DTSTART:20270301T090000\nDTEND:20270301T100000\nSUMMARY:Call\nCOUNT=1;FREQ=DAILY", ["03-01 08:00"]),
+        ("DTSTART:20270301T090000 RDATE;VALUE=DATE:20270601,20270602 EXDATE:20270602", ["03-01 08:00", "06-01 07:00"]),
+        ("DTSTART:20270301T090000 RDATE;VALUE=PERIOD:20270201T120000Z/PT1H", ["02-01 12:00", "03-01 08:00"]),
+        ("DTSTART:20270301T090000 RDATE;TZID=Asia/Tokyo:20270305T090000 EXDATE:20270301", ["03-05 00:00"]),
+        # An exception that is left over from before the series was cut short does no harm.
+        ("DTSTART:20270301T090000 RRULE:FREQ=DAILY;COUNT=1 EXDATE:20270305T090000", ["03-01 08:00"]),
+        ("FREQ=WEEKLY;BYHOUR=9;UNTIL=20270111 EXDATE:20270104T090000", ["01-11 08:00"]),
+        # The day of the week comes from DTSTART, where dateutil takes all seven.
+        ("DTSTART:20270519T090000 RRULE:FREQ=YEARLY;BYWEEKNO=20;COUNT=2", ["05-19 07:00", "05-17 07:00"]),
+        ("DTSTART:20270519T090000 RRULE:FREQ=WEEKLY;BYWEEKNO=20,21;COUNT=2", ["05-19 07:00", "05-26 07:00"]),
+        ("FREQ=YEARLY;BYWEEKNO=20;BYHOUR=9;UNTIL=20280101", ["05-17 07:00"]),
         # BYSETPOS counts in the whole week, where dateutil counts the first week from DTSTART.
         ("DTSTART:20270303T090000 RRULE:FREQ=WEEKLY;BYDAY=MO,WE;BYSETPOS=1;COUNT=1", ["03-08 08:00"]),
     ],
@@ -142,11 +160,93 @@ def test_spellings(text, ticks):
         ("FREQ=DAILY;BYSETPOS=2", "never runs"),
         ("FREQ=HOURLY;INTERVAL=24;BYHOUR=5", "never runs"),
         ("FREQ=YEARLY;INTERVAL=4;BYMONTH=2;BYMONTHDAY=29", "never runs"),
-        ("FREQ=DAILY\nRDATE:20270501T120000", "line that isn't read"),
-        ("FREQ=DAILY\nRRULE:FREQ=WEEKLY", "line that isn't read"),
+        ("FREQ=DAILY;COUNT", "bad COUNT"),
+        ("FREQ=DAILY;COUNT=2;COUNT=3", "unknown or given twice"),
+        ("FREQ=DAILY\nEXRULE:FREQ=WEEKLY", "line that isn't read"),
+        ("FREQ=DAILY\nEXDTAE:20270302T090000", "line that isn't read"),
+        ("FREQ=DAILY\nEXDATE;TZID=Moon Standard Time:20270302T090000", "no known time zone"),
+        ("FREQ=DAILY\nEXDATE:20270302T100000", "time on 2027-03-02 at which it doesn't run"),
+        ("FREQ=DAILY\nRDATE:20270230T090000", "no such date"),
+        ("FREQ=DAILY\nRRULE:FREQ=WEEKLY", "more than one RRULE"),
         ("FREQ=DAILY\nEXDATE:" + "20270301T090000," * 300, "limit is 4000"),
     ],
 )
 def test_refusals(rule, cause):
     with pytest.raises(ScheduleError, match=cause):
         parse_schedule(f"DTSTART:20270301T090000\nRRULE:{rule}")
+
+
+@pytest.mark.parametrize("rule", ["FREQ=DAILY", "FREQ=WEEKLY;BYHOUR=9"])
+def test_with_no_start_an_exception_that_excludes_nothing_is_refused(rule):
+    with pytest.raises(ScheduleError, match=r"time on 2027-03-02 at which it doesn't run(?s:.*)DTSTART"):
+        parse_schedule(f"RRULE:{rule}\nEXDATE:20270302T090000")
+
+
+def test_a_stored_rule_is_read_though_its_exception_excludes_nothing():
+    stored = "RRULE:FREQ=DAILY EXDATE:20270302T080000Z in Europe/Berlin"
+
+    assert parse_schedule(stored).describe() == stored
+
+
+EVENT = f"""BEGIN:VCALENDAR
+VERSION:2.0
+BEGIN:VTIMEZONE
+TZID:W. Europe Standard Time
+BEGIN:STANDARD
+DTSTART:16010101T030000
+RRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH=10
+END:STANDARD
+END:VTIMEZONE
+BEGIN:VEVENT
+UID:7
+SUMMARY;LANGUAGE=en:Stand-up in Berlin
+DESCRIPTION:It was once RRULE:FREQ=DAILY
+ {"and so on " * 1000}
+DTSTART;TZID="W. Europe Sta
+ ndard Time":20270322T090000
+DTEND;TZID=W. Europe Standard Time:20270322T091500
+RRULE:FREQ=WEEKLY;CO
+\tUNT=3
+EXDATE;TZID=W. Europe Standard Time:20270329T090000
+X-MICROSOFT-CDO-BUSYSTATUS:BUSY
+BEGIN:VALARM
+TRIGGER:-PT15M
+END:VALARM
+END:VEVENT
+END:VCALENDAR
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EVENT,
+        EVENT.replace("\n", "\r\n"),
+        EVENT[EVENT.index("BEGIN:VEVENT") : EVENT.index("END:VCALENDAR")],
+        "\n" + indent(EVENT.replace("\t", " "), "    "),
+    ],
+    ids=["calendar", "crlf", "event", "indented"],
+)
+def test_a_whole_event_is_read_by_its_own_lines(text):
+    assert reread(parse_schedule(text)).describe() == (
+        "DTSTART;TZID=Europe/Berlin:20270322T090000 RRULE:FREQ=WEEKLY;COUNT=3 EXDATE:20270329T070000Z"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("UID:7", "END:VEVENT\nBEGIN:VEVENT", "exactly one VEVENT"),
+        ("UID:7", "RECURRENCE-ID:20270329T070000Z", "line that isn't read"),
+        ("UID:7", "STATUS:CANCELLED", "line that isn't read"),
+        ("END:VCALENDAR", "", "cut short"),
+        ("UNT=3", "UNT=0", "bad COUNT"),
+        ("UNT=3", "UNT=3\nRDATE:" + "20270301," * 2000, "limit is 12000"),
+        ("and so on", "and so on" * 6, "limit is 50000"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_an_event_is_refused_in_a_few_lines(old, new, cause):
+    with pytest.raises(ScheduleError, match=cause) as caught:
+        parse_schedule(EVENT.replace(old, new))
+    assert len(str(caught.value)) < 600

@@ -42,24 +42,29 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ticks:
-    """A union of recurrences in a zone, from `first` to `last` and without the `removed` instants."""
+    """A union of recurrences in a zone, from `first` to `last` and without the `removed` instants.
+
+    The `added` instants are further ticks, in rising order, which none of the recurrences has.
+    """
 
     recurrences: tuple[Recurrence, ...]
     zone: ZoneInfo
     first: int = EARLIEST
     last: int = LATEST
     removed: frozenset[int] = frozenset()
+    added: tuple[int, ...] = ()
 
     def next_after(self, instant: int) -> int | None:
         found = (base + min(run[0] for run in runs) for base, runs in self.batches(instant + 1, LATEST) if runs)
-        return next(found, None)
+        return min([*islice(found, 1), *between(self.added, instant + 1, LATEST)], default=None)
 
     def latest(self, instant: int) -> int | None:
         found = (base + max(run[-1] for run in runs) for base, runs in self.batches(EARLIEST, instant, -1) if runs)
-        return next(found, None)
+        return max([*islice(found, 1), *between(self.added, EARLIEST, instant + 1)], default=None)
 
     def count(self, after: int, until: int) -> int:
-        return sum(batch.size() for batch in self.batches(after + 1, until))
+        added = between(self.added, after + 1, until + 1)
+        return len(added) + sum(batch.size() for batch in self.batches(after + 1, until))
 
     def ever_runs(self, *, has_cycle: bool) -> bool:
         """Tell whether the first recurrence has a tick at all, without a long search."""
@@ -73,7 +78,7 @@ class Ticks:
         return any(batch.runs for batch in islice(self.batches(low, high, direction), _MOST_EMPTY_DAYS))
 
     def batches(self, low: int, high: int, direction: int = 1) -> Iterator[Batch]:
-        """Yield the ticks from `low` to `high`, or back from `high`, leaping over days that can have none."""
+        """Yield the recurrences' ticks from `low` to `high`, or back from `high`, leaping over empty days."""
         low, high = max(low, self.first), min(high, self.last)
         cursor = low if direction > 0 else high
         while low <= cursor <= high:

@@ -1,6 +1,7 @@
-"""RFC 5545 as a calendar widget sends it: DTSTART, one RRULE and any EXDATE."""
+"""RFC 5545 as a calendar widget sends it: DTSTART, one RRULE, and any RDATE and EXDATE."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
@@ -8,19 +9,15 @@ from zoneinfo import ZoneInfo
 
 from ..describing.descriptions import in_zone
 from ..errors import ScheduleError, refusal
-from ..instants.clock_changes import first_reached, to_datetime, to_instant
+from ..instants.clock_changes import first_reached, offset_at, to_datetime, to_instant
 from ..instants.ticks import LATEST, Ticks
 from ..schedule import Schedule
 from ..values.days import Limited, Skipped
 from ..values.rules import ByRule, Numbers, Rule
 from ..values.units import DAILY, DAY, HOUR, MINUTE, MOST_SECONDS, MOST_YEARS, Measure, Period
-from ..zones import zone_in_phrase
+from .events import read_event
 
 _MOST_COUNT = 10_000
-_PROPERTY = re.compile(
-    r"(?:\bin\s+(?P<zone>\S+)\s*$)|(?P<line>\S+(?:\r?\n[ \t](?![A-Z]+:|DTSTART|EXDATE|FREQ=|in\s)\S+)*)", re.I
-)
-_LINE = re.compile(r'(DTSTART|EXDATE)((?:;[A-Z-]+=(?:"[^"]*"|[^:;]+))*):(.+)|(?:RRULE:)?([A-Z]+=.*)', re.I)
 _WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 _UNITS = {"SECONDLY": 1, "MINUTELY": MINUTE, "HOURLY": HOUR}
 _CYCLES: dict[str, Measure] = {"DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
@@ -50,24 +47,36 @@ def read_rrule(text: str, zone: ZoneInfo) -> Schedule:
     return _Reader(text).schedule(zone)
 
 
+def _starts(name: str, value: str) -> list[str]:
+    """List a line's dates. An RDATE may be a period, which runs at its start."""
+    return [each.partition("/")[0] if name == "RDATE" else each for each in value.split(",") if each]
+
+
+def _date_at(instant: int, zone: ZoneInfo) -> date:
+    return to_datetime(instant + offset_at(zone, instant)).date()
+
+
+def _in_utc(instants: Iterable[int]) -> str:
+    return ",".join(f"{to_datetime(instant):%Y%m%dT%H%M%SZ}" for instant in sorted(instants))
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.zone: ZoneInfo | None = None
-        self.moments: dict[str, list[_Moment]] = {"DTSTART": [], "EXDATE": []}
+        self.text, lines, self.zone = read_event(text)
+        self.moments: dict[str, list[_Moment]] = {"DTSTART": [], "EXDATE": [], "RDATE": []}
         self.parts: dict[str, str] = {}
-        for found in _PROPERTY.finditer(text):
-            if found["zone"]:
-                self.zone = zone_in_phrase(found["zone"], text, found.start("zone"))
-            elif not (line := _LINE.fullmatch("".join(found["line"].split()))) or (line[4] and self.parts):
-                repair = "Give DTSTART, one RRULE and any EXDATE, each on its own line, and nothing else."
-                raise refusal(text, found.start(), "has a line that isn't read", repair)
-            elif line[4]:
-                self._read_parts(line[4].upper())
+        for name, zone, value in lines:
+            if name != "RRULE":
+                self.moments[name] += [self._moment(each, zone) for each in _starts(name, value)]
+            elif self.parts:
+                raise self._refused(value, "has more than one RRULE", "Give each rule a schedule of its own.")
             else:
-                name = re.search(r'TZID="?([^";]+)', line[2], re.I)
-                zone = zone_in_phrase(name[1], text, found.start()) if name else None
-                self.moments[line[1].upper()] += [self._moment(value, zone) for value in line[3].upper().split(",")]
+                self._read_parts(value)
+        names = {line.name for line in lines}
+        if not self.moments["DTSTART"] and ("RRULE" not in names or names & {"DTSTART", "RDATE"}):
+            raise self._refused("RDATE", "needs a DTSTART", 'Begin with a line such as "DTSTART:20270301T090000".')
+        if "RRULE" not in names:
+            self._read_parts("FREQ=DAILY;COUNT=1")
         if len(self.moments["DTSTART"]) > 1 or self.parts.get("FREQ") not in (*_UNITS, *_CYCLES):
             raise self._refused("FREQ", "needs one FREQ, and no second DTSTART", 'Write "RRULE:FREQ=WEEKLY", say.')
         if "COUNT" in self.parts and ("UNTIL" in self.parts or not self.moments["DTSTART"]):
@@ -97,23 +106,50 @@ class _Reader:
         removed = frozenset(instant(each) for each in self.moments["EXDATE"] if not each.is_date)
         days = Limited(rule, Skipped(dates=frozenset(zip(dates, dates, strict=True))), rule.start.date())
         ticks = Ticks((ByRule(days, rule),), zone, ticks.first, last, removed)
-        if not ticks.ever_runs(has_cycle=rule.cycle.size > 1):
+        extra = self._extra_runs(start, zone)
+        added = {each for each in extra - removed if each < LATEST and _date_at(each, zone) not in dates}
+        ticks = replace(ticks, added=tuple(sorted(each for each in added if not ticks.count(each - 1, each))))
+        if not ticks.added and not ticks.ever_runs(has_cycle=rule.cycle.size > 1):
             raise self._refused("UNTIL", "has no run left before it ends", "Give a later end, or except fewer dates.")
         if "UNTIL" in self.parts:
-            self.parts["UNTIL"] = f"{to_datetime(last):%Y%m%dT%H%M%SZ}"
-        return Schedule(zone, self._description(rule.start, zone, dates, removed), ticks)
+            self.parts["UNTIL"] = _in_utc([last])
+        schedule = Schedule(zone, self._description(rule.start, dates, ticks), ticks)
+        # A description may be stored, so it is read even if an exception in it does nothing.
+        if self.text != schedule.describe():
+            self._check_exceptions(ticks, extra)
+        return schedule
 
-    def _description(self, start: datetime, zone: ZoneInfo, dates: list[date], removed: frozenset[int]) -> str:
+    def _extra_runs(self, start: _Moment, zone: ZoneInfo) -> set[int]:
+        """Return the instants of RDATE, where a date alone has the time of DTSTART."""
+        time = start.reading % DAY
+        return {first_reached(each.zone or zone, each.reading + each.is_date * time) for each in self.moments["RDATE"]}
+
+    def _check_exceptions(self, ticks: Ticks, extra: set[int]) -> None:
+        """Refuse an EXDATE that misses the run it was meant for. Calendars do keep ones for days with no run left."""
+        every_run = replace(ticks, removed=frozenset())
+        for instant in sorted(each for each in ticks.removed - extra if not every_run.count(each - 1, each)):
+            day = _date_at(instant, ticks.zone)
+            beside = (ticks.latest(instant), ticks.next_after(instant))
+            is_missed = any(run is not None and _date_at(run, ticks.zone) == day for run in beside)
+            if is_missed or not self.moments["DTSTART"]:
+                repair = (
+                    "Give the rule that day and time with a DTSTART, or give EXDATE the time and zone of a run. "
+                    f'To except the whole day, write "EXDATE:{day:%Y%m%d}".'
+                )
+                raise self._refused("EXDATE", f"excepts a time on {day} at which it doesn't run", repair)
+
+    def _description(self, start: datetime, dates: list[date], ticks: Ticks) -> str:
         text = "RRULE:" + ";".join(f"{name}={self.parts[name]}" for name in _ORDER if name in self.parts)
         if dates:
             text += " EXDATE;VALUE=DATE:" + ",".join(f"{day:%Y%m%d}" for day in dates)
-        if removed:
-            text += " EXDATE:" + ",".join(f"{to_datetime(instant):%Y%m%dT%H%M%SZ}" for instant in sorted(removed))
+        for name, instants in (("EXDATE", ticks.removed), ("RDATE", ticks.added)):
+            text += f" {name}:{_in_utc(instants)}" if instants else ""
         if not self.moments["DTSTART"]:
-            return in_zone(text, zone)
-        return f"DTSTART;TZID={zone.key}:{start:%Y%m%dT%H%M%S} {text}"
+            return in_zone(text, ticks.zone)
+        return f"DTSTART;TZID={ticks.zone.key}:{start:%Y%m%dT%H%M%S} {text}"
 
     def _read_parts(self, text: str) -> None:
+        # icalendar's vRecur would pass over a part with no value, and keep the last of two, in silence.
         for name, _, value in (part.partition("=") for part in text.split(";") if part):
             if name not in _ORDER or name in self.parts:
                 repair = f"Give each of these at most once: {', '.join(_ORDER)}. DTSTART has its own line."
@@ -140,6 +176,8 @@ class _Reader:
         if interval * {"WEEKLY": 7, "MONTHLY": 30, "YEARLY": 365}.get(frequency, 1) * unit > MOST_SECONDS:
             raise self._refused("INTERVAL", f"is longer than {MOST_YEARS} years", "Give a shorter interval.")
         by = {name: self._numbers(name) for name in ("BYMONTH", "BYWEEKNO", "BYYEARDAY", "BYMONTHDAY")}
+        if by["BYWEEKNO"] and not (by["BYYEARDAY"] or by["BYMONTHDAY"]) and _CYCLES.get(frequency, "day") != "day":
+            self.parts.setdefault("BYDAY", _WEEKDAYS[start.weekday() if self.moments["DTSTART"] else 0])
         most = 0 if frequency not in ("MONTHLY", "YEARLY") else 5 if by["BYMONTH"] or frequency == "MONTHLY" else 53
         named = [re.fullmatch("([+-]?[1-9][0-9]?)?(..)", day) for day in self.parts.get("BYDAY", "MO").split(",")]
         if week_start not in _WEEKDAYS or not all(
@@ -149,7 +187,7 @@ class _Reader:
             raise self._refused("BYDAY", "has a bad day of the week", repair)
         weekdays = [(_WEEKDAYS.index(day[2]), int(day[1] or 0) or None) for day in named if day]
         if "BYDAY" not in self.parts:
-            is_open = not (by["BYWEEKNO"] or by["BYYEARDAY"] or by["BYMONTHDAY"])
+            is_open = not (by["BYYEARDAY"] or by["BYMONTHDAY"])
             weekdays = [(day, None) for day in ([start.weekday()] if is_open and frequency == "WEEKLY" else range(7))]
             by["BYMONTHDAY"] += (start.day,) * (is_open and most > 0)
             by["BYMONTH"] = by["BYMONTH"] or (start.month,) * (is_open and frequency == "YEARLY")
@@ -177,7 +215,8 @@ class _Reader:
 
     def _moment(self, value: str, zone: ZoneInfo | None) -> _Moment:
         try:
-            if re.fullmatch("(19|[2-9][0-9])[0-9]{6}(T[0-9]{6}Z?)?", value):
+            # A description is in UTC, where the first hours of 1900 may be in the year before.
+            if re.fullmatch("(19|[2-9][0-9])[0-9]{6}(T[0-9]{6}Z?)?|18991231T[0-9]{6}Z", value):
                 moment = datetime.fromisoformat(value)
                 zone = ZoneInfo("UTC") if moment.tzinfo else zone
                 return _Moment(min(to_instant(moment.replace(tzinfo=UTC)), LATEST + 2 * DAY), zone, "T" not in value)

@@ -85,8 +85,9 @@ async def test_a_dead_workers_job_is_taken_back_though_idle_connections_are_clos
     async with Cron(database_url=proxy.url).connect():
         job_id = await Chore().schedule()
     await db.execute(
-        "update elements.jobs set state = 'running', attempts = 1, token = gen_random_uuid(), worker = 'dead', "
-        "started_at = now(), lease_until = now() + '1s'"
+        "update elements.jobs set phase = 'running', state = 'running', attempts = 1, token = gen_random_uuid(), "
+        "worker = 'dead', started_at = now();"
+        "insert into elements.job_leases select token, gen_random_uuid(), now() + '1s' from elements.jobs"
     )
 
     async def is_taken_back():

@@ -47,7 +47,10 @@ async def test_renewals_get_through_a_pool_that_the_jobs_transactions_fill(pgbou
         async with transaction():
             ids = [await LongTransaction().schedule() for _ in range(8)]
         await eventually(lambda: db.fetchval("select count(*) >= 4 from pg_locks where objid = 7 and not granted"))
-        outlived = "select min(lease_until) > max(started_at) + $1 * interval '2s' from elements.jobs"
+        outlived = """
+            select min(expires_at) > max(started_at) + $1 * interval '2s'
+            from elements.jobs join elements.job_leases using (token)
+        """
         await eventually(lambda: db.fetchval(outlived, LEASE))
         kept = "select from pg_stat_activity where datname = current_database() and state = 'idle in transaction'"
         await eventually(lambda: db.fetch(f"{kept} and backend_xmin is null and backend_xid is null"))

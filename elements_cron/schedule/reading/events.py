@@ -25,7 +25,7 @@ _LAST_WORDS_ZONE = re.compile(r"(?<=\s)in\s+(\S+)\s*$", re.I)
 _WINDOWS_ZONES = {name.lower(): key for name, key in WINDOWS_TO_OLSON.items()}
 
 
-class Line(NamedTuple):
+class ContentLine(NamedTuple):
     name: str
     zone: ZoneInfo | None
     value: str
@@ -33,7 +33,7 @@ class Line(NamedTuple):
 
 class Event(NamedTuple):
     text: str  # what an error quotes, which leaves out the rest of a whole event
-    lines: list[Line]
+    lines: list[ContentLine]
     zone: ZoneInfo | None  # from a closing "in Europe/Berlin"
 
 
@@ -85,7 +85,7 @@ def _timing(lines: Iterable[str]) -> list[str]:
     return found
 
 
-def _taken_apart(line: str, text: str) -> Line:
+def _taken_apart(line: str, text: str) -> ContentLine:
     column = max(0, text.find(line[:20]))
     try:
         name, parameters, value = Contentline(line).parts()  # type: ignore[no-untyped-call]
@@ -96,4 +96,4 @@ def _taken_apart(line: str, text: str) -> Line:
     if "TZID" in parameters:
         key = " ".join(str(parameters["TZID"]).split())
         zone = zone_in_phrase(_WINDOWS_ZONES.get(key.lower(), key), text, column)
-    return Line(name.upper(), zone, "".join(part.strip() for part in re.split("([;,=])", value.upper())))
+    return ContentLine(name.upper(), zone, "".join(part.strip() for part in re.split("([;,=])", value.upper())))

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import fields, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 from pydantic_ai.messages import ModelMessage
 from pydantic_core import to_json
@@ -11,7 +11,7 @@ from elements_cron import Job
 from elements_cron.agents.asking import Asker
 from elements_cron.agents.descriptions import TIMER_INSTRUCTIONS
 from elements_cron.agents.history import messages_in
-from elements_cron.agents.options import AgentOptions, read_option
+from elements_cron.agents.options import AgentKeywords, AgentOptions, read_option
 from elements_cron.agents.tools import in_words
 from elements_cron.agents.turn import MESSAGE, Turn, instant_of
 from elements_cron.jobs.finding.directory import CURRENT_JOBS
@@ -26,14 +26,16 @@ class AgentJob(Job, abstract=True):
 
     __agent_options__: ClassVar[AgentOptions] = AgentOptions()
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **typed: Unpack[AgentKeywords]) -> None:
+        keywords: dict[str, Any] = dict(typed)
         for name in inspect.get_annotations(cls).keys() & {"tell", "transcript", "on_reply", "deps"}:
             raise TypeError(f"The field {name!r} of {cls.__name__} would hide AgentJob.{name}. Rename the field.")
         given = [option.name for option in fields(AgentOptions) if option.name in keywords]
         read = {option: read_option(cls.__name__, option, keywords.pop(option)) for option in given}
         cls.__agent_options__ = replace(cls.__agent_options__, **read)
         # A class with no agent only lends its fields, methods and options to others.
-        super().__init_subclass__(**{"abstract": cls.__agent_options__.agent is None} | keywords)
+        keywords.setdefault("abstract", cls.__agent_options__.agent is None)
+        super().__init_subclass__(**keywords)
 
     @must_be_awaited
     async def tell(self, text: str, *, key: str, idempotency_key: str | None = None, connection: object = None) -> int:

@@ -7,7 +7,16 @@ from typing import Any
 from pydantic_ai.agent import AbstractAgent
 
 from elements_cron.agents.tools import SHORTEST_INTERVAL
+from elements_cron.jobs.declaring.typed import JobKeywords
 from elements_cron.runtime.options import read_duration
+from elements_cron.settings import Duration
+
+
+class AgentKeywords(JobKeywords, total=False):
+    agent: AbstractAgent[Any, str]
+    shortest_interval: Duration
+    max_requests: int
+    history_turns: int
 
 
 @dataclass(frozen=True, slots=True)

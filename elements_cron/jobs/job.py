@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.registry import register
+from elements_cron.jobs.declaring.typed import JobKeywords
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
@@ -30,7 +31,7 @@ _NO_ZONE: Any = None
 class Job(JobModel):
     """Its class keywords are those of `JobOptions`. It gains no attribute, since a user's field may have that name."""
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: Unpack[JobKeywords]) -> None:
         super().__init_subclass__()
         # Pydantic only warns of this, and the method would be gone.
         for base in cls.__mro__:
@@ -46,7 +47,7 @@ class Job(JobModel):
                 f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
                 "fields and `self.context`."
             ) from None
-        options = cls.__job_options__.updated(cls.__name__, keywords)
+        options = cls.__job_options__.updated(cls.__name__, dict(keywords))
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run or options.abstract else options
 

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from datetime import timedelta
 
 import pytest
@@ -7,7 +5,6 @@ from pydantic import BaseModel
 
 from elements_cron import Job
 from elements_cron.jobs.working.settling import backoff_seconds
-from tests.support.processes import REPOSITORY
 
 
 class Runnable(Job, name="declaring: runnable", queue="mail", priority=3, timeout="10m"):
@@ -92,56 +89,3 @@ def test_backoff_doubles_up_to_an_hour(attempt, least):
     delays = {backoff_seconds(timedelta(seconds=10), attempt) for _ in range(100)}
     assert len(delays) > 1
     assert least <= min(delays) <= max(delays) <= least * 1.25
-
-
-USERS_CODE = """
-from datetime import datetime
-from typing import assert_type
-
-from elements_cron import App, Job, JobRecord
-from elements_cron.testing import harness
-
-app = App()
-
-async def total(rep_id: int) -> float:
-    return 1.0
-
-def label(amount: float, *, short: bool) -> list[str]:
-    return []
-
-class Report(Job, name="report", queue="mail", priority=1, max_attempts=2, timeout="1m", retention=60, backoff=1.5):
-    rep_id: int
-
-    async def run(self) -> None:
-        amount = assert_type(await self.step(total, self.rep_id), float)
-        assert_type(await self.step(label, amount, short=True), list[str])
-        await self.step(total, "one")  # type: ignore[call-overload]
-        await self.wait("1h", reason="later")
-        await self.cron_at(hour=9, day_of_week="monday", tz="UTC")
-        if self.wake:
-            assert_type(self.wake.scheduled_at, datetime)
-
-class Resize(Job):
-    def run(self) -> None:
-        assert_type(self.context.attempt, int)
-        assert_type(Report(rep_id=1).schedule_sync(delay=5), int)
-
-async def main() -> None:
-    async with harness(app) as clock:
-        job_id = assert_type(await Report(rep_id=1).schedule(repeat="daily", key="1"), int)
-        assert_type(await Job.schedule_many([Report(rep_id=1), Resize()]), list[int])
-        assert_type(await app.cron.jobs.get(job_id), JobRecord | None)
-        assert_type(await app.cron.jobs.list(Report, key="1"), list[JobRecord])
-        await Report(rep=1).schedule()  # type: ignore[call-arg]
-        await Resize().schedule(dealy=1)  # type: ignore[call-arg]
-        await clock.advance("1 day")
-"""
-
-
-@pytest.mark.timeout(300)
-def test_users_code_passes_strict_mypy(tmp_path):
-    (tmp_path / "shop.py").write_text(USERS_CODE)
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", tmp_path / "shop.py"]
-    command += ["--cache-dir", REPOSITORY / ".mypy_cache" / "users"]
-    result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr

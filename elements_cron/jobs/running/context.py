@@ -1,12 +1,13 @@
 """`self.context`: what a running job knows of itself, and what it can do besides steps and timers."""
 
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeVar, overload
 
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.errors import bad_input
+from elements_cron.jobs.declaring.typed import Returning
+from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.directory import checked_turns
 from elements_cron.jobs.running.children import gather
 from elements_cron.jobs.running.claim import Claim
@@ -21,6 +22,8 @@ from elements_cron.runtime.runtime import State
 from elements_cron.store.jobs import records
 from elements_cron.store.jobs.journal import Entry
 from elements_cron.store.jobs.records import Memory
+
+T = TypeVar("T")
 
 
 class JobContext:
@@ -74,8 +77,20 @@ class JobContext:
         """By Postgres's clock, or the harness's."""
         return self._claim.execution.runtime.clock.now()
 
+    @overload
+    async def gather(
+        self, jobs: Iterable[Returning[Coroutine[Any, Any, T]]], return_exceptions: Literal[False] = False
+    ) -> list[T]: ...
+    @overload
+    async def gather(
+        self, jobs: Iterable[Returning[Coroutine[Any, Any, T]]], return_exceptions: bool
+    ) -> list[T | ChildFailed]: ...
+    @overload
+    async def gather(self, jobs: Iterable[Returning[T]], return_exceptions: Literal[False] = False) -> list[T]: ...
+    @overload
+    async def gather(self, jobs: Iterable[Returning[T]], return_exceptions: bool) -> list[T | ChildFailed]: ...
     @must_be_awaited
-    async def gather(self, jobs: Iterable[JobModel], return_exceptions: bool = False) -> list[Any]:
+    async def gather(self, jobs: Iterable[Any], return_exceptions: bool = False) -> list[Any]:
         """Enqueues the jobs once, sleeps until all have finished, and returns their results in order."""
         return await gather(self._claim, self._journal, self._job, jobs, return_exceptions)
 

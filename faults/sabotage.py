@@ -32,7 +32,7 @@ SABOTAGES = {
         [
             ("cron_end", r"and token = claim", ""),
             ("cron_evict", r"pg_terminate_backend\(pid\)", "pid"),
-            ("jobs_end_attempts", r"and token = o\.token", ""),
+            ("jobs_end_attempts", r"and (token|revision) = o\.\1", ""),
         ],
         {"wrong commits", "stale write"},
         ["SIGSTOP in an atomic task", "SIGSTOP in a plain job"] * 3,

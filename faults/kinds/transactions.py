@@ -23,7 +23,7 @@ _UNFINISHED = """
 _WORKERS_WAITING = """
     select left(query, 200) from pg_stat_activity
     where $1 = any(pg_blocking_pids(pid)) and query ~ 'jobs_(exchange|save|renew|take|prune|signal)|job_is_ours'
-      and query_start < now() - interval '0.2 seconds' and pid <> pg_backend_pid()
+      and query_start < clock_timestamp() - interval '0.2 seconds' and pid <> pg_backend_pid()
 """
 
 

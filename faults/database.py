@@ -16,7 +16,8 @@ _TABLES = """
     grant create on database postgres to app;
     create table commits (name text, tick bigint, pid integer);
     create table lapses (job bigint, worker text, claimed_at timestamptz, taken_at timestamptz);
-    grant insert on commits, lapses to app;
+    create table entries (ref text, what text);
+    grant insert on commits, entries, lapses to app;
 """
 # Only an attempt whose lease had run out, by Postgres's own clock, may be run beside.
 _WATCH_LEASES = """

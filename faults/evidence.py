@@ -51,6 +51,13 @@ class Commit(NamedTuple):
     pid: int
 
 
+class Entry(NamedTuple):
+    """What an atomic step of an order wrote."""
+
+    ref: str
+    what: str
+
+
 class Lapse(NamedTuple):
     """A claim that was taken from its worker after its lease had run out."""
 
@@ -78,6 +85,7 @@ class Evidence:
     commits: list[Commit]
     lapses: list[Lapse]
     idle_places: list[int]
+    entries: list[Entry]
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.kind == kind]
@@ -120,7 +128,7 @@ _IDLE_PLACES = """
 
 async def read_tables(
     url: str,
-) -> tuple[list[Run], list[StoredJob], list[Ending], list[Commit], list[Lapse], list[int]]:
+) -> tuple[list[Run], list[StoredJob], list[Ending], list[Commit], list[Lapse], list[int], list[Entry]]:
     connection = await asyncpg.connect(url)
     try:
         async with connection.transaction(isolation="repeatable_read"):
@@ -131,6 +139,7 @@ async def read_tables(
                 [Commit(*row) for row in await connection.fetch("select name, tick, pid from commits")],
                 [Lapse(*row) for row in await connection.fetch(_LAPSES)],
                 [job for (job,) in await connection.fetch(_IDLE_PLACES)],
+                [Entry(*row) for row in await connection.fetch("select ref, what from entries")],
             )
     finally:
         connection.terminate()

@@ -6,6 +6,7 @@ from collections import Counter
 from faults.checks.processes import recovery_times
 from faults.evidence import grouped
 from faults.kinds import KINDS
+from faults.roster import ORDER
 from faults.trial import Verdict
 
 _EXAMPLES = 3
@@ -30,6 +31,8 @@ def describe(verdict: Verdict) -> str:
         f"  {len(evidence.of_kind('sent'))} signals, {names['Child']} children, "
         f"{names['Exclusive'] + names['Paced']} jobs under limits, {names['Isolated']} in child processes, "
         f"{len(evidence.of_kind('told'))} messages to agents, {len(evidence.lapses)} leases taken over",
+        f"  {names[ORDER]} orders, {len(evidence.entries)} writes of atomic steps, "
+        f"{sum(entry.what == 'refunded' for entry in evidence.entries)} refunds",
         f"  back at work after a fault: median {statistics.median(recoveries):.1f} s, longest {max(recoveries):.1f} s",
         *("  PgBouncer exited by itself, and was started again" for _ in evidence.of_kind("pgbouncer exited")),
         *(f"  NEVER LANDED: {kind}" for kind in tally.abandoned),

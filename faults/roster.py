@@ -54,5 +54,8 @@ CHILDREN = 3
 # Starts of Paced in any one second.
 RATE = 4
 AGENT = "Assistant"
+ORDER = "Order"
+# How the ref ends of an order that can't be booked, and so is refunded and fails.
+REFUSED = "refused"
 # The jobs that never finish.
 LASTING = {*TIMERS, AGENT}

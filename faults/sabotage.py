@@ -95,6 +95,30 @@ SABOTAGES = {
         {"worker waited for a user"},
         ["a user's open transaction"] * 2,
     ),
+    "on-failure": Sabotage(
+        "orders", [("jobs_complete_move", r"if details \? 'handler'", "if false")], {"wrong on_failure"}
+    ),
+    # An atomic step's writes commit, and its result does not.
+    "atomic-once": Sabotage(
+        "orders",
+        [("jobs_save_with_work", r"json_build_array\(note", r"""\g<0> || '{"status": "retrying"}'""")],
+        {"atomic step doubled"},
+    ),
+    "refund": Sabotage(
+        "orders", [("jobs_save", r"coalesce\(status,", "coalesce(nullif(status, 'failed'),")], {"wrong refund"}
+    ),
+    # Saved results are handed out in the order in which their calls were first made.
+    "branches": Sabotage(
+        "orders",
+        [
+            (
+                "jobs_save",
+                r"error, version, shape, digest, lineage, site, horizon, until",
+                "error, version, shape, null, null, site, horizon, until",
+            )
+        ],
+        {"branches crossed"},
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from random import Random
 from faults import checks
 from faults.deployment import Deployment, deployed
 from faults.evidence import Evidence, Violation, read_tables
-from faults.roster import LEASE, RATE
+from faults.roster import LEASE, ORDER, RATE
 from faults.sabotage import Sabotage, commit_sabotage
 from faults.slot import PATIENCE
 from faults.storm import Tally, rage
@@ -55,8 +56,9 @@ async def trial(
 
 
 def _has_done_enough(deployment: Deployment) -> bool:
-    """However few the faults and slow the machine, each kind of job must come up a few times, as this kind has."""
-    return sum((event.kind, event.name) == ("finish", "Paced") for event in deployment.ledger.read()) >= 6 * RATE
+    """However few the faults and slow the machine, each kind of job must come up a few times, as these have."""
+    counts = Counter((event.kind, event.name) for event in deployment.ledger.read())
+    return counts["finish", "Paced"] >= 6 * RATE and counts["accepted", ORDER] >= 6
 
 
 async def _calm(deployment: Deployment, began: float, horizon: float, seconds: float) -> None:

@@ -6,7 +6,7 @@ from random import Random
 
 from faults.deployment import Deployment
 from faults.ledger import Event, Ledger
-from faults.roster import TASKS, WAITS
+from faults.roster import ORDER, TASKS, WAITS
 from faults.slot import Slot
 from tests.support.waiting import eventually
 
@@ -43,7 +43,7 @@ async def next_start(
         slots = {slot.process.pid: slot for slot in deployment.slots}
         for event in ledger.since(ledger.now() - _FRESH):
             # A job that waits starts again for each replay, but takes time only in a step.
-            begins = event.name in names and event.kind == ("step" if event.name in WAITS else "start")
+            begins = event.name in names and event.kind == ("step" if event.name in (*WAITS, ORDER) else "start")
             slot = slots.get(event.pid) if begins else None
             if slot and is_unfinished(ledger, event) and suits(slot):
                 return slot, event

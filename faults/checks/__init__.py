@@ -1,6 +1,18 @@
 """The checker. Each check is a pure function from the evidence to its violations."""
 
-from faults.checks import accounts, agents, children, jobs, limits, processes, signals, ticks, timers, transactions
+from faults.checks import (
+    accounts,
+    agents,
+    children,
+    jobs,
+    limits,
+    orders,
+    processes,
+    signals,
+    ticks,
+    timers,
+    transactions,
+)
 from faults.evidence import Evidence, Violation
 
 _CHECKS = (
@@ -24,6 +36,8 @@ _CHECKS = (
     limits.concurrency,
     limits.rate,
     limits.places,
+    orders.entries,
+    orders.branches,
     transactions.hold_ups,
     agents.messages,
     processes.recovery,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from faults.checks.calls import calls, ends, overlapping
 from faults.evidence import Evidence, Violation, grouped
-from faults.roster import ENQUEUER, LASTING
+from faults.roster import ENQUEUER, LASTING, ORDER, REFUSED
 
 
 def accepted(evidence: Evidence) -> Iterator[Violation]:
@@ -21,11 +21,14 @@ def outcomes(evidence: Evidence) -> Iterator[Violation]:
     finishes = [event for event in evidence.of_kind("finish") if event.job is not None]
     finished = {(event.job, event.value, event.attempt, event.pid) for event in finishes}
     for job in evidence.jobs:
+        owed_state = "failed" if job.name == ORDER and job.ref.endswith(REFUSED) else "succeeded"
+        # What on_failure did is seen in the orders' entries.
+        has_finished = job.name.endswith(".on_failure") or (job.id, job.ref, job.attempts, job.pid) in finished
         if job.state == "running" and (job.started_at or 0) <= evidence.horizon:
             yield Violation("left running", str(job))
-        elif job.state == "succeeded" and (job.id, job.ref, job.attempts, job.pid) not in finished:
+        elif job.state == "succeeded" and not has_finished:
             yield Violation("false success", str(job))
-        elif job.state != "succeeded" and job.name not in LASTING and job.created_at <= evidence.horizon:
+        elif job.state != owed_state and job.name not in LASTING and job.created_at <= evidence.horizon:
             yield Violation("job lost", str(job))
     # Delivery is at least once, but each repeat is a new attempt, after a failure or a death.
     # A retry counts attempts from one again, and that of a parent retries its children.

@@ -9,7 +9,7 @@ from faults.deployment import Deployment
 from faults.kinds import network, postgres, processes, steering, transactions
 from faults.kinds.network import lose_reply
 from faults.kinds.processes import freeze, kill
-from faults.roster import AGENT
+from faults.roster import AGENT, ORDER
 from faults.victims import ATOMIC, JOBS, ORDINARY, STEPS, TOGETHER
 
 
@@ -50,6 +50,9 @@ KINDS = {
     "reply lost: signal": Kind(3, partial(lose_reply, b"jobs_signal(", ORDINARY + JOBS)),
     "reply lost: wait for a signal": Kind(3, partial(lose_reply, b"jobs_await_signal(", ["Mailbox"])),
     "reply lost: gather": Kind(3, partial(lose_reply, b"jobs_gather(", ["Parent"])),
+    "kill -9 in an atomic step": Kind(3, partial(kill, [ORDER])),
+    "SIGSTOP in an atomic step": Kind(4, partial(freeze, [ORDER])),
+    "reply lost: an atomic step's commit": Kind(5, partial(lose_reply, b"COMMIT", [ORDER])),
     "cancel and retry, in a thread": Kind(5, partial(steering.cancel_and_retry, ["Stubborn"])),
     "cancel and retry, elsewhere": Kind(9, partial(steering.cancel_and_retry, steering.OTHERS)),
     "a user's open transaction": Kind(10, transactions.stay_open),

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from random import Random
 
 from faults.deployment import Deployment
-from faults.roster import LEASE
+from faults.roster import LEASE, ORDER
 from faults.victims import ATOMIC, JOBS, ORDINARY, STEPS, happens, next_start, owner_of
 
 
@@ -22,7 +22,7 @@ async def lose_reply(marker: bytes, names: Collection[str], deployment: Deployme
 
 async def black_hole(deployment: Deployment, random: Random) -> bool:
     """The connections that it swallows stay dead, and neither end is ever told."""
-    async with owner_of(deployment, random.choice([ORDINARY, ATOMIC, JOBS, STEPS])) as (slot, _):
+    async with owner_of(deployment, random.choice([ORDINARY, ATOMIC, JOBS, STEPS, [ORDER]])) as (slot, _):
         landed = slot.proxy.connections > 0
         slot.proxy.black_hole()
         await asyncio.sleep(LEASE * random.uniform(0.2, 1.5))

@@ -12,7 +12,7 @@ from faults.subject import demand, tasks, together
 from faults.subject.recording import RELEASE, SLOT, ledger
 
 if SLOT not in REPLICAS:
-    from faults.subject import assistant
+    from faults.subject import assistant, orders
 
 
 @asynccontextmanager
@@ -25,7 +25,8 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, begin, demand.exhaust_pool)
     begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
-    begin(partial(together.enqueue_jobs if SLOT in REPLICAS else assistant.converse, app.cron))
+    for users in [together.enqueue_jobs] if SLOT in REPLICAS else [assistant.converse, orders.place_orders]:
+        begin(partial(users, app.cron))
     ledger.write("boot", name=SLOT, number=RELEASE)
     yield {"cron": app.cron}
     for task in background:

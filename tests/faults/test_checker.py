@@ -3,9 +3,9 @@
 import pytest
 
 from faults.checks import violations
-from faults.evidence import Commit, Ending, Evidence, Lapse, Run, StoredJob
+from faults.evidence import Commit, Ending, Entry, Evidence, Lapse, Run, StoredJob
 from faults.ledger import Event
-from faults.roster import CHILDREN, ENQUEUER, RATE, TASKS, TIMERS
+from faults.roster import CHILDREN, ENQUEUER, ORDER, RATE, TASKS, TIMERS
 
 REPLICA, OTHER, WORKER, NEWER = 11, 12, 21, 13
 BEGAN, HORIZON = 100, 110
@@ -15,7 +15,7 @@ class Story(Evidence):
     """Ten quiet seconds, in which one replica runs every tick and one worker fires every timer."""
 
     def __init__(self):
-        super().__init__(BEGAN, HORIZON, [], [], [], [], [], [], [])
+        super().__init__(BEGAN, HORIZON, [], [], [], [], [], [], [], [])
         self.events += [Event("boot", 0, REPLICA), Event("boot", 0, OTHER), Event("boot", 0, NEWER, number=1)]
         for name, spec in TASKS.items():
             for tick in range(BEGAN, HORIZON + 1, spec.period(0)):
@@ -69,6 +69,14 @@ class Story(Evidence):
         if state == "succeeded":
             self.note("gathered", gathered_at, job=parent, value=results)
 
+    def order(self, ref, state, *entries):
+        self.job(ORDER, ref, state)
+        self.entries += [Entry(ref, what) for what in ("charged", "reserved", *entries)]
+
+    def quotes(self, *results):
+        for call, result in results:
+            self.note("quoted", job=12, group=call, value=result)
+
     def erase(self, name, *instants):
         self.events = [event for event in self.events if event.name != name or event.due not in instants]
         self.runs = [run for run in self.runs if run.name != name or run.tick not in instants]
@@ -80,6 +88,14 @@ class Story(Evidence):
 
 # Each is what happens to the story, in order, and the rules that this breaks.
 SPOILT = {
+    "a second charge": (lambda s: s.order("1", "succeeded", "shipped", "charged"), {"atomic step doubled"}),
+    "a success with nothing shipped": (lambda s: s.order("1", "succeeded"), {"atomic step lost"}),
+    "a refusal with no refund": (lambda s: s.order("1 refused", "failed", "reported"), {"wrong refund"}),
+    "a refund with no refusal": (lambda s: s.order("1", "succeeded", "shipped", "refunded"), {"wrong refund"}),
+    "a failure that nobody heard of": (lambda s: s.order("1 refused", "failed", "refunded"), {"wrong on_failure"}),
+    "a good order that failed": (lambda s: s.order("1", "failed", "shipped", "reported"), {"job lost"}),
+    "a call with two results": (lambda s: s.quotes(("a", "1"), ("a", "2")), {"branches crossed"}),
+    "a result for two calls": (lambda s: s.quotes(("a", "1"), ("b", "1")), {"branches crossed"}),
     "a second claim": (lambda s: s.tick("apart", 105, OTHER, 0.5), {"tick started twice", "tick claimed twice"}),
     "a second start on one claim": (
         lambda s: s.call("apart", 105.5, REPLICA, due=105),
@@ -259,6 +275,9 @@ def test_what_faults_may_rightly_cause_is_no_violation():
     story.letter_wait(0, 101, "", took=1)
     story.letter_wait(1, 102, "0")
     story.family()
+    story.order("1", "succeeded", "shipped")
+    story.order("2 refused", "failed", "refunded", "reported")
+    story.quotes(("a", "1"), ("b", "2"), ("a", "1"))
     story.note("told", value="message-1-4")
     story.note("shown", value="message-1-3 message-2-0 message-1-4")
     assert story.rules() == set()

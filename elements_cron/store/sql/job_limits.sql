@@ -65,8 +65,8 @@ create or replace function {schema}.jobs_admit(
 declare
     moment timestamptz;
     open {schema}.limited_class[] := array(select c from unnest(classes) c where is_own and priority = of_priority);
-    rivals {schema}.limited_class[] := array(select c from unnest(classes) c
-        where not is_own and priority >= of_priority);
+    rivals {schema}.limited_class[] := array(
+        select c from unnest(classes) c where not is_own and priority >= of_priority);
     round {schema}.limited_class[];
     full_rules jsonb[] := '{}';
     visits_left integer := wanted + 500;
@@ -98,8 +98,8 @@ begin
                 full_rules := full_rules || jsonb_build_array(jsonb_build_object('bucket', obstacle.bucket));
                 continue;
             end if;
-            chosen := {schema}.jobs_visit_partition(next.class, next.part, chosen, rivals, moment, claim, own_id,
-                lease);
+            chosen := {schema}.jobs_visit_partition(
+                next.class, next.part, chosen, rivals, moment, claim, own_id, lease);
             open := open || next.class;
             visits_left := visits_left - 1;
             if cardinality(chosen) = wanted or visits_left = 0 then
@@ -131,7 +131,7 @@ end $$;
 -- those workers have free slots, but one even if they have none, or a busy worker's jobs would never get a place.
 create or replace function {schema}.jobs_places_owed(
     rule jsonb, fields jsonb, own_priority integer, own_ticket bigint, rivals {schema}.limited_class[],
-        moment timestamptz
+    moment timestamptz
 ) returns bigint language plpgsql as $$
 begin
     return (
@@ -141,8 +141,8 @@ begin
         from {schema}.processes w
         where alive_until > moment and id in (
             select c.worker_id
-            from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name
-              and c.version >= r.version, lateral (
+            from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name and c.version >= r.version,
+            lateral (
                 (select ticket, ready_at from {schema}.job_partitions
                  where not rule ? 'per' and name = r.name and version = r.version and ready_at is not null
                  order by ready_at, ticket limit 1)
@@ -167,8 +167,8 @@ begin
     moment := {schema}.clock();
     for freed in
         with report as (select * from json_to_recordset(reports) r(id bigint, token uuid, ended boolean)), timed as (
-            update {schema}.job_places p set job_id = null, token = null,
-                frees_at = moment + make_interval(secs => seconds)
+            update {schema}.job_places p
+            set job_id = null, token = null, frees_at = moment + make_interval(secs => seconds)
             from report r where (p.token, p.job_id) = (r.token, r.id) and seconds is not null returning bucket, frees_at
         ), ended as (
             delete from {schema}.job_places p using report r
@@ -191,7 +191,7 @@ begin
     end if;
     return (select rule ->> 'words'
             from {schema}.job_partitions p, jsonb_array_elements(p.rules) rule,
-                {schema}.job_room(rule, job.fields, moment)
-            where p.name = job.name and p.key = job.partition_key and room <= 0 order by frees desc nulls first
-            limit 1);
+                 {schema}.job_room(rule, job.fields, moment)
+            where p.name = job.name and p.key = job.partition_key and room <= 0
+            order by frees desc nulls first limit 1);
 end $$;

@@ -65,8 +65,8 @@ begin
         )) then (select {schema}.clock()) end
     from (
         select distinct on (name, least_version, partition_key)
-               name, least_version as version, partition_key as key, classes -> name -> 'rules' as rules, fields,
-                   run_at, id
+               name, least_version as version, partition_key as key, classes -> name -> 'rules' as rules,
+               fields, run_at, id
         from {schema}.jobs where id = any(ids) order by name, least_version, partition_key, run_at, id
     ) first, {schema}.job_home_bucket(rules, fields) home
     where not (under_lock and exists (
@@ -89,10 +89,10 @@ begin
         select p.version into oldest_version from {schema}.job_partitions p, lateral (
             select run_at, id from {schema}.jobs
             where name = p.name and partition_key = p.key and least_version = p.version
-              and state in ('pending', 'waiting')
-              and id <> all(chosen) order by run_at, id limit 1
-        ) first where p.name = part.name and p.key = part.key and p.version + 0 <= class.newest order by run_at, id
-        limit 1;
+              and state in ('pending', 'waiting') and id <> all(chosen)
+            order by run_at, id limit 1
+        ) first
+        where p.name = part.name and p.key = part.key and p.version + 0 <= class.newest order by run_at, id limit 1;
     end if;
     select id, fields into job from {schema}.jobs
     where name = part.name and partition_key = part.key and least_version = oldest_version
@@ -115,8 +115,8 @@ begin
     select {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, claim, (rule -> 'seconds')::float8
     from jsonb_array_elements(class.rules) rule;
     part.ticket := nextval('{schema}.job_partitions_ticket_seq');
-    perform {schema}.jobs_move_partition(part, {schema}.job_home_bucket(class.rules, job.fields), moment, chosen,
-        moment);
+    perform {schema}.jobs_move_partition(
+        part, {schema}.job_home_bucket(class.rules, job.fields), moment, chosen, moment);
 end $$;
 
 -- Puts a partition in line at a bucket, which may have room at "ready". It goes if only "leaving" jobs are left in it.
@@ -168,8 +168,8 @@ begin
     end loop;
 end $$;
 
--- Brings the partitions whose rules no live worker has under this worker's, a batch at a time. True if there may be
--- more.
+-- Brings the partitions whose rules no live worker has under this worker's, a batch at a time.
+-- True if there may be more.
 create or replace function {schema}.jobs_follow_new_rules(own_id uuid) returns boolean language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();

@@ -239,6 +239,5 @@ async def test_a_workflow_that_is_cut_off_anywhere_does_what_a_straight_run_does
         job = await cron.jobs.get(job_id)
         assert (job.state, job.result) == outcome, job.error
         assert required(actual.points).keys() >= required(expected.points).keys()
-        compare(
-            actual, expected, Counter(key for (key,) in await elsewhere("delete from {schema}.writes returning key"))
-        )
+        written = await elsewhere("delete from {schema}.writes returning key")
+        compare(actual, expected, Counter(key for (key,) in written))

@@ -20,6 +20,7 @@ __all__ = [
     "JobRecord",
     "Limit",
     "Memory",
+    "RetryLater",
     "Schedule",
     "ScheduleError",
     "SetupError",
@@ -30,14 +31,16 @@ __all__ = [
     "parse_schedule",
     "sql",
     "sql_sync",
+    "step",
     "transaction",
 ]
 
 if TYPE_CHECKING:
     from elements_cron.jobs.declaring.limits import Limit
-    from elements_cron.jobs.errors import ChildFailed, JobFailed
+    from elements_cron.jobs.errors import ChildFailed, JobFailed, RetryLater
     from elements_cron.jobs.job import Job
     from elements_cron.jobs.signals import Signal
+    from elements_cron.jobs.steps.options import step
     from elements_cron.jobs.timer import TimerRecord, Wake
     from elements_cron.store.jobs.records import JobRecord, Memory
 else:
@@ -49,9 +52,11 @@ else:
         "JobRecord": "store.jobs.records",
         "Limit": "jobs.declaring.limits",
         "Memory": "store.jobs.records",
+        "RetryLater": "jobs.errors",
         "Signal": "jobs.signals",
         "TimerRecord": "jobs.timer",
         "Wake": "jobs.timer",
+        "step": "jobs.steps.options",
     }
 
     def __getattr__(name: str) -> object:

@@ -30,6 +30,24 @@ def mark_as_async(function: F) -> F:
     return function
 
 
+def waits_for_other_tasks(task: asyncio.Task[Any]) -> bool:
+    """As under `gather` or `wait`, or at the end of a task group, and unlike for a socket, a lock or the time."""
+    waiter = getattr(task, "_fut_waiter", None)
+    if waiter is None or waiter.done():
+        return task.done()
+    if isinstance(waiter, asyncio.Task) or type(waiter).__name__ == "_GatheringFuture":
+        return True
+    awaiting: Any = task.get_coro()
+    while frame := getattr(awaiting, "cr_frame", None):
+        module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
+        if (module == "asyncio.tasks" and function != "sleep") or (
+            function == "__aexit__" and module in ("asyncio.taskgroups", "anyio._backends._asyncio")
+        ):
+            return True
+        awaiting = awaiting.cr_await
+    return False
+
+
 def has_started(app: Starlette) -> bool:
     """Starlette builds its middleware when it is first called."""
     return getattr(app, "middleware_stack", None) is not None

@@ -55,25 +55,29 @@ class HarnessClock:
     def now(self) -> datetime:
         return self._clock.instant
 
-    async def advance(self, duration: Duration = 0) -> None:
-        """Runs what falls due, in order. The first error is raised, and the clock stays where it happened."""
+    async def advance(self, duration: Duration = 0, *, raise_errors: bool = True) -> None:
+        """Runs what falls due, in order. The first error is raised, and the clock stays where it happened.
+
+        With `raise_errors=False` it goes on past failures, as production does.
+        """
         end = self.now + parse_duration(duration)
         await self._worker.notice_new_classes()
         self._ticker.hear()
         while True:
-            await self._run_due()
+            await self._run_due(raise_errors)
             due = [instant for instant in (self._ticker.next_due(), self._worker.pace.next_due) if instant]
             if self.now >= end:
                 return
             self._clock.instant = max(self.now, min([end, *due]))
             await sandbox.move_clock(self._ticker.link, self.now)
 
-    async def _run_due(self) -> None:
+    async def _run_due(self, raise_errors: bool) -> None:
         for _ in range(_MOST_AT_ONE_INSTANT):
             busy = await self._run_tasks() or await self._worker.run_one()
             await self._ticker.runtime.announcer.workload.idle()
-            if self._errors:
+            if self._errors and raise_errors:
                 raise self._errors.pop(0)
+            self._errors.clear()
             if not busy:
                 return
             self._ticker.hear()  # What has just run may have asked for a run, or have to run again.
@@ -130,7 +134,7 @@ async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock, named_url: obj
         try:
             await sandbox.stop_clock(connection, database, clock.instant)
             runtime = Runtime(settings, database, lifecycle.hooks)
-            runtime.clock = clock
+            runtime.clock, runtime.reorders_sets = clock, True
             async with runtime.opened():
                 yield runtime
         finally:

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import groupby
 
 from pydantic_ai.exceptions import ModelContextWindowExceededError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
 
 from elements_cron import Job, JobFailed, Signal, Wake
 from elements_cron.agents.arguments import PARAMETERS
@@ -66,16 +66,20 @@ class Turn:
                         raise
                     del self._earlier[: (len(self._earlier) + 1) // 2]
 
-    async def call_tool(self, position: int, reply: ModelResponse, call: ToolCallPart) -> Stored:
+    async def call_tool(self, position: int, index: int) -> Stored:
+        """It takes numbers, since a replay compares a step's arguments, and pydantic-ai's classes change."""
+        reply = self._messages[position]
+        assert isinstance(reply, ModelResponse)
         with explaining_failures():
-            return stored(await self._asker.call_tool(await self._recalled() + self._messages[:position], reply, call))
+            earlier = await self._recalled() + self._messages[:position]
+            return stored(await self._asker.call_tool(earlier, reply, reply.tool_calls[index]))
 
     async def _make_calls(self, position: int) -> None:
         reply, waited = self._messages[position], False
         assert isinstance(reply, ModelResponse)
-        for call in reply.tool_calls:
+        for index, call in enumerate(reply.tool_calls):
             if call.tool_name not in PARAMETERS:
-                await self._keep(await self._job.step(self.call_tool, position, reply, call))
+                await self._keep(await self._job.step(self.call_tool, position, index))
                 continue
             if call.tool_name == "wait" and waited:
                 result = _ONE_WAIT

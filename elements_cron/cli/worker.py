@@ -78,8 +78,8 @@ class _WorkerProcess:
 
 
 def _announce(worker: "Worker") -> None:
-    jobs = ", ".join(worker.classes) or "none"
-    queues = ", ".join(sorted({job.__job_options__.queue for job in worker.classes.values()})) or "none"
+    jobs = ", ".join(name for name in worker.classes if name in JOB_CLASSES) or "none"
+    queues = ", ".join(sorted({each.options.queue for each in worker.classes.values()})) or "none"
     log.info("Worker %s is ready (jobs: %s; queues: %s).", worker.runtime.name, jobs, queues)
     if not worker.classes:
         repair = "Check the setting `only`." if JOB_CLASSES else "Import the Job classes from the app's module."

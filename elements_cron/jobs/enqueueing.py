@@ -10,7 +10,10 @@ from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import name_of
+from elements_cron.jobs.declaring.shapes import shape_of
+from elements_cron.jobs.once import is_once_only, sending
 from elements_cron.jobs.serializing import dump_data, dump_fields
+from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
 from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, spec_of
 from elements_cron.runtime import scope
@@ -56,6 +59,10 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
     replace = bool(spec or options.get("replace"))
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
+    # Not by at= or delay=, which are often worked out from the time.
+    sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"])
+    if sent.earlier:
+        return int(sent.earlier["id"])
     while True:
         tick = None
         if spec:
@@ -64,7 +71,7 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
                 raise ValueError(f"The schedule {spec['description']!r} has ended, so the job would never run.")
             tick = timer.tick_put_off_to(at)
         job_id = await controls.enqueue(
-            session,
+            sent.on(session, "id is not null"),
             new,
             provenance,
             at=at,
@@ -90,9 +97,15 @@ async def enqueue_many(
         raise TypeError("schedule_many() takes a list of jobs. For one job, write `await job.schedule()`.")
     session, _, provenance = await _caller(connection)
     at, pause = _start(at, delay)
-    if not (new := [new_job(job) for job in many]):
+    jobs = list(many)
+    if not (new := [new_job(job) for job in jobs]):
         return []
-    return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
+    if not is_once_only():
+        return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
+    digest, ranks = await digest_of_many([(each.name, job) for each, job in zip(new, jobs, strict=True)])
+    if (sent := sending("schedule_many", digest, lineage=ranks)).earlier:
+        return rearranged(sent.earlier["ids"], sent.lineage, ranks)
+    return await controls.enqueue_many(sent.on(session), new, provenance, at=at, delay=pause)
 
 
 async def send_signal(
@@ -108,7 +121,10 @@ async def send_signal(
     else:
         raise TypeError(f"signal() got {job!r:.80}. Pass a job's id, or its class with the key= that it was given.")
     name, text = signal_name(name), dump_data("The signal's data", data)
-    answer = await controls.signal(session, target, name, text, _key("idempotency_key", once))
+    once = _key("idempotency_key", once)
+    if (sent := sending("signal", target, name, data, once)).earlier:
+        return True
+    answer = await controls.signal(sent.on(session, "answer = 'sent'"), target, name, text, once)
     if answer == "full":
         raise ValueError(
             f"That job has {MOST_UNREAD_SIGNALS:,} unread signals, which is the limit, so {name!r} was not sent. "
@@ -125,16 +141,16 @@ def new_job(job: object, retention: timedelta | None = None) -> NewJob:
         raise TypeError(f"{type(job).__name__} is abstract, so no worker would run it. Schedule a subclass.")
     if not options.name:
         raise TypeError(f"{type(job).__name__} has no run() method, so no worker could run it. Add one.")
-    return NewJob(options.name, dump_fields(job), _stored_options(options, retention))
+    return NewJob(options.name, *dump_fields(job), _stored_options(options, shape_of(type(job)), retention))
 
 
 @lru_cache(maxsize=1000)
-def _stored_options(options: JobOptions, retention: timedelta | None) -> StoredOptions:
+def _stored_options(options: JobOptions, shape: str, retention: timedelta | None) -> StoredOptions:
     rules = rules_of(options.limits, options.name)
     order_rule = next((rule for rule in rules if rule.get("ordered")), None)
     own = retention if retention is None or options.retention is None else options.retention
     return StoredOptions(
-        options.queue, options.version, None if own is None else own.total_seconds(), rules or None, order_rule
+        options.queue, options.version, shape, None if own is None else own.total_seconds(), rules or None, order_rule
     )
 
 

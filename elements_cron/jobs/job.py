@@ -1,11 +1,12 @@
 """`Job`: typed fields, a `run` method, and the timers that `run` may use."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
+from elements_cron.jobs.declaring.handlers import check_handler
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.registry import register
 from elements_cron.jobs.declaring.typed import JobKeywords
@@ -13,16 +14,22 @@ from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.context import JobContext
+from elements_cron.jobs.running.steps import step
+from elements_cron.jobs.running.waits import wait_for_signal, wait_for_time
 from elements_cron.jobs.signals import Signal, signal_names
+from elements_cron.jobs.steps.calls import StepCall
+from elements_cron.jobs.steps.options import SessionStep
 from elements_cron.jobs.timer import Wake, spec_of
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import must_be_awaited
+from elements_cron.runtime.containment.tasks import frames_here
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
 from elements_cron.settings import Duration
 from elements_cron.store.text import aware, storable
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Later = Coroutine[Any, Any, T]
 
 _SHORTEST_INTERVAL = timedelta(milliseconds=10)
 _NO_ZONE: Any = None
@@ -47,6 +54,7 @@ class Job(JobModel):
                 f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
                 "fields and `self.context`."
             ) from None
+        check_handler(cls)
         options = cls.__job_options__.updated(cls.__name__, dict(keywords))
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run or options.abstract else options
@@ -92,13 +100,19 @@ class Job(JobModel):
         return _attempt_of(self).wake
 
     @overload
-    async def step(self, function: Callable[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs) -> T: ...
+    def step(self, function: SessionStep[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
     @overload
-    async def step(self, function: Callable[P, T], /, *args: P.args, **keywords: P.kwargs) -> T: ...
+    def step(self, function: SessionStep[P, T], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
+    @overload
+    def step(self, function: Callable[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
+    @overload
+    def step(self, function: Callable[P, T], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
     @must_be_awaited
-    async def step(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-        """Runs `function` and saves its result, which replays return without running it again."""
-        return await _attempt_of(self).journal.step(function, args, keywords)
+    def step(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Later[Any]:
+        """Runs `function` and saves its result or its failure, which replays get without running it again."""
+        journal = _attempt_of(self).journal
+        # The frames are read now, since `gather` will await the call somewhere else.
+        return step(journal, StepCall(function, args, keywords, frames_here(journal.branches)))
 
     @must_be_awaited
     async def wait(
@@ -113,13 +127,13 @@ class Job(JobModel):
         """Sleeps without holding a worker, until the time or a signal comes. Then `run` starts again from the top."""
         journal, reason = _attempt_of(self).journal, _reason(reason)
         if signal is None:
-            await journal.wait(lambda: _end(duration, until), reason, preserve_worker_affinity)
+            await wait_for_time(journal, lambda: _end(duration, until), reason, preserve_worker_affinity)
             return None
         with bad_input("wait"):
             names = signal_names(signal)
         endless = duration is None and until is None
-        return await journal.wait_for_signal(
-            names, lambda: None if endless else _end(duration, until), reason, preserve_worker_affinity
+        return await wait_for_signal(
+            journal, names, lambda: None if endless else _end(duration, until), reason, preserve_worker_affinity
         )
 
     @must_be_awaited

@@ -46,6 +46,7 @@ class Runtime:
         self.contained_exits = contained_exits()
         self.clock = Clock()
         self.state = State()
+        self.reorders_sets = False  # For the harness, whose one process would give a set the same order at each replay.
         self.keeper = Keeper(database, settings.lease)
         self.pool = Pool(database, settings.pool_size, settings.lease, self.keeper.make_way)
         self.reports = ReportPool(database, 2, settings.lease)

@@ -13,6 +13,7 @@ class WorkerClass(NamedTuple):
     version: int
     priority: int
     rules: list[dict[str, object]] | None
+    shape: str
 
 
 class WorkerPresence(NamedTuple):
@@ -27,7 +28,8 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
     """The worker's claims read its classes from here."""
     query = """
         with class as (
-            select * from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb)
+            select name, version, priority, rules, {schema}.job_shape_rank(shape)
+            from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb, shape text)
         ), worker as (
             insert into {schema}.processes (
                 id, kind, name, started_at, seen_at, alive_until, job_names, queues, concurrency)
@@ -39,7 +41,8 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
             delete from {schema}.worker_classes where worker_id = $id and name not in (select name from class)
         )
         insert into {schema}.worker_classes select $id, * from class on conflict (worker_id, name)
-        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules
+        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules,
+                      shape_rank = excluded.shape_rank
     """
     classes = as_json([each._asdict() for each in worker.classes])
     await fetch(session, query, **worker._asdict() | {"classes": classes}, lifetime=lifetime)

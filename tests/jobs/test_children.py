@@ -77,7 +77,9 @@ async def test_retrying_the_parent_retries_just_the_children_that_failed(cron, c
         await cron.jobs.result(parent)
     await prune(cron)
     broken.clear()
-    await cron.jobs.retry(parent)
+    with pytest.raises(ValueError, match="it has saved the step append"):
+        await cron.jobs.retry(parent)
+    await cron.jobs.retry(parent, anyway=True)
     await clock.advance("2 days")
     assert ran == [3, 2, 1, "alert", 1, 3]
     assert len(await cron.jobs.result(parent)) == 3
@@ -85,7 +87,7 @@ async def test_retrying_the_parent_retries_just_the_children_that_failed(cron, c
 
 @pytest.mark.parametrize("lenient", [True, False])
 @pytest.mark.parametrize("then", ["nothing", "step", "gather", "signal"])
-async def test_retrying_the_parent_repeats_no_later_work(cron, clock, quietly, lenient, then):
+async def test_retrying_the_parent_repeats_later_work_only_if_told_to(cron, clock, quietly, lenient, then):
     class Careful(Job, name="children: careful"):
         async def run(self):
             try:
@@ -107,17 +109,16 @@ async def test_retrying_the_parent_repeats_no_later_work(cron, clock, quietly, l
     await quietly("1 day")
     broken.clear()
     ran.clear()
-    await cron.jobs.retry(parent)
+    if has_acted := then in ("step", "gather"):
+        with pytest.raises(ValueError, match=r"is not retried.*anyway=True.*afresh=True"):
+            await cron.jobs.retry(parent)
+    await cron.jobs.retry(parent, anyway=has_acted)
     await quietly("1 day")
-    record = await cron.jobs.get(parent)
-    if then == "nothing" or (then == "step" and not lenient):
-        assert (record.state, ran) == ("succeeded", [1] if then == "nothing" else [1, "step"])
-    else:
-        assert (record.state, ran) == ("failed", [])
-        assert "will not retry its failed children" in record.warning
+    assert (await cron.jobs.get(parent)).state == "succeeded"
+    assert ran == {"step": [1, "step"], "gather": [1, 2]}.get(then, [1])
 
 
-async def test_nor_work_that_the_last_attempt_did_not_get_back_to(cron, quietly):
+async def test_a_retry_after_another_error_keeps_how_the_parent_answered_its_children(cron, quietly):
     class Resourceful(Job, name="children: resourceful", max_attempts=1):
         async def run(self):
             try:
@@ -233,7 +234,7 @@ async def test_each_turn_of_a_recurring_parent_has_its_own_children(cron, clock,
     await quietly("5 days")
     await prune(cron)
     broken.clear()
-    await cron.jobs.retry(parent)
+    await cron.jobs.retry(parent, anyway=True)
     await clock.advance("8 days")
     assert ran == [9, 8, "alert", 9, 9, 8]
     await prune(cron)

@@ -4,7 +4,6 @@ import pytest
 from pydantic import BaseModel
 
 from elements_cron import Job
-from elements_cron.jobs.working.settling import backoff_seconds
 
 
 class Runnable(Job, name="declaring: runnable", queue="mail", priority=3, timeout="10m"):
@@ -17,7 +16,7 @@ def test_a_subclass_inherits_all_options_but_the_name():
 
     options = InheritsOptions.__job_options__
     assert (options.name, options.queue, options.priority, options.max_attempts) == ("InheritsOptions", "mail", 3, 2)
-    assert (options.timeout, options.backoff) == (timedelta(minutes=10), timedelta(seconds=10))
+    assert (options.timeout, options.backoff.rule) == (timedelta(minutes=10), timedelta(seconds=10))
 
 
 @pytest.mark.parametrize("field", ["schedule", "wait", "context", "wake", "run", "cron"])
@@ -86,6 +85,6 @@ async def test_calling_run_by_hand_says_what_to_do():
 
 @pytest.mark.parametrize(("attempt", "least"), [(1, 10), (2, 20), (3, 40), (10, 3600), (1_000_000, 3600)])
 def test_backoff_doubles_up_to_an_hour(attempt, least):
-    delays = {backoff_seconds(timedelta(seconds=10), attempt) for _ in range(100)}
+    delays = {Job.__job_options__.backoff.after(attempt, OSError()).total_seconds() for _ in range(100)}
     assert len(delays) > 1
     assert least <= min(delays) <= max(delays) <= least * 1.25

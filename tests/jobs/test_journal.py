@@ -78,7 +78,7 @@ async def test_results_are_the_same_on_the_first_run_and_on_replay(clock, start)
 
     await start(script)
     await clock.advance("3 days")
-    assert seen == [(typed(), [("zz", [1, 2]), ("a", "\0")])] * 2
+    assert seen == [(typed(), [("zz", (1, 2)), ("a", "\0")])] * 2
 
 
 async def test_a_finished_wait_ignores_its_duration(cron, clock, start):
@@ -93,7 +93,7 @@ async def test_a_finished_wait_ignores_its_duration(cron, clock, start):
     assert (await cron.jobs.get(job_id)).state == "succeeded"
 
 
-async def test_a_step_s_exception_ends_the_attempt_even_if_caught(clock, start):
+async def test_run_does_not_see_the_error_of_a_step_that_has_attempts_left(clock, start):
     def flaky(attempt):
         if attempt == 1:
             raise OSError("flaky")
@@ -123,7 +123,7 @@ async def test_a_step_that_drops_a_call_is_not_saved(clock, rows, start):
     for _ in range(2):
         with pytest.raises(RuntimeError, match=r"sql.* was never awaited"):
             await clock.advance("1m")
-    assert [row["name"] for row in await rows("select name from {schema}.job_journal")] == ["first"]
+    assert [row["name"] for row in await rows("select name from {schema}.job_journal where result > ''")] == ["first"]
 
 
 async def test_a_step_cut_short_by_the_job_s_own_timeout_is_an_ordinary_failure(clock, start):
@@ -276,4 +276,4 @@ async def test_misuse_and_bad_input_fail_at_once_with_the_cause(cron, clock, sta
 
 
 async def gathered(job):
-    await asyncio.gather(job.step(first), job.step(second))
+    await asyncio.gather(job.wait(1), job.wait(2))

@@ -219,7 +219,7 @@ async def test_postgres_agrees_with_the_model(cron, clock, seed):
     for move in trial.random.choices(moves, [4, 4, 6, 1.5, 3, 1.5], k=400):
         await move()
         await trial.compare()
-    assert trial.seen == {*Phase, *Move} - {Phase.HELD, Move.LINGER}
+    assert trial.seen == {*Phase, *Move} - {Phase.HELD, Move.LINGER, Move.LEAVE}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import asyncpg
 import pytest
 
 from elements_cron import Cron, Job, sql
-from tests.jobs.worker_app import Gated, Killer, OneShot, Quick, QuickMail, Sleeper
+from tests.jobs.worker_app import Bystander, Freezer, Gated, HandledKiller, Killer, OneShot, Quick, QuickMail, Sleeper
 from tests.support.apps import until_job
 from tests.support.waiting import eventually
 
@@ -82,6 +82,29 @@ async def test_a_job_that_kills_its_workers_ends_failed(connected, db, worker):
     job = await until_job(db, await Killer().schedule(), "failed")
     assert "it died" in job["error"]
     assert (len(await ledger(db)), await failures(db)) == (2, ["lost", "lost"])
+
+
+async def test_a_death_is_held_only_against_the_sole_suspect_whose_on_failure_hears_of_it(connected, db, worker):
+    killer, *bystanders = await Job.schedule_many([HandledKiller(), *[Bystander()] * 5])
+    assert await (await worker()).exited() != 0
+    await sql("insert into gates values ('bystanders')")
+    await worker()
+    await ledger(db, 2)
+    await worker()
+    await until_job(db, killer, "failed")
+    assert [(await until_job(db, each, "succeeded"))["attempts"] for each in bystanders] == [1] * 5
+    assert "it died" in (await ledger(db, 3))[2]["event"]
+
+
+async def test_a_frozen_worker_s_atomic_step_is_rolled_back_and_holds_nothing_up(connected, db, worker):
+    first = await worker()
+    job_id = await Freezer().schedule()
+    await until_job(db, job_id, "running")
+    second = await worker()
+    await until_job(db, job_id, "succeeded")
+    first.thaw()
+    await first.logged("was cancelled or taken over")
+    assert await events(db) == [("recorded", second.pid)]
 
 
 async def test_a_clean_shutdown_drains_and_uses_no_attempt(connected, db, worker):

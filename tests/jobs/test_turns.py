@@ -157,13 +157,13 @@ async def test_a_tick_that_jitter_has_put_off_outlasts_a_change_of_schedule(cron
     assert seen.count("02 13:00:00") == 1
 
 
-def release(seen, version, steps, fields=None):
+def release(seen, version, steps, fields=None, **defaults):
     async def run(self):
         seen.append(f"v{version} runs a job of v{self.context.version}")
         for name in steps:
             await (self.wait("1h") if name == "wait" else self.step(getattr(str, name), "x"))
 
-    namespace = {"run": run, "__annotations__": fields or {}, "__module__": __name__}
+    namespace = {"run": run, "__annotations__": fields or {}, "__module__": __name__, **defaults}
     return type("Dunning", (Job,), namespace, name="turns: versions", version=version)
 
 
@@ -189,20 +189,20 @@ async def test_a_turn_has_the_version_that_it_began_under(clock, seen):
     assert seen == ["v2 runs a job of v2"] * 2 + ["v1 runs a job of v1"] * 2
 
 
-async def test_without_a_version_what_is_dropped_is_named(cron, clock, seen, caplog):
+async def test_what_a_newer_class_drops_is_named(cron, clock, seen, caplog):
     job_id = await release(seen, 1, ["lower", "wait", "upper"], {"dry_run": bool})(dry_run=True).schedule()
     await clock.advance()
-    release(seen, 1, ["lower"])
+    release(seen, 1, ["lower"], {"note": str}, note="")
     await clock.advance("1h")
     record = await cron.jobs.get(job_id)
     assert record.state == "succeeded"
-    for words in ("dry_run", "wait()", "version="):
+    for words in ("dry_run", "wait()"):
         assert words in record.warning
         assert words in caplog.text
 
 
 async def test_large_entries_are_read_a_few_at_a_time(clock, monkeypatch):
-    sizes, page = [], journal.page
+    sizes, page = [], journal.results
 
     async def measured(*args):
         sizes.append(len(entries := await page(*args)))
@@ -216,10 +216,10 @@ async def test_large_entries_are_read_a_few_at_a_time(clock, monkeypatch):
                 assert await self.step(str.__mul__, letter, 900_000) == letter * 900_000
             await self.wait(1)
 
-    monkeypatch.setattr(journal, "page", measured)
+    monkeypatch.setattr(journal, "results", measured)
     await Heavy(ballast="x").schedule()
     await clock.advance(1)
-    assert sizes == [3, 3, 2]
+    assert sizes == [2, 2, 1]
 
 
 @pytest.mark.parametrize("during", ["nothing", "a step", "a wait"])

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 
-from elements_cron import App, Job, sql
+from elements_cron import App, Job, sql, step
 
 app = App()
 
@@ -41,6 +41,28 @@ class Killer(Job, name="worker: killer", max_attempts=2, backoff=0):
     async def run(self):
         await note("killing")
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Bystander(Job, name="worker: bystander", max_attempts=1):
+    async def run(self):
+        await gate("bystanders")
+
+
+class HandledKiller(Killer, name="worker: handled killer", max_attempts=1):
+    async def on_failure(self, error):
+        await self.step(note, error)
+
+
+@step(atomic=True)
+async def record(attempt):
+    await note("recorded")
+    if attempt == 1:
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+
+class Freezer(Job, name="worker: freezer", backoff=0):
+    async def run(self):
+        await self.step(record, self.context.attempt)
 
 
 class Sleeper(Job, name="worker: sleeper", backoff=0):

@@ -20,7 +20,14 @@ from hypothesis import strategies as st
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, SecretStr, create_model, model_validator
 
 from elements_cron import Cron, Job
-from elements_cron.jobs.serializing import ResultCodec, dropped_fields, dump_data, dump_fields, load_fields
+from elements_cron.jobs.serializing import (
+    ResultCodec,
+    StoredFields,
+    dropped_fields,
+    dump_data,
+    dump_fields,
+    load_fields,
+)
 from elements_cron.testing import harness
 
 T = TypeVar("T")
@@ -145,8 +152,9 @@ def drawn(strategy, count):
     return examples
 
 
-async def through_jsonb(db, texts):
-    return await db.fetchval("select array(select each::jsonb::text from unnest($1::text[]) each)", texts)
+async def through_jsonb(db, many):
+    query = "select text::jsonb::text, hints::jsonb::text from unnest($1::text[], $2::text[]) each(text, hints)"
+    return list(map(StoredFields._make, await db.fetch(query, *zip(*many, strict=True))))
 
 
 async def test_any_value_comes_back_the_same_or_is_refused(db):
@@ -163,7 +171,7 @@ async def test_any_value_comes_back_the_same_or_is_refused(db):
         except ValueError:
             continue
         assert spelt(codec.load(text)) == spelt(job.value)
-    for (job, _), text in zip(stored, await through_jsonb(db, [text for _, text in stored]), strict=True):
+    for (job, _), text in zip(stored, await through_jsonb(db, [fields for _, fields in stored]), strict=True):
         assert spelt(load_fields(type(job), text).value) == spelt(job.value)
     assert len(stored) > 75 and refused > 7
 
@@ -206,8 +214,6 @@ def test_a_refusal_names_the_field_and_the_cause(annotation, value, cause):
 
 
 def test_what_jsonb_would_spoil_is_refused():
-    with pytest.raises(ValueError, match="change places"):
-        dump_fields(holder(OrderedDict[str, int])(value=OrderedDict(bb=1, a=2)))
     job = holder(list[float])(value=[1e308] * 120_000)
     tracemalloc.start()
     with pytest.raises(ValueError, match=r"'value'.*written out in full"):
@@ -224,7 +230,7 @@ def test_extra_fields_are_checked_too():
         model_config = ConfigDict(extra="allow")
 
     assert load_fields(Open, dump_fields(Open(more=[1]))).more == [1]
-    assert dropped_fields(Open, '{"more": 1}') == []
+    assert dropped_fields(Open, StoredFields('{"more": 1}')) == []
     with pytest.raises(ValueError, match="field 'more'"):
         dump_fields(Open(more=(1,)))
 
@@ -249,7 +255,7 @@ async def test_values_that_only_take_their_declared_type_pass(db):
     assert (back.id, repr(back.amount)) == (id, "0.0")
     assert repr(through(returning(float), sum([]))) == "0.0"
     assert through(returning(Card), {"number": 1}) == Card(number=1)
-    assert through(ResultCodec(lambda: None), (date(2026, 1, 2), Card(number=1))) == ["2026-01-02", {"number": 1}]
+    assert through(ResultCodec(lambda: None), (date(2026, 1, 2), Card(number=1))) == (date(2026, 1, 2), {"number": 1})
 
 
 @pytest.mark.parametrize(
@@ -263,12 +269,16 @@ async def test_values_that_only_take_their_declared_type_pass(db):
 )
 def test_a_renamed_field_arrives(field):
     renamed = create_model("Renamed", __base__=Job, new=(int, field))
-    assert load_fields(renamed, '{"old": 7}').new == load_fields(renamed, '{"new": 7}').new == 7
-    assert load_fields(renamed, '{"old": 7, "gone": 1}').new == 7
-    assert dropped_fields(renamed, '{"old": 7, "gone": 1}') == ["gone"]
-    assert dropped_fields(renamed, '{"new": 7}') == []
+    assert (
+        load_fields(renamed, StoredFields('{"old": 7}')).new
+        == load_fields(renamed, StoredFields('{"new": 7}')).new
+        == 7
+    )
+    assert load_fields(renamed, StoredFields('{"old": 7, "gone": 1}')).new == 7
+    assert dropped_fields(renamed, StoredFields('{"old": 7, "gone": 1}')) == ["gone"]
+    assert dropped_fields(renamed, StoredFields('{"new": 7}')) == []
     nested = create_model("Nested", new=(int, field))
-    assert load_fields(holder(list[nested]), '{"value": [{"old": 7}]}').value[0].new == 7
+    assert load_fields(holder(list[nested]), StoredFields('{"value": [{"old": 7}]}')).value[0].new == 7
     assert returning(nested).load('{"old": 7}').new == 7
 
 
@@ -281,7 +291,10 @@ def test_a_field_renamed_by_a_validator_arrives():
         def rename(cls, data):
             return {"new" if name == "old" else name: value for name, value in data.items()}
 
-    assert (load_fields(Renamed, '{"old": 7}').new, dropped_fields(Renamed, '{"old": 7}')) == (7, [])
+    assert (
+        load_fields(Renamed, StoredFields('{"old": 7}')).new,
+        dropped_fields(Renamed, StoredFields('{"old": 7}')),
+    ) == (7, [])
 
 
 def test_an_alias_takes_nothing_from_the_field_of_that_name():
@@ -289,7 +302,7 @@ def test_an_alias_takes_nothing_from_the_field_of_that_name():
         id: int = Field(alias="user_id")
         user_id: int = Field(alias="userId")
 
-    for text in (dump_fields(Crossed(user_id=1, userId=2)), '{"id": 1, "user_id": 2, "gone": 3}'):
+    for text in (dump_fields(Crossed(user_id=1, userId=2)), StoredFields('{"id": 1, "user_id": 2, "gone": 3}')):
         assert dict(load_fields(Crossed, text)) == {"id": 1, "user_id": 2}
 
 
@@ -331,7 +344,7 @@ class Calls(Job, name="values: calls"):
         await self.wait(1)
 
 
-async def test_mocks_are_steps_and_a_zone_becomes_its_offset(cluster):
+async def test_mocks_are_steps_and_a_zone_is_kept(cluster):
     async def real() -> Card: ...
 
     card = Card(number=1)
@@ -341,6 +354,6 @@ async def test_mocks_are_steps_and_a_zone_becomes_its_offset(cluster):
     async with harness(Cron(database_url=cluster.url)) as clock:
         await Calls(at=berlin, anything=6.022e23).schedule()
         await clock.advance(1)
-    assert seen == [[berlin, 6.022e23, card, [1, 2], card, bare.return_value, magic.return_value]] * 2
+    assert seen == [[berlin, 6.022e23, card, (1, 2), card, bare.return_value, magic.return_value]] * 2
     assert [mock.call_count for mock in Calls.functions] == [1] * 5
-    assert (type(seen[0][1]), (seen[0][0] + timedelta(days=1)).isoformat()) == (float, "2026-03-29T09:00:00+01:00")
+    assert (type(seen[0][1]), (seen[0][0] + timedelta(days=1)).isoformat()) == (float, "2026-03-29T09:00:00+02:00")

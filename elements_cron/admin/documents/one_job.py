@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from elements_cron.admin.documents import Document, document, jobs
-from elements_cron.admin.documents.wording import counted, fields, never, wall_time
+from elements_cron.admin.documents.wording import counted, fields, gist, never, wall_time
 from elements_cron.errors import NotFound
 from elements_cron.jobs.finding.directory import existing_job, no_such_job
 from elements_cron.store.reports import one_job, queue
@@ -17,7 +17,14 @@ _LATEST_TURNS = 20
 _LATEST_MEMORIES = 100
 _MEMORY_BYTES = 1_000_000
 _LONGEST_SAYING = 10_000
-_ENTRY_WORDS = {"step": "Step {}", "wait": "Wait", "signal": "Wait for the signal {}", "gather": "Children: {}"}
+_ENTRY_WORDS = {
+    "step": "Step {}",
+    "wait": "Wait",
+    "signal": "Wait for the signal {}",
+    "gather": "Children: {}",
+    "once": "Called {}",
+}
+_ACTION_WORDS = {"retry": "Retried", "retry anyway": "Retried anyway", "retry afresh": "Retried afresh"}
 
 
 async def job_story(session: Session, job_id: int, turn: int | None = None) -> Document:
@@ -41,6 +48,7 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
         "errors": [document(error) for error in await one_job.errors(session, job_id, turn)],
         "journal": [document(row) for row in journal],
         "turn": shown,
+        "aftermath": document(await one_job.aftermath(session, job_id, shown)),
         "turns": turns,
         "timers": [document(timer) for timer in await one_job.timers(session, job_id)],
         "signals": [document(signal) for signal in await one_job.signals(session, job_id, _LATEST)],
@@ -57,7 +65,9 @@ async def _warnings(session: Session, job: Document, *, due: bool) -> list[str]:
     found = [job["warning"]] if job["warning"] else []
     if job["abandoned"] or job["overdue_since"]:
         found.append(jobs.stuck_warning(StuckJob(job["id"], job["name"], job["worker"], job["abandoned"])))
-    if due and job["state"] in ("pending", "waiting") and job["name"] in await queue.unserved(session, timedelta()):
+    if job["fits_no_worker"]:
+        found.append(f"No live worker fits this job. {job['reason']}. Start a worker of that release.")
+    elif due and job["state"] in ("pending", "waiting") and job["name"] in await queue.unserved(session, timedelta()):
         found.append(jobs.unserved_warning(job["name"]))
     return found
 
@@ -99,7 +109,9 @@ def _attempts(story: Document, past: Document | None, started_at: datetime | Non
     if not past and started_at and job["all_attempts"] > number and job["state"] != "pending":
         # After a wait, the same attempt goes on, perhaps on another worker.
         began, last_failure = started_at.isoformat(), story["errors"][-1]["failed_at"] if number else ""
-        resumed = any(row["kind"] != "step" and last_failure < (row["started_at"] or "") < began for row in journal)
+        resumed = any(
+            row["kind"] not in ("step", "once") and last_failure < (row["started_at"] or "") < began for row in journal
+        )
         what = f"Attempt {job['all_attempts']}{' went on' if resumed else ''}"
         status = None if job["state"] == "waiting" else job["state"]
         yield _event("attempt", what, began, job["finished_at"], status=status, detail=f"on {job['worker']}")
@@ -109,8 +121,14 @@ def _entries(story: Document) -> Iterator[Document]:
     for row in story["journal"]:
         what = _ENTRY_WORDS.get(row["kind"], "{}").format(row["name"])
         ended_at = row["finished_at"] or row["until"]
-        if row["kind"] == "step" or (ended_at and ended_at <= story["now"]):
-            yield _event(row["kind"], what, row["started_at"], ended_at, status="succeeded", detail=_taken(row))
+        if row["kind"] == "step":
+            status = "failed" if row["status"] == "retrying" and story["job"]["finished_at"] else row["status"]
+            tries = [counted(row["attempts"], "attempt")] * (row["attempts"] > 1 or bool(row["error"]))
+            detail = ". ".join([*tries, *([gist(row["error"])] if row["error"] else [])]) or None
+            yield _event("step", what, row["started_at"], ended_at, status=status, detail=detail)
+        elif row["kind"] == "once" or (ended_at and ended_at <= story["now"]):
+            status = "failed" if row["status"] == "failed" else "succeeded"
+            yield _event(row["kind"], what, row["started_at"], ended_at, status=status, detail=_taken(row))
         else:
             status = "cancelled" if story["job"]["finished_at"] else "waiting"
             deadline = None if not row["until"] or never(row["until"]) else f"until {wall_time(row['until'])}"
@@ -138,5 +156,5 @@ def _outside_events(story: Document, past: Document | None) -> Iterator[Document
             yield _event("sent", f"Signal {signal['name']} sent", signal["sent_at"], status=unread, detail=data)
     for action in story["actions"]:
         if action["turn"] == story["turn"] or (action["turn"] is None and belongs(action["at"])):
-            what = "Retried" if action["action"] == "retry" else "Cancelled"
-            yield _event(action["action"], f"{what} by {action['by'] or 'somebody'}", action["at"])
+            what = _ACTION_WORDS.get(action["action"], "Cancelled")
+            yield _event(action["action"].split()[0], f"{what} by {action['by'] or 'somebody'}", action["at"])

@@ -18,6 +18,7 @@ from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
 from elements_cron.jobs.finding.filters import read_filter
 from elements_cron.store.jobs import search as finding
+from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.reports import failures, queue
@@ -25,6 +26,7 @@ from elements_cron.store.reports.one_job import LAST_TURN
 from elements_cron.store.session import Session, read_clock
 
 FILTERS = ("q", "state", "name", "queue", "since", "until", "error", "parent", "before")
+WAYS = ("anyway", "afresh")
 
 # A search stops after this long, so that the whole page takes under a second.
 SEARCH_SECONDS = 0.5
@@ -74,10 +76,11 @@ async def show(request: Request, site: Site, job_id: str) -> View:
 
 async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) -> Response:
     turn, by = inputs.number(request, "turn", LAST_TURN), who_asks(request, site.runtime.settings)
+    way = _way(request)
     await inputs.body(request, ())
     with inputs.refusing(409):
         if action == "retry":
-            await _directory(site).retry(int(job_id), turn=turn, by=by)
+            await _directory(site).retry(int(job_id), turn=turn, by=by, anyway=way == "anyway", afresh=way == "afresh")
             return done(request, True)
         if turn is not None:  # With `admin_auth`, the route lets through a parameter that it does not take.
             raise Refusal(400, "A job is cancelled with all its turns. To do that, leave out turn=.")
@@ -92,18 +95,20 @@ async def preview(request: Request, site: Site) -> Response:
     action: bulk.Action = "cancel" if inputs.choice(request, "action", ("retry", "cancel")) == "cancel" else "retry"
     wanted, now = await _wanted(request, session), await read_clock(session)
     with inputs.refusing():
-        found = await bulk.preview(session, action, wanted)
+        found = await bulk.preview(session, action, wanted, way := _way(request))
     fixed = {"since": instant(found.filter.since), "until": instant(found.filter.until), "before": found.filter.before}
     whole = {"now": instant(now), "action": action, **document(found, "filter"), "filters": _as_typed(request) | fixed}
-    return answer(request, View("confirm.html", whole, {"typed": _as_typed(request)}))
+    return answer(request, View("confirm.html", whole, {"typed": _as_typed(request), "way": way}))
 
 
 async def steer_all(request: Request, site: Site, action: bulk.Action) -> Response:
     session, by = Impatient(site.runtime.reports), who_asks(request, site.runtime.settings)
-    inputs.check_query(request, FILTERS, lenient=False)  # A misspelt filter would widen the action.
+    # A misspelt filter would widen the action.
+    inputs.check_query(request, FILTERS + WAYS * (action == "retry"), lenient=False)
     await inputs.body(request, ())
     with inputs.refusing():
-        outcome = await bulk.act(session, action, await _wanted(request, session), by, site.runtime.settings.retention)
+        wanted, retention = await _wanted(request, session), site.runtime.settings.retention
+        outcome = await bulk.act(session, action, wanted, by, retention, _way(request))
     whole = {"changed": outcome.done > 0, **document(outcome)}
     return answer(request, View("outcome.html", whole, {"action": action, "typed": _as_typed(request)}))
 
@@ -122,6 +127,11 @@ async def steer_class(request: Request, site: Site, action: Literal["pause", "re
 def _directory(site: Site) -> Jobs:
     # The app's own pool may be the very thing that a runaway job has exhausted.
     return Jobs(lambda: site.runtime, session=Impatient(site.runtime.reports))
+
+
+def _way(request: Request) -> Way:
+    with inputs.refusing():
+        return bulk.way_of(*(inputs.choice(request, way, ("true", "false")) == "true" for way in WAYS))
 
 
 def _as_typed(request: Request) -> dict[str, Any]:

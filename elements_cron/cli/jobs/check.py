@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import click
 
@@ -10,9 +11,11 @@ from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import json_option
 from elements_cron.cli.output import remark, show_json, show_table
 from elements_cron.cli.target import default_target
+from elements_cron.jobs.declaring.handlers import HANDLER, has_handler
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.store.reports import queue
+from elements_cron.store.jobs.attempts import ClaimedJob
+from elements_cron.store.reports.unfinished import UnfinishedJob, unfinished
 
 _BATCH = 200
 _EXAMPLES = 5
@@ -30,13 +33,14 @@ class Misfits:
 
 @click.command()
 @click.argument("target", metavar="MODULE:APP", required=False)
+@click.option("--replay", is_flag=True, help="Also replay their journals. That runs the code outside steps.")
 @json_option
 @located
-def check(location: Location, target: str | None, as_json: bool) -> None:
+def check(location: Location, target: str | None, replay: bool, as_json: bool) -> None:
     """Report the unfinished jobs whose class is gone or whose fields no longer fit. Exits with 1 if there are any."""
     if not (target := target or location.app or default_target()):
         raise click.UsageError("Name the app whose jobs are to be checked: elements jobs check index:app")
-    checked, found = replace(location, app=target).run(_check)
+    checked, found = replace(location, app=target).run(partial(_check, replay=replay))
     if as_json:
         show_json([document(misfits) for misfits in found])
     elif found:
@@ -45,41 +49,52 @@ def check(location: Location, target: str | None, as_json: bool) -> None:
     if not found:
         remark(f"Every unfinished job fits {target} ({checked:,} checked).")
         return
-    remark("Keep the old class or field until these have finished, give a new field a default, or cancel them.")
+    remark("Keep the old class, field or steps until these have finished, give a new field a default, or cancel them.")
     raise click.exceptions.Exit(1)
 
 
-async def _check(runtime: Runtime) -> tuple[int, list[Misfits]]:
+async def _check(runtime: Runtime, *, replay: bool) -> tuple[int, list[Misfits]]:
     found: dict[tuple[str, str], Misfits] = {}
     checked = after = 0
-    while jobs := await queue.unfinished(runtime.reports, after, _BATCH):
-        checked, after = checked + len(jobs), jobs[-1].id
-        for job in jobs:
-            for problem in _problems(job):
+    while jobs := await unfinished(runtime.reports, after, _BATCH):
+        checked, after = checked + len(jobs), jobs[-1].job.id
+        for each in jobs:
+            job, problems = each.job, _problems(each)
+            if replay and job.history.journal_length and not problems:
+                problems = await _replayed(runtime, job)
+            for problem in problems:
                 misfits = found.setdefault((job.name, problem), Misfits(job.name, problem))
                 misfits.jobs += 1
                 misfits.ids += [job.id][: _EXAMPLES - len(misfits.ids)]
     return checked, [found[key] for key in sorted(found)]
 
 
-def _problems(job: queue.UnfinishedJob) -> set[str]:
+async def _replayed(runtime: Runtime, job: ClaimedJob) -> set[str]:
+    from elements_cron.jobs.working.rehearsing import rehearse
+
+    problem = await rehearse(runtime, JOB_CLASSES[job.name.removesuffix(HANDLER)], job)
+    return {problem} if problem else set()
+
+
+def _problems(unfinished: UnfinishedJob) -> set[str]:
     from pydantic import ValidationError  # The other commands start sooner without it.
 
     from elements_cron.jobs.declaring.generics import make_class
     from elements_cron.jobs.declaring.spelling import SPELLING
-    from elements_cron.jobs.serializing import dropped_fields, load_fields
+    from elements_cron.jobs.serializing import StoredFields, dropped_fields
 
-    if job.name not in JOB_CLASSES:
-        make_class(job.name, json.loads(job.fields).get(SPELLING))
-    if not (job_class := JOB_CLASSES.get(job.name)):
+    job, least_version, later_fields, later_hints = unfinished
+    if not make_class(job.name, json.loads(job.fields or "{}").get(SPELLING)):
         return {"Its class is gone"}
-    if job.least_version > (version := job_class.__job_options__.version):
-        return {f"It needs version {job.least_version} of its class, which is at {version}"}
-    problems = set()
-    for text in filter(None, (job.fields, job.later_fields)):
+    job_class = JOB_CLASSES[job.name.removesuffix(HANDLER)]
+    if job.name.endswith(HANDLER) and not has_handler(job_class):
+        return {"Its class has no on_failure"}
+    if least_version > (version := job_class.__job_options__.version):
+        return {f"It needs version {least_version} of its class, which is at {version}"}
+    problems, versions = set(), ((job.fields, job.hints), (later_fields, later_hints))
+    for fields in (StoredFields(text, hints) for text, hints in versions if text):
         try:
-            load_fields(job_class, text)
-            problems |= {f"The stored field {name!r} would be dropped" for name in dropped_fields(job_class, text)}
+            problems |= {f"The stored field {name!r} would be dropped" for name in dropped_fields(job_class, fields)}
         except ValidationError as error:
             problems |= {
                 f"{str(each['loc'][0]) if each['loc'] else 'Its fields'}: {each['msg']}" for each in error.errors()

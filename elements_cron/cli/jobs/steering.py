@@ -19,17 +19,24 @@ from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports import roster
 
 
+def _way_options(command: Any) -> Any:
+    anyway = click.option("--anyway", is_flag=True, help="Forget what was done about the failure, and go on from it.")
+    afresh = click.option("--afresh", is_flag=True, help="Start over, with no saved steps and a new idempotency key.")
+    return anyway(afresh(command))
+
+
 @click.command()
 @id_argument
+@_way_options
 @click.option("--turn", type=int, help="Of a recurring job: a failed turn other than the last.")
 @json_option
 @located
-def retry(location: Location, job_id: int, turn: int | None, as_json: bool) -> None:
+def retry(location: Location, job_id: int, turn: int | None, anyway: bool, afresh: bool, as_json: bool) -> None:
     """Give a failed or cancelled job, or a failed turn, a fresh set of attempts."""
 
     async def ask(runtime: Runtime) -> tuple[JobRecord, bool]:
         job = await existing_job(runtime.reports, job_id)
-        await Jobs(lambda: runtime).retry(job_id, turn=turn, by=who())
+        await Jobs(lambda: runtime).retry(job_id, turn=turn, anyway=anyway, afresh=afresh, by=who())
         return job, job.name in await roster.served_jobs(runtime.reports)
 
     job, served = location.run(ask)
@@ -58,16 +65,21 @@ def cancel(location: Location, job_id: int, as_json: bool) -> None:
 def _in_bulk(action: bulk.Action, past: str) -> click.Command:
     @click.command(f"{action}-all", help=f"{action.capitalize()} every job that matches. It asks first.")
     @filter_options
+    @(_way_options if action == "retry" else lambda command: command)
     @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
     @json_option
     @located
-    def command(location: Location, yes: bool, as_json: bool, **given: Any) -> None:
+    def command(
+        location: Location, yes: bool, as_json: bool, anyway: bool = False, afresh: bool = False, **given: Any
+    ) -> None:
         async def count(runtime: Runtime) -> bulk.Preview:
-            return await bulk.preview(runtime.reports, action, await read_filter(runtime.reports, **given))
+            wanted = await read_filter(runtime.reports, **given)
+            return await bulk.preview(runtime.reports, action, wanted, bulk.way_of(anyway, afresh))
 
         async def act(runtime: Runtime) -> bulk.BulkOutcome:
             wanted = seen.filter if seen else await read_filter(runtime.reports, **given)
-            return await bulk.act(runtime.reports, action, wanted, who(), runtime.settings.retention)
+            way = bulk.way_of(anyway, afresh)
+            return await bulk.act(runtime.reports, action, wanted, who(), runtime.settings.retention, way)
 
         if (seen := None if yes else location.run(count)) and seen.eligible:
             states = ", ".join(f"{jobs:,} {state}" for state, jobs in seen.states.items())

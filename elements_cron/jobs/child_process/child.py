@@ -18,7 +18,7 @@ from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import JobFailed
-from elements_cron.jobs.serializing import ResultCodec, load_fields
+from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
 from elements_cron.jobs.serializing.results import Dumped
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
@@ -50,7 +50,7 @@ def prepare(sources: list[Source], settings: dict[str, object]) -> None:
     declare_only(settings)
 
 
-def run(job_class: type[JobModel], fields: str, copied: dict[str, object], wake: Wake | None) -> Dumped | None:
+def run(job_class: type[JobModel], fields: StoredFields, copied: dict[str, object], wake: Wake | None) -> Dumped | None:
     job, context = load_fields(job_class, fields), ChildContext(copied)
     object.__setattr__(job, "_attempt", ChildAttempt(context, wake))
     try:

@@ -16,6 +16,7 @@ from elements_cron.jobs.child_process import child
 from elements_cron.jobs.child_process.context import IN_WORKER, copy_of
 from elements_cron.jobs.child_process.importing import Source, sources_of
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
+from elements_cron.jobs.serializing import StoredFields
 from elements_cron.runtime.calls.declared import deciding
 from elements_cron.runtime.runs.background import Background
 from elements_cron.runtime.runs.execution import Execution
@@ -33,7 +34,7 @@ class ProcessDied(Exception):
     """The process that ran a job ended without an answer."""
 
 
-async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Callable[[], None]) -> Any:
+async def run_in_child(job: Any, fields: StoredFields, execution: Execution, on_start: Callable[[], None]) -> Any:
     """Calls `run` on the job that these fields make, and returns what `ResultCodec.dump` takes as its result.
 
     If this is cancelled, the child is gone by the time it ends.

@@ -11,6 +11,7 @@ from typing import Any
 import asyncpg
 
 from elements_cron.errors import SetupError, Unavailable
+from elements_cron.jobs.declaring.handlers import HANDLER
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.declaring.spelling import SPELLING, spelt
 from elements_cron.store.jobs import generics
@@ -21,6 +22,7 @@ _BETWEEN_LOOKS = 1.0
 
 def make_class(name: str, spelling: Any) -> bool:
     """Whether the class is known now. It isn't if this release lacks one of its types."""
+    name = name.removesuffix(HANDLER)
     if name not in JOB_CLASSES and spelling:
         with suppress(Exception):
             if spelt(spelling[0]) in JOB_CLASSES.values():
@@ -30,7 +32,9 @@ def make_class(name: str, spelling: Any) -> bool:
 
 async def watch_for_generics(session: Session, known: list[str], on_new: Callable[[], Awaitable[None]]) -> None:
     """Returns at once in a worker that knows no generic job."""
-    is_needed = any(JOB_CLASSES[name].__pydantic_generic_metadata__["parameters"] for name in known)
+    is_needed = any(
+        JOB_CLASSES[name].__pydantic_generic_metadata__["parameters"] for name in JOB_CLASSES.keys() & known
+    )
     while is_needed:
         with suppress(Unavailable, SetupError, asyncpg.PostgresError):  # The worker's loop reports these.
             found = await generics.spellings(session, SPELLING, known)

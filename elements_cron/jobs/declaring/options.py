@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 from elements_cron.errors import refuse_unknown
+from elements_cron.jobs.declaring.backoff import DEFAULT_BACKOFF, Backoff, read_backoff
 from elements_cron.jobs.declaring.limits import Limit, rules_of
 from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.store.text import checked
@@ -23,7 +24,7 @@ class JobOptions:
     max_attempts: int = 5
     timeout: timedelta | None = None
     retention: timedelta | None = None
-    backoff: timedelta = timedelta(seconds=10)
+    backoff: Backoff = DEFAULT_BACKOFF
     version: int = 1
     limits: tuple[Limit, ...] = ()
     process: bool = False
@@ -33,11 +34,11 @@ class JobOptions:
         refuse_unknown("A job has no option", keywords, JobOptions.__slots__)
         values: dict[str, Any] = {"name": class_name, "abstract": False} | keywords
         for option, value in values.items():
-            values[option] = _read(f"The {option} of job {class_name}", option, value)
+            values[option] = read_option(f"The {option} of job {class_name}", option, value)
         return replace(self, **values)
 
 
-def _read(what: str, option: str, value: Any) -> Any:
+def read_option(what: str, option: str, value: Any) -> Any:
     if option in ("name", "queue"):
         return checked(what, value)
     if least := _LEAST.get(option):
@@ -50,6 +51,8 @@ def _read(what: str, option: str, value: Any) -> Any:
         return value
     if option == "limits":
         return _read_limits(what, value)
+    if option == "backoff":
+        return read_backoff(what, value)
     if option == "timeout":
         return read_time_allowed(what, value)
     return None if value is None and option == "retention" else read_duration(what, value)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from elements_cron.errors import NotFound, near_names
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.store.jobs import bulk, search
+from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.search import FINISHED, JobFilter
 from elements_cron.store.session import Session, read_clock
 
@@ -38,13 +39,21 @@ class Preview:
     filter: JobFilter
 
 
-async def preview(session: Session, action: Action, wanted: JobFilter) -> Preview:
+def way_of(anyway: object, afresh: object) -> Way:
+    if not isinstance(anyway, bool) or not isinstance(afresh, bool):
+        raise TypeError("anyway= and afresh= take True or False.")
+    if anyway and afresh:
+        raise ValueError("anyway goes on from the failure, and afresh starts over. Choose one.")
+    return "anyway" if anyway else "afresh" if afresh else None
+
+
+async def preview(session: Session, action: Action, wanted: JobFilter, way: Way = None) -> Preview:
     states, eligible, newest = Counter[str](), 0, 0
     await _check_deliberate(session, action, wanted)
     until = wanted.until or await read_clock(session)
     async for ids in _pages(session, wanted):
         newest = newest or ids[0]
-        for row in await bulk.states(session, ids):
+        for row in await bulk.states(session, ids, way):
             states[row["state"]] += row["jobs"]
             eligible += row["retriable"] if action == "retry" else row["jobs"] * (row["state"] not in FINISHED)
     return Preview(
@@ -52,14 +61,16 @@ async def preview(session: Session, action: Action, wanted: JobFilter) -> Previe
     )
 
 
-async def act(session: Session, action: Action, wanted: JobFilter, by: str, retention: timedelta) -> BulkOutcome:
+async def act(
+    session: Session, action: Action, wanted: JobFilter, by: str, retention: timedelta, way: Way = None
+) -> BulkOutcome:
     """It goes from the newest to the oldest, so it meets each job once, however soon a retried one fails again."""
     retentions = {name: job.__job_options__.retention for name, job in JOB_CLASSES.items()}
     own = {name: keep for name, keep in retentions.items() if keep is not None}
 
     async def try_once(ids: list[int]) -> list[Any]:
         if action == "retry":
-            return await bulk.retry(session, ids, wanted.state, by)
+            return await bulk.retry(session, ids, wanted.state, by, way)
         return await bulk.cancel(session, ids, wanted.state, by, retention, own)
 
     await _check_deliberate(session, action, wanted)
@@ -111,6 +122,8 @@ def _was_locked(row: Any, wanted_state: str | None) -> bool:
 
 
 def _why_not(row: Any, wanted_state: str | None) -> str:
+    if row["refused"]:
+        return "it has acted on its failure, so it needs anyway or afresh"
     if row["taken"]:
         return "another job has taken its key"
     if _was_locked(row, wanted_state):

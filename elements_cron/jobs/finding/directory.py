@@ -127,13 +127,30 @@ class Jobs:
 
     @must_be_awaited
     async def retry(
-        self, job_id: int, *, turn: int | None = None, by: str | None = None, connection: object = None
+        self,
+        job_id: int,
+        *,
+        turn: int | None = None,
+        anyway: bool = False,
+        afresh: bool = False,
+        by: str | None = None,
+        connection: object = None,
     ) -> None:
-        """Gives a failed or cancelled job, or a failed turn, a fresh set of attempts. Finished steps stay finished."""
+        """Gives a failed or cancelled job, or a failed turn, a fresh set of attempts. Finished steps stay finished.
+
+        It is refused if the job has since acted on its failure. `anyway` forgets that, and `afresh` forgets everything.
+        """
         session = self._session(connection)
         if turn is not None and (type(turn) is not int or not 0 < turn < 2**31):
             raise ValueError(f"turn= is {turn!r:.80}. Pass the number of a failed turn, or leave it out for the last.")
-        holder = await controls.retry(session, (await existing_job(session, job_id)).id, turn, self._who(by))
+        way, job = bulk.way_of(anyway, afresh), await existing_job(session, job_id)
+        holder, refusal = await controls.retry(session, job.id, turn, self._who(by), way)
+        if refusal:
+            raise ValueError(
+                f"Job {job_id} is not retried, because {refusal}. With anyway=True (--anyway) it forgets what it has "
+                "done since the failure, and goes on from there. With afresh=True (--afresh) it starts over, with a "
+                "new idempotency key."
+            )
         if holder == job_id:
             return
         job = await existing_job(session, job_id)
@@ -149,12 +166,14 @@ class Jobs:
         self,
         name: "str | type[JobModel] | None" = None,
         *,
+        anyway: bool = False,
+        afresh: bool = False,
         by: str | None = None,
         connection: object = None,
         **filters: Unpack[Filters],
     ) -> bulk.BulkOutcome:
         """Retries every job that `list` would find, and says how many it had to skip, and why."""
-        return await self._act("retry", name, by, connection, filters)
+        return await self._act("retry", name, by, connection, filters, bulk.way_of(anyway, afresh))
 
     @must_be_awaited
     async def cancel_all(
@@ -184,11 +203,17 @@ class Jobs:
         return await controls.resume(session, await _known_name(session, name))
 
     async def _act(
-        self, action: bulk.Action, name: object, by: str | None, connection: object, filters: Filters
+        self,
+        action: bulk.Action,
+        name: object,
+        by: str | None,
+        connection: object,
+        filters: Filters,
+        way: controls.Way = None,
     ) -> bulk.BulkOutcome:
         session = self._session(connection)
         wanted = await read_filter(session, name, **filters)
-        return await bulk.act(session, action, wanted, self._who(by), self._retention())
+        return await bulk.act(session, action, wanted, self._who(by), self._retention(), way)
 
     def _who(self, by: str | None) -> str:
         return checked("by=", by) if by else f"code on {socket.gethostname()}:{os.getpid()}"
@@ -250,6 +275,8 @@ def _why_not_retried(job: JobRecord, turn: int | None) -> str:
     if job.phase == Phase.BETWEEN_TURNS:
         which = "its last turn" if turn is None else f"turn {turn}"
         return f"Job {job.id} is waiting for its next turn, and has no record that {which} failed."
+    if job.phase == Phase.HELD and job.reason and job.reason.startswith("A newer release"):
+        return f"Job {job.id} waits for a worker with a newer class. To run it without, pass anyway=True (--anyway)."
     if turn is not None:
         return f"Job {job.id} is {job.state}. An earlier turn can be retried only while the job is between turns."
     return f"Job {job.id} is {job.state}. Only a failed or cancelled job, or a failed turn, can be retried."

@@ -1,7 +1,6 @@
 """Waiting for a job to finish, and restoring what it returned."""
 
 import asyncio
-import json
 import time
 from typing import Any
 
@@ -9,6 +8,7 @@ from elements_cron.errors import NotFound
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.errors import JobFailed
 from elements_cron.jobs.serializing import ResultCodec
+from elements_cron.jobs.serializing.results import load_untyped
 from elements_cron.runtime.clock import Alarm
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.connections.link import Link
@@ -19,13 +19,13 @@ _LOCKED_PAUSE = 0.05
 
 
 def restored(result: Result) -> Any:
-    """By the annotation of `run`, or as plain JSON values where the class is not imported."""
+    """By the annotation of `run`, or as if it had none where the class is not imported."""
     if result.text is None:
         why = result.unsaved or "release 0.1.0 ran it, and saved no results."
         raise ValueError(f"Job {result.id} ({result.name}) succeeded, but its result was not saved: {why}")
     job_class = JOB_CLASSES.get(result.name)
     if job_class is None or result.text == "null":
-        return json.loads(result.text)
+        return load_untyped(result.text)
     try:
         return ResultCodec(job_class.run, job_class).load(result.text)
     except ValueError as error:

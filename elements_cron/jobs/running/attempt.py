@@ -1,18 +1,25 @@
 """One attempt at a claimed job: calling `run`, and what it leaves behind."""
 
-import asyncio
+import json
 import logging
-from collections.abc import Awaitable, Callable
-from functools import cached_property
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any
 
+from elements_cron.jobs.declaring.handlers import HANDLER
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.errors import ChildFailed, JobFailed, Suspension
+from elements_cron.jobs.errors import JobFailed, Mismatch, NewerJob
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.context import JobContext
-from elements_cron.jobs.running.journal import SWALLOWED, Journal
+from elements_cron.jobs.running.journal import Journal
+from elements_cron.jobs.running.passes import run_through
 from elements_cron.jobs.running.progress import Progress
 from elements_cron.jobs.running.triggers import Triggers
-from elements_cron.jobs.serializing import ResultCodec, load_fields
+from elements_cron.jobs.running.waits import opening_signal
+from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
+from elements_cron.jobs.serializing.fields import given_among
+from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.signals import Signal
 from elements_cron.jobs.timer import Wake, fired_for
 from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
@@ -20,15 +27,13 @@ from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import Findings
+from elements_cron.store.jobs.journal import begin_trial
 from elements_cron.store.text import storable
 
 log = logging.getLogger("elements_cron")
 
-_NEW_VERSION = "If a newer release wrote them, raise the class's version=, so that older workers leave its jobs alone."
-_CHILDREN_STAY_FAILED = (
-    "Retrying it will not retry its failed children, because the work that it did after gathering them would be done "
-    "twice. Schedule those children anew."
-)
+_MOST_NAMED = 10
+_UNREACHED = "its journal has entries that this class does not reach"
 
 
 class Attempt:
@@ -37,10 +42,9 @@ class Attempt:
         self.findings: Findings = {}
         self.journal = Journal(claim)
         self.progress = Progress(claim)
-        self.blames: int | None = None  # The position of the gather that made it fail.
         self.lingers = False  # Its thread outlasts the shutdown.
         self.duration_ms: int | None = None
-        self._class = job_class
+        self.job_class = job_class
         self._signal: Signal | None = None
         self._context: JobContext | None = None
 
@@ -56,17 +60,17 @@ class Attempt:
 
     @cached_property
     def wake(self) -> Wake | None:
-        job = self.claim.job
-        if "timer" not in (wake := job.history.wake or {}):
+        claim, job = self.claim, self.claim.job
+        if "timer" not in (wake := (claim.failure["wake"] if claim.failure else job.history.wake) or {}):
             return None
         instant, name = fired_for(wake), wake.get("name")
-        subject = f"job {job.id} {job.name}" + (f"\n{name}" if name else "")
-        key = self.claim.execution.runtime.idempotency_key(subject, instant)
+        subject = "\n".join(filter(None, (f"job {job.id} {job.name}", name, claim.retried_afresh)))
+        key = claim.execution.runtime.idempotency_key(subject, instant)
         return Wake(wake["timer"]["reason"], instant, wake["number"], key, name)
 
     async def run(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
         claim, job, execution = self.claim, self.claim.job, self.claim.execution
-        running = workload.execute(execution, claim.hold, lambda: self._call(on_start), claim.options.timeout)
+        running = workload.execute(execution, claim.hold, lambda: self.call(on_start), claim.options.timeout)
         if (telemetry := execution.runtime.telemetry).in_use:
             subject = Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace)
             ending = await telemetry.around(subject, running)
@@ -81,29 +85,42 @@ class Attempt:
             await execution.outlast_threads()
         if progress := self.progress.close():
             self.findings["progress"] = progress
-        if ending.exception and (failure := _child_failure(ending.exception)):
-            self._blame(failure)
         return ending
 
-    async def _call(self, on_start: Callable[[Claim], None]) -> None:
-        claim, job = self.claim, self.claim.job
-        fields = job.fields or await claim.fenced(lambda session: attempts.fields(session, job.id))
-        instance = self._load(fields)
-        if "signal" in (job.history.wake or ()):
-            self._signal = await self.journal.opening_signal()
+    async def call(self, on_start: Callable[[Claim], None]) -> None:
+        claim, job, journal = self.claim, self.claim.job, self.journal
+        if claim.is_suspect and not claim.rehearsal:
+            await claim.fenced(lambda session: begin_trial(session, claim.fence))
+        if job.fields is None:
+            fields = StoredFields(*await claim.fenced(lambda session: attempts.fields(session, job.id)))
+        else:
+            fields = StoredFields(job.fields, job.hints)
+        if fields.hints and job.name.endswith(HANDLER):
+            claim.failure = json.loads(fields.hints).get("failure")
+        instance = await self._load(fields)
+        if is_replay := journal.length > 0:
+            await journal.load()
+            if "signal" in (job.history.wake or ()):
+                self._signal = await opening_signal(journal)
+            if claim.execution.runtime.reorders_sets:
+                reorder_sets(instance)
+        if claim.rehearsal and not journal.replay.unread:
+            return
         try:
-            result = await self._run(instance, fields, on_start)
-        except BaseException as error:
-            if (verdict := self.journal.verdict) and _outranks(verdict, error):
-                raise verdict from verdict.__cause__
+            result = await run_through(journal, partial(self._run, instance, fields, on_start))
+        except Mismatch:
+            await self._leave_if_newer(_UNREACHED, journal.replay.unread)
             raise
-        if verdict := self.journal.verdict:
-            raise JobFailed(SWALLOWED) if isinstance(verdict, Suspension) else verdict
-        if job.history.journal_length and (unread := await self.journal.unread()):
-            self._warn(f"It returned without reaching saved entries of its journal: {unread}. {_NEW_VERSION}")
+        if is_replay and (unread := journal.replay.unread):
+            await self._leave_if_newer(_UNREACHED, unread)
+            words = ", ".join(f"{entry.kind}({entry.name})" for entry in islice(unread.values(), _MOST_NAMED))
+            more = f" and {len(unread) - _MOST_NAMED:,} more" * (len(unread) > _MOST_NAMED)
+            self._warn(f"It returned without reaching saved entries of its journal: {words}{more}.")
         self._keep_result(instance, result)
 
-    def _run(self, instance: JobModel, fields: str, on_start: Callable[[Claim], None]) -> Awaitable[object]:
+    def _run(self, instance: Any, fields: StoredFields, on_start: Callable[[Claim], None]) -> Awaitable[object]:
+        if failure := self.claim.failure:
+            return self.claim.execution.call(partial(instance.on_failure, failure["error"]))
         if not self.claim.options.process:
             on_start(self.claim)
             return self.claim.execution.call(instance.run)
@@ -111,29 +128,35 @@ class Attempt:
 
         return run_in_child(instance, fields, self.claim.execution, lambda: on_start(self.claim))
 
-    def _load(self, fields: str) -> JobModel:
+    async def _load(self, fields: StoredFields) -> JobModel:
         dropped: list[str] = []
         try:
-            instance = load_fields(self._class, fields, dropped)
+            instance = load_fields(self.job_class, fields, dropped)
         except ValueError as error:
+            await self._leave_if_newer("its fields do not fit this class")
             raise JobFailed(f"The stored fields no longer fit the class. Mend it, then retry.\n{error}") from None
         if dropped:
-            self._warn(f"It ran without stored fields that this class lacks: {', '.join(dropped):.500}. {_NEW_VERSION}")
+            if given := given_among(fields, dropped):
+                await self._leave_if_newer(f"this class lacks the field {', '.join(given):.500}")
+            self._warn(f"It ran without stored fields that this class lacks: {', '.join(dropped):.500}.")
         object.__setattr__(instance, "_attempt", self)
         return instance
 
+    async def _leave_if_newer(self, loss: str, unread: Iterable[int] | None = None) -> None:
+        claim, positions = self.claim, None if unread is None else list(unread)
+        if claim.rehearsal or claim.job.history.waives("older class"):
+            return
+        if await claim.fenced(lambda session: attempts.is_newer(session, claim.shape, claim.job.id, positions)):
+            raise NewerJob(f"A newer release of {claim.job.name} wrote it, and {loss}")
+
     def _keep_result(self, instance: JobModel, result: object) -> None:
         try:
-            self.findings["result"] = "null" if result is None else ResultCodec(instance.run).dump(result)
+            self.findings["result"] = (
+                "null" if result is None or self.claim.failure else ResultCodec(instance.run).dump(result)
+            )
         except Exception as error:  # The work is done, whatever a serializer thinks of what it returned.
             self.findings["unsaved"] = storable(str(error))
             self._warn(f"Its result was not saved: {error}")
-
-    def _blame(self, failure: ChildFailed) -> None:
-        if (gather := self.journal.gather_to_retry()) and failure.job_id in gather.children:
-            self.blames = gather.position
-        else:
-            self._warn(_CHILDREN_STAY_FAILED)
 
     def _warn(self, message: str) -> None:
         log.warning("Job %r (id %d): %s", self.claim.job.name, self.claim.job.id, message)
@@ -147,19 +170,3 @@ class Attempt:
             self.claim.job.name,
             self.claim.job.id,
         )
-
-
-def _child_failure(error: BaseException | None) -> ChildFailed | None:
-    """The job may have answered a child's failure with an error of its own."""
-    while error and not isinstance(error, ChildFailed | Suspension):
-        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__context__
-    return error if isinstance(error, ChildFailed) else None
-
-
-def _outranks(verdict: BaseException, error: BaseException) -> bool:
-    """Whether the journal's verdict, rather than what `run` raised, says how the attempt ended."""
-    grouped = isinstance(error, BaseExceptionGroup)
-    if isinstance(verdict, Suspension):  # A task group wraps it. An error in a `finally` block outranks it.
-        return isinstance(error, BaseExceptionGroup) and error.split(Suspension)[1] is None
-    # A step's failure outranks what it led to, unless a task group cancelled the step because of another error.
-    return verdict is not error and not (grouped and isinstance(verdict.__cause__, asyncio.CancelledError))

@@ -13,17 +13,22 @@ from elements_cron.jobs.enqueueing import new_job
 from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.journal import FailedGather, Journal
+from elements_cron.jobs.running.journal import Journal, Raised
+from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
 from elements_cron.store.jobs import journal as stored
 from elements_cron.store.jobs import results
 from elements_cron.store.jobs.controls import NewJob
-from elements_cron.store.jobs.journal import Entry
+from elements_cron.store.jobs.journal import Content, Entry
 from elements_cron.store.jobs.results import Result
 
 MOST_CHILDREN = 100_000
 _MOST_BYTES = 200_000_000
 _MOST_RESULT_BYTES = 100_000_000
 _BETWEEN_PAUSES = 500
+_OTHER_CHILDREN = (
+    "and gather() is now given other children. Work out the list in a step, so that it is the same each time that "
+    "run() starts again."
+)
 
 
 async def gather(
@@ -31,17 +36,27 @@ async def gather(
 ) -> list[Any]:
     with bad_input("gather"):
         given = _listed(jobs)
-    entry = await journal.next("gather", None, "context.gather")
-    cursor = journal.cursor
-    if entry is None or entry.is_open:
+    journal.begin_call("context.gather")
+    named = [(getattr(job, "__job_options__", JobModel.__job_options__).name, job) for job in given]
+    digest, ranks = await digest_of_many(named)
+    if entry := journal.replay.find("gather", "", digest):
+        journal.take(entry)
+    else:
+        await journal.refuse_unread("gather()", _OTHER_CHILDREN)
+    if entry is None or entry.status == "waiting":
+        journal.end_rehearsal()
         with bad_input("gather"):
             _refuse_deadlock(parent, given)
             children = [] if entry else await _serialized(given, claim.execution.runtime.settings.retention)
+        cursor = journal.cursor(entry.position if entry else journal.new_position())
+        call: Content = {"digest": digest, "lineage": ranks}
         trace = claim.execution.runtime.telemetry.traceparent()
-        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, cursor, children, trace))
-    if entry.is_open:
-        journal.suspend(entry, f"{len(given):,} {'child' if len(given) == 1 else 'children'}", affinity=False)
-    summary = json.loads(entry.result or "")
+        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, cursor, children, call, trace))
+        if entry.status == "waiting":
+            reason = f"{len(given):,} {'child' if len(given) == 1 else 'children'}"
+            await journal.suspend(entry.until, reason, affinity=False)
+        journal.has_advanced = True
+    summary = json.loads(await journal.result_of(entry) or "")
     if summary["bytes"] > _MOST_RESULT_BYTES:
         journal.fail(
             f"gather(): the children's results take {summary['bytes'] / 1e6:,.0f} MB, and the limit is "
@@ -61,12 +76,14 @@ async def gather(
             f"gather() is given {len(given):,} jobs now, and {len(values):,} of its children are stored. "
             "Work out the list in a step, so that it is the same each time that run() starts again."
         )
-    if failures:
-        children_to_retry = {failure.job_id for failure in failures if failure.job_id}
-        journal.failed_gather = FailedGather(cursor.position, children_to_retry, raised=not return_exceptions)
     if failures and not return_exceptions:
-        raise ChildFailed(f"{len(failures):,} of {len(values):,} children failed. {failures[0]}", failures[0].job_id)
-    return values
+        summed_up = f"{len(failures):,} of {len(values):,} children failed. {failures[0]}"
+        failures = [ChildFailed(summed_up, failures[0].job_id)]
+    if failed:
+        journal.raised |= {id(failure): Raised(failure, entry) for failure in failures}
+    if failures and not return_exceptions:
+        raise failures[0]
+    return rearranged(values, entry.lineage, ranks)
 
 
 async def _results(claim: Claim, entry: Entry, first_page: list[list[Any]]) -> AsyncIterator[Result]:

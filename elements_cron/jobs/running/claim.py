@@ -9,6 +9,7 @@ from typing import TypeVar
 import asyncpg
 
 from elements_cron.errors import Unavailable
+from elements_cron.jobs.declaring.handlers import Failure
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.ending import LEASE_LOST
@@ -31,16 +32,34 @@ def longer_pause(last: float) -> float:
 
 @dataclass(slots=True)
 class Claim:
+    """In a `rehearsal` the job is not ours, and nothing is written. `failure` is set for a call of `on_failure`."""
+
     job: ClaimedJob
     options: JobOptions
     hold: Hold
     claimed_at: datetime
     execution: Execution
     notes: Batcher[Note, Receipt]
+    shape: str
+    rehearsal: bool = False
+    failure: Failure | None = None
 
     @property
     def fence(self) -> Fence:
         return Fence(self.job.id, self.hold.lease.token)
+
+    @property
+    def is_suspect(self) -> bool:
+        return (standing := self.job.history.standing) is not None and standing["suspect"]
+
+    @property
+    def restart(self) -> object:
+        """What marks the last fresh start, in idempotency keys."""
+        return self.retried_afresh or self.job.restart
+
+    @property
+    def retried_afresh(self) -> str | None:
+        return (self.job.history.standing or {}).get("restart")
 
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
         """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""

@@ -20,7 +20,6 @@ from elements_cron.jobs.timer import TimerRecord, fired_for, instant
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.runtime import State
 from elements_cron.store.jobs import records
-from elements_cron.store.jobs.journal import Entry
 from elements_cron.store.jobs.records import Memory
 
 T = TypeVar("T")
@@ -38,7 +37,7 @@ class JobContext:
         progress: Progress,
         signal: Signal | None,
     ) -> None:
-        self.id = claim.job.id
+        self.id = claim.failure["id"] if claim.failure else claim.job.id
         self.attempt = claim.job.attempts
         self.version = claim.job.history.version or claim.job.version
         self.state: State = claim.execution.runtime.state
@@ -64,7 +63,7 @@ class JobContext:
             cause = f"signal {wake['signal']} {instant(wake['at']).isoformat()}"
         else:
             cause = "start"
-        subject = f"turn of job {job.id} {job.name}\n{job.restart}\n{cause}"
+        subject = f"turn of job {job.id} {job.name}\n{self._claim.restart}\n{cause}"
         return self._claim.execution.runtime.idempotency_key(subject, job.created_at)
 
     @property
@@ -118,16 +117,18 @@ class JobContext:
     @must_be_awaited
     async def remember(self, data: object) -> None:
         """Adds a JSON value to the job's memory: once, however often `run` starts again."""
+        if self._claim.failure:
+            self._journal.fail("on_failure can't add to the job's memory. Keep it in a table of yours, in a step.")
         if not await self._journal.next("memory", "", "context.remember"):
             try:
                 text = dump_data("The data", data)
             except ValueError as error:
                 self._journal.fail(f"remember(): {error}")
-            await self._journal.append(Entry("memory", "", text))
+            await self._journal.save(self._journal.new_position(), "memory", "", {"result": text})
 
     async def recall(self, turns: int | None = None) -> list[Memory]:
         """What earlier turns remembered, oldest first: all of them, or the last so many that remembered anything."""
         with bad_input("recall"):
             checked_turns(turns)
-        job = self._claim.job
-        return await self._claim.fenced(lambda session: records.memories(session, job.id, turns=turns, before=job.turn))
+        before = None if self._claim.failure else self._claim.job.turn
+        return await self._claim.fenced(lambda session: records.memories(session, self.id, turns=turns, before=before))

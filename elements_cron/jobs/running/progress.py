@@ -27,7 +27,8 @@ class Progress:
         self._claim = claim
         self._latest: Reading | None = None
         self._overdue = False
-        self._changed = self._writing = self._over = False
+        self._changed = self._writing = False
+        self._over = claim.rehearsal
         self._yield_at = 0.0
 
     def report(self, done: float, total: float | None, note: object) -> None:

@@ -36,7 +36,8 @@ class Triggers:
 
     async def arm(self, name: str | None, spec: Spec | None) -> None:
         """With no `spec`, ends the timer."""
-        _refuse_transaction()
+        if not self._may_change():
+            return
         if name is not None:
             with bad_input("cron"):
                 checked("A timer's name", name)
@@ -48,7 +49,8 @@ class Triggers:
                 claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted))
 
     async def listen(self, names: list[str] | None) -> None:
-        _refuse_transaction()
+        if not self._may_change():
+            return
         async with self._changing:
             claim = self._claim
             if names != claim.job.history.listens:
@@ -62,7 +64,11 @@ class Triggers:
         spent = sorted((timer.armed_at, other) for other, timer in others.items() if other and timer.due == NEVER)
         return [other for _, other in spent[:-MOST_TIMERS]]
 
-
-def _refuse_transaction() -> None:
-    if scope.current().transaction:
-        raise JobFailed("A timer is saved at once, so it can't be changed inside transaction(). Move it out.")
+    def _may_change(self) -> bool:
+        if self._claim.rehearsal:
+            return False
+        if self._claim.failure:
+            raise JobFailed("on_failure can't change the job's timers. To end the job, call cron.jobs.cancel(id).")
+        if scope.current().transaction:
+            raise JobFailed("A timer is saved at once, so it can't be changed inside transaction(). Move it out.")
+        return True

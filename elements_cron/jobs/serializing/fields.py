@@ -1,29 +1,47 @@
-"""A job's fields, which are stored as jsonb."""
+"""A job's fields, which are stored as jsonb. Their hints say what that loses, and which fields were not given."""
 
+import json
 from contextlib import suppress
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from elements_cron.jobs.declaring.spelling import SPELLING, is_filled_in, spelling_of
 from elements_cron.jobs.serializing.comparing import attributes_of, change, equal
+from elements_cron.jobs.serializing.hints import (
+    in_key_order,
+    key_orders,
+    lost_private_attribute,
+    names_never_given,
+    with_zones,
+    zones_in,
+)
 from elements_cron.jobs.serializing.json_text import for_jsonb, in_jsonb_order
 from elements_cron.jobs.serializing.reading import read
 
 M = TypeVar("M", bound=BaseModel)
 
 
-def dump_fields(job: BaseModel) -> str:
+class StoredFields(NamedTuple):
+    text: str
+    hints: str | None = None
+
+
+def dump_fields(job: BaseModel) -> StoredFields:
     """Refuses, by name, a field that the worker would not get back as it is."""
     name = type(job).__name__
     try:
         text = for_jsonb(_with_spelling(type(job), _as_json(job)))
     except ValueError as error:
         raise ValueError(_blame(job, error)) from None
+    is_flat = text.count("{") == 1
+    stored = StoredFields(text, _hints(job, text, is_flat))
+    # Only the order of a nested object's keys can matter.
+    restore = partial(load_fields, type(job), stored if is_flat else stored._replace(text=in_jsonb_order(text)))
     try:
-        # Only the order of a nested object's keys can matter.
-        restored = load_fields(type(job), in_jsonb_order(text) if text.count("{") > 1 else text)
+        restored = restore()
     except ValueError as error:
         raise ValueError(f"The fields of {name} don't survive JSON. Use types that do, like ids.\n{error}") from None
     back = attributes_of(restored) or {}
@@ -34,22 +52,46 @@ def dump_fields(job: BaseModel) -> str:
                 "type that JSON can carry, and the models of a union a Literal field that tells them apart. "
                 "For a secret, pass its id and look it up in run()."
             )
-    return text
+    may_have_private = not is_flat or job.__pydantic_private__ or len(vars(job)) > len(job.__pydantic_fields__)
+    if may_have_private and (private := lost_private_attribute(job, restore, undeclared=True)):
+        raise ValueError(
+            f"{private} has been set, and a private attribute is not stored, so the job would run without it. "
+            "Make it a field, by taking the underscore off its name."
+        )
+    return stored
 
 
-def load_fields(job_class: type[M], text: str, dropped: list[str] | None = None) -> M:
-    """A field that a newer release added must not fail the job on an older worker. Its name is added to `dropped`."""
+def load_fields(job_class: type[M], stored: StoredFields, dropped: list[str] | None = None) -> M:
+    """A field that the class lacks is left out, and its path is added to `dropped`."""
+    hints = json.loads(stored.hints) if stored.hints else {}
+    text = _without_spelling(in_key_order(stored.text, hints["order"]) if "order" in hints else stored.text)
     keeps_extras = job_class.model_config.get("extra") == "allow"
-    job, unknown = read(job_class.model_validate_json, _without_spelling(text), "allow" if keeps_extras else "ignore")
+    job, unknown = read(job_class.model_validate_json, text, "allow" if keeps_extras else "ignore")
     if unknown and dropped is not None and not keeps_extras:
-        dropped += [str(path[0]) for path in unknown if len(path) == 1]
-    return job
+        dropped += dict.fromkeys(".".join(part for part in path if isinstance(part, str)) for path in unknown)
+    return with_zones(job, hints["zones"]) if "zones" in hints else job
 
 
-def dropped_fields(job_class: type[BaseModel], text: str) -> list[str]:
+def dropped_fields(job_class: type[BaseModel], stored: StoredFields) -> list[str]:
     dropped: list[str] = []
-    load_fields(job_class, text, dropped)
+    load_fields(job_class, stored, dropped)
     return dropped
+
+
+def given_among(stored: StoredFields, paths: list[str]) -> list[str]:
+    """Those that had not merely been left at their default."""
+    defaulted = json.loads(stored.hints or "{}").get("defaulted", ())
+    return [path for path in paths if path.rpartition(".")[2] not in defaulted]
+
+
+def _hints(job: BaseModel, text: str, is_flat: bool) -> str | None:
+    all_given = is_flat and len(job.model_fields_set) == len(job.__pydantic_fields__)
+    hints = {
+        "zones": zones_in(job, text),
+        "order": None if is_flat else key_orders(job, text),
+        "defaulted": None if all_given else names_never_given(job),
+    }
+    return json.dumps({name: hint for name, hint in hints.items() if hint}) if any(hints.values()) else None
 
 
 def _as_json(job: BaseModel, only: set[str] | None = None) -> str:

@@ -1,16 +1,19 @@
-"""What a step or a job returns."""
+"""What a step or a job returns: a line of JSON, and a second line of hints if JSON would lose something."""
 
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pydantic import PydanticUserError
 
 from elements_cron.jobs.serializing.comparing import change
+from elements_cron.jobs.serializing.hints import lost_private_attribute, with_zones, zones_in
 from elements_cron.jobs.serializing.json_text import check
 from elements_cron.jobs.serializing.reading import read
 from elements_cron.jobs.serializing.return_types import UNTYPED, adapter_for
+from elements_cron.jobs.serializing.tagging import HOLDS_A_SECRET, is_plain_json, tagged, untagged
 
 _MASK = '"**********"'
 
@@ -22,7 +25,7 @@ class Dumped(NamedTuple):
 
 
 class ResultCodec:
-    """Restores a result by the function's return annotation, or with none as plain JSON values.
+    """Restores a result by the function's return annotation, or with none as it was, but a model as a dict.
 
     Raises `ValueError` where it can't. `owner` is the class that fills in the type variables of an unbound method.
     """
@@ -43,19 +46,24 @@ class ResultCodec:
             return result.outcome
         if self._mock is not None and _is_mock(result):
             return "null"
+        if self._adapter is UNTYPED:
+            return _dump_untyped(result)
         raw = self._adapter.dump_json((result,), round_trip=True, by_alias=False, warnings=False)
         text = check(raw[1:-1].decode())
-        if self._adapter is UNTYPED and _MASK not in text:
-            return text
+        if zones := zones_in(result, text):
+            text += "\n" + json.dumps({"zones": zones})
         back = self._read(text)
         # As a field's value is, a result is first converted to its declared type, such as 0 to 0.0 by `-> float`.
         if change(result, back) and (found := change(self._as_declared(result), back)):
             if _MASK in text:
-                raise ValueError("it holds a secret, which JSON would turn into asterisks. Read secrets outside steps.")
+                raise ValueError(HOLDS_A_SECRET)
             raise ValueError(
                 f"it would not come back as it is: {found}. Give the function an exact return annotation, and the "
-                "models of a union a Literal field that tells them apart. With no annotation you get plain JSON values."
+                "models of a union a Literal field that tells them apart. Or take the annotation away."
             )
+        # Clients note things like a request's id on their models without declaring them, and that may go.
+        if "{" in text and (private := lost_private_attribute(result, lambda: self._read(text), undeclared=False)):
+            raise ValueError(f"{private} has been set, and a private attribute is not stored. Make it a field.")
         return text
 
     def load(self, text: str) -> Any:
@@ -65,10 +73,29 @@ class ResultCodec:
         return self._read(text)
 
     def _read(self, text: str) -> Any:
-        return read(self._adapter.validate_json, f"[{text}]", None)[0][0]
+        plain, _, rest = text.partition("\n")
+        hints = json.loads(rest) if rest else {}
+        if self._adapter is UNTYPED and "exact" in hints:
+            return untagged(hints["exact"])
+        return with_zones(read(self._adapter.validate_json, f"[{plain}]", None)[0][0], hints.get("zones"))
 
     def _as_declared(self, result: object) -> object:
         return self._adapter.validate_python((result,), by_name=True, by_alias=False)[0]
+
+
+def load_untyped(text: str) -> Any:
+    return ResultCodec(lambda: None).load(text)
+
+
+def _dump_untyped(result: object) -> str:
+    if is_plain_json(result):
+        return check(UNTYPED.dump_json((result,))[1:-1].decode())
+    try:
+        exact = tagged(result)
+        raw = UNTYPED.dump_json((untagged(exact),), warnings=False)
+    except (TypeError, RecursionError) as error:
+        raise ValueError(f"{error}. Return plain data, or give the function a return annotation.") from None
+    return f"{check(raw[1:-1].decode())}\n{json.dumps({'exact': exact})}"
 
 
 def _is_mock(value: object) -> bool:

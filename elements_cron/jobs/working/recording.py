@@ -3,11 +3,15 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import cast
 
+from elements_cron.jobs.declaring.handlers import HANDLER, has_handler
+from elements_cron.jobs.errors import StepMustRetry
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import longer_pause
-from elements_cron.jobs.working.settling import settle
+from elements_cron.jobs.running.passes import causes_of
+from elements_cron.jobs.working.settling import Circumstances, settle
 from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.ending import Ending
 from elements_cron.runtime.runs.finished import FinishedRun
@@ -21,6 +25,7 @@ log = logging.getLogger("elements_cron")
 
 # The keys of an outcome whose values come from the job's own code.
 _TEXTS = ("result", "unsaved", "warning", "progress", "reason", "error")
+_SUCCESS = Circumstances()
 
 
 @dataclass(slots=True)
@@ -31,19 +36,20 @@ class Recording:
     outcomes: "Batcher[Recording, None]"
     attempt: Attempt
     ending: Ending
+    put_off: timedelta | None = None
     outcome: Outcome = field(init=False)
     pause: float = 0.0
     refusal: Exception | None = None
 
     def send(self) -> None:
         attempt, claim, retention = self.attempt, self.attempt.claim, self.worker.runtime.settings.retention
-        outcome = settle(claim.job, claim.hold.lease.text, self.ending, claim.options, retention, self.worker.id_text)
+        known = _SUCCESS if self.ending.status == "succeeded" else self._circumstances()
+        outcome = settle(
+            claim.job, claim.hold.lease.text, self.ending, claim.options, retention, self.worker.id_text, known
+        )
         outcome.update(attempt.findings)  # type: ignore[typeddict-item]
         if attempt.lingers:
             outcome.update({"move": Move.LINGER, "details": {}})
-        # Until the job gives up, the next attempt must replay the gather with the same failed children.
-        if attempt.blames is not None and outcome.get("details", {}).get("gave_up"):
-            outcome["details"]["blames"] = attempt.blames
         self.outcome = _bare(outcome, self.refusal) if self.refusal else outcome
         self.outcomes.add(self, len(outcome.get("result", "")) + len(outcome.get("error") or ""))
         self.worker.alarm.ring()
@@ -72,6 +78,15 @@ class Recording:
             self.refusal = error
             self.send()
 
+    def _circumstances(self) -> Circumstances:
+        attempt, claim, journal, error = self.attempt, self.attempt.claim, self.attempt.journal, self.ending.exception
+        retry = journal.verdict if isinstance(journal.verdict, StepMustRetry) else None
+        delay = retry.delay if retry and retry.error is error else self.put_off
+        causes, is_spent = causes_of(journal, error) if error else ([], False)
+        is_handled = has_handler(attempt.job_class) and not claim.job.name.endswith(HANDLER)
+        handler = claim.job.name + HANDLER if is_handled else None
+        return Circumstances(journal.has_advanced, delay, causes, is_spent, handler, claim.shape)
+
     async def _send_later(self) -> None:
         await asyncio.sleep(self.pause)
         self.send()
@@ -79,7 +94,7 @@ class Recording:
     def _announce(self) -> None:
         announcer, claim, details = self.worker.runtime.announcer, self.attempt.claim, self.outcome.get("details", {})
         status = details.get("failure", self.ending.status)
-        if status != "waiting" and announcer.wants(status):
+        if status != "waiting" and not self.put_off and announcer.wants(status):
             announcer.announce(
                 FinishedRun(
                     kind="job",

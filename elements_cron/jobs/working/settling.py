@@ -1,50 +1,115 @@
 """Which move follows an attempt. Pure, so that it can be worked out again after a conflict."""
 
-import random
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from elements_cron.jobs.declaring.options import JobOptions
-from elements_cron.jobs.errors import Suspension, is_final
+from elements_cron.jobs.errors import Mismatch, NewerJob, Suspension, is_final
 from elements_cron.jobs.timer import Timer, instant, timers_of
-from elements_cron.runtime.runs.ending import Ending
-from elements_cron.store.jobs.attempts import NO_HISTORY, ClaimedJob, Details, History, Outcome
+from elements_cron.runtime.runs.ending import LEASE_LOST, Ending
+from elements_cron.store.jobs.attempts import NO_HISTORY, ClaimedJob, Details, History, Outcome, Standing
 from elements_cron.store.jobs.phases import NEVER, Move
 from elements_cron.store.pruning import FAILURES_STAY_LONGER
 
-_LONGEST_BACKOFF = 3600.0
 _UNREADABLE = "This worker can't work out the timer's next wake-up. Update its elements_cron and tzdata, then retry."
 
 
-def backoff_seconds(first: timedelta, attempt: int) -> float:
-    base = first.total_seconds()
-    return min(base * 2.0 ** min(attempt - 1, 64), max(base, _LONGEST_BACKOFF)) * random.uniform(1, 1.25)
+class Circumstances(NamedTuple):
+    """What an attempt that has not succeeded knows besides its ending.
+
+    `delay` is a step's backoff, or how long a suspect is put off. `causes` are the saved failures that its error stands
+    for, and it `is_spent` if that error is one of them.
+    """
+
+    has_advanced: bool = False
+    delay: timedelta | None = None
+    causes: Sequence[int] = ()
+    is_spent: bool = False
+    handler: str | None = None
+    shape: str = ""
+
+
+_ORDINARY = Circumstances()
 
 
 def settle(
-    job: ClaimedJob, token: str, ending: Ending, options: JobOptions, retention: timedelta, worker_id: str
+    job: ClaimedJob,
+    token: str,
+    ending: Ending,
+    options: JobOptions,
+    retention: timedelta,
+    worker_id: str,
+    circumstances: Circumstances = _ORDINARY,
 ) -> Outcome:
     keep = (retention if options.retention is None else options.retention).total_seconds()
     outcome: Outcome = {"token": token, "revision": job.revision, "move": Move.SUCCEED, "keep": keep}
     if ending.status == "waiting" and isinstance(wait := ending.exception, Suspension):
         outcome.update({"move": Move.SLEEP, "run_at": wait.until.isoformat(), "reason": wait.reason})
         outcome["affinity"] = worker_id if wait.affinity else None
+    elif ending.status == "waiting" and isinstance(ending.exception, NewerJob):
+        outcome.update({"move": Move.LEAVE, "reason": str(ending.exception)})
+        standing: Standing = {**_cleared(job, circumstances), "obstacle": "older class"}
+        outcome["details"] = {"shape": circumstances.shape, "standing": standing}
     elif ending.status == "interrupted" and not ending.died:
         outcome["move"] = Move.HAND_BACK
+        if circumstances.delay:
+            outcome["delay"] = circumstances.delay.total_seconds()
     elif ending.status != "succeeded":
-        gave_up = job.attempts >= options.max_attempts or is_final(ending.exception)
-        outcome.update({"move": Move.FAIL if gave_up else Move.BACK_OFF, "keep": keep * FAILURES_STAY_LONGER})
-        outcome["details"] = {"failure": "lost" if ending.died else ending.status, "gave_up": gave_up}
-        outcome["error"] = ending.error
-        if not gave_up:
-            outcome["delay"] = backoff_seconds(options.backoff, job.attempts)
+        outcome.update({"keep": keep * FAILURES_STAY_LONGER, "error": ending.error})
+        _settle_failure(outcome, job, ending, options, circumstances)
     if job.history is not NO_HISTORY:
         details = outcome.setdefault("details", {})
+        if job.history.standing and outcome["move"] == Move.SLEEP:
+            details["standing"] = _cleared(job, circumstances)
         try:
             outcome["move"] = _carry_on(job.history, outcome["move"], details)
         except (ValueError, OverflowError) as error:  # A zone that this machine lacks must not stop the worker.
             details.update({"failure": "failed", "gave_up": True})
             outcome.update({"move": Move.FAIL, "error": f"{_UNREADABLE}\n{error}", "keep": keep * FAILURES_STAY_LONGER})
+    # A job that was replaced meanwhile starts afresh, and so has not failed.
+    if circumstances.handler and (details := outcome.get("details", {})).get("gave_up"):
+        details.setdefault("standing", _cleared(job, circumstances))
+        if outcome["move"] != Move.RESTART or details.get("ends_turn"):
+            details["handler"] = circumstances.handler
     return outcome
+
+
+def _cleared(job: ClaimedJob, circumstances: Circumstances) -> Standing:
+    """After an attempt that did not die, and without its own failure."""
+    earlier = 0 if circumstances.has_advanced else (job.history.standing or {}).get("failures", 0)
+    return {"failures": earlier, "suspect": False}
+
+
+def _settle_failure(
+    outcome: Outcome, job: ClaimedJob, ending: Ending, options: JobOptions, circumstances: Circumstances
+) -> None:
+    standing = _cleared(job, circumstances)
+    details: Details = {"failure": "lost" if ending.died else ending.status, "gave_up": False, "standing": standing}
+    outcome["details"], standing["suspect"] = details, ending.died
+    if ending.died and not _is_sole_suspect(job, ending):
+        outcome["move"] = Move.HAND_BACK
+    elif circumstances.delay is not None:
+        outcome.update({"move": Move.BACK_OFF, "delay": circumstances.delay.total_seconds()})
+    else:
+        standing["failures"] += 1
+        if standing["failures"] < options.max_attempts and not (circumstances.is_spent or is_final(ending.exception)):
+            delay = options.backoff.after(standing["failures"], ending.exception or RuntimeError(ending.error))
+            outcome.update({"move": Move.BACK_OFF, "delay": delay.total_seconds()})
+            return
+        outcome["move"], details["gave_up"] = Move.FAIL, True
+        if isinstance(ending.exception, Mismatch):
+            standing["obstacle"] = "mismatch"
+        elif circumstances.causes:
+            details["causes"] = list(circumstances.causes)
+
+
+def _is_sole_suspect(job: ClaimedJob, ending: Ending) -> bool:
+    """A worker that reports the loss of its own lease can't tell which job held it up, unless one was on trial."""
+    standing = job.history.standing or {}
+    if ending is LEASE_LOST:
+        return standing.get("suspect", False)
+    return standing.get("on_trial", False) or not standing.get("accompanied", False)
 
 
 def _carry_on(history: History, move: Move, details: Details) -> Move:

@@ -6,19 +6,24 @@ import time
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from elements_cron.jobs.declaring.generics import watch_for_generics
+from elements_cron.jobs.declaring.handlers import handler_options, has_handler
 from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
+from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.shapes import shape_of
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.working.bookmarks import Bookmarks
 from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.recording import Recording
+from elements_cron.jobs.working.suspects import Suspects
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
 from elements_cron.runtime.runs.batcher import Batcher
-from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold, Lease
 from elements_cron.runtime.runs.service import Service
@@ -36,6 +41,14 @@ _SMALLEST_BATCH = 25
 _LIMITS_TOPIC = " "
 
 
+class Runnable(NamedTuple):
+    """A class's `run`, or its `on_failure`, which has a name and options of its own."""
+
+    job_class: type[JobModel]
+    options: JobOptions
+    shape: str
+
+
 class Worker(Service):
     role = "worker"
     topic = "jobs"
@@ -43,7 +56,8 @@ class Worker(Service):
     def __init__(self, runtime: Runtime, concurrency: int = DEFAULT_CONCURRENCY, queues: Collection[str] = ()) -> None:
         super().__init__(runtime)
         self.pace = Pace(self)
-        self.classes: dict[str, type[JobModel]] = {}
+        self.classes: dict[str, Runnable] = {}
+        self._suspects = Suspects()
         self._concurrency = self._slots = concurrency
         self._batch = max(math.ceil(concurrency / 2), _SMALLEST_BATCH)
         self._queues = queues
@@ -95,11 +109,15 @@ class Worker(Service):
 
     async def _run(self, job: ClaimedJob, hold: Hold, now: datetime) -> None:
         try:
-            attempt = self._attempt(job, hold, now)
-            ending = await attempt.run(self.workload, self._report_start)
+            attempt, put_off = self._attempt(job, hold, now), None
+            if attempt.claim.is_suspect:
+                async with self._suspects.trial() as put_off:
+                    ending = SHUTDOWN if put_off else await attempt.run(self.workload, self._report_start)
+            else:
+                ending = await attempt.run(self.workload, self._report_start)
             if attempt.claim.options.limits and not attempt.lingers:
                 self._places.append({"id": job.id, "token": hold.lease.text, "ended": True})
-            Recording(self, self._outcomes, attempt, ending).send()
+            Recording(self, self._outcomes, attempt, ending, put_off).send()
         except BaseException:
             hold.release()
             raise
@@ -112,9 +130,12 @@ class Worker(Service):
         self._watching = self.workload.spawn(watching)
 
     async def join(self) -> None:
-        known = [] if self.stopping else [job_class.__job_options__ for job_class in self.classes.values()]
-        classes = [WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None) for o in known]
-        queues = sorted({options.queue for options in known})
+        known = [] if self.stopping else self.classes.values()
+        classes = [
+            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape)
+            for _, o, shape in known
+        ]
+        queues = sorted({each.options.queue for each in known})
         presence = processes.WorkerPresence(self.id, self.runtime.name, queues, self._concurrency, classes)
         self.runtime.keeper.worker_id = self.id
         await processes.register_worker(self.link, presence, self.runtime.settings.lease)
@@ -148,7 +169,7 @@ class Worker(Service):
         await pruning.prune_jobs(self.runtime.reports, self.runtime.settings.retention)
 
     def shortest_retention(self) -> timedelta:
-        own = (job_class.__job_options__.retention for job_class in self.classes.values())
+        own = (each.options.retention for each in self.classes.values())
         return min([super().shortest_retention(), *(retention for retention in own if retention is not None)])
 
     def stop_claiming(self) -> None:
@@ -166,14 +187,15 @@ class Worker(Service):
 
     def _learn_classes(self) -> bool:
         """True if they have changed."""
-        known = self.classes
-        self.classes = {
-            name: job_class
-            for name, job_class in JOB_CLASSES.items()
-            if self.runtime.settings.allows(name)
-            and (not self._queues or job_class.__job_options__.queue in self._queues)
-        }
-        self._limited = {name for name, job_class in self.classes.items() if job_class.__job_options__.limits}
+        known, settings, self.classes = self.classes, self.runtime.settings, {}
+        for name, job_class in JOB_CLASSES.items():
+            options = job_class.__job_options__
+            if settings.allows(name) and (not self._queues or options.queue in self._queues):
+                for each in (
+                    (options, handler_options(options, settings.retention)) if has_handler(job_class) else (options,)
+                ):
+                    self.classes[each.name] = Runnable(job_class, each, shape_of(job_class))
+        self._limited = {name for name, each in self.classes.items() if each.options.limits}
         self._bookmarks = Bookmarks(without=self._limited)
         return self.classes != known
 
@@ -215,10 +237,8 @@ class Worker(Service):
             return await self._send(lease, request._replace(wanted=0))  # The claim may be what it rejects.
 
     def _attempt(self, job: ClaimedJob, hold: Hold, now: datetime) -> Attempt:
-        job_class = self.classes[job.name]
-        return Attempt(
-            job_class, Claim(job, job_class.__job_options__, hold, now, Execution(self.runtime), self._notes)
-        )
+        job_class, options, shape = self.classes[job.name]
+        return Attempt(job_class, Claim(job, options, hold, now, Execution(self.runtime), self._notes, shape))
 
     def _report_start(self, claim: Claim) -> None:
         if claim.options.limits and any(limit.rate for limit in claim.options.limits):

@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+from elements_cron.runtime.containment.tasks import BRANCHES, note_branch
+
 _CONTAINED = ContextVar("elements_cron exits", default=False)
 
 
@@ -65,6 +67,8 @@ def _create_task(factory: Any, loop: asyncio.AbstractEventLoop, work: Any, **opt
         return factory(loop, work, **options)
     task = factory(loop, _contained(work), **options)
     task.add_done_callback(lambda _: work.close())  # If it was cancelled before it began, Python would warn.
+    if (branches := BRANCHES.get() if context is None else context.get(BRANCHES)) is not None:
+        note_branch(task, branches)
     return task
 
 

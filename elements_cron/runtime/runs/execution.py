@@ -1,15 +1,15 @@
 """One run of a task or one attempt at a job: its timeout, being stopped, and how it ended."""
 
 import asyncio
-import inspect
 import time
-from collections.abc import Callable, Collection, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NoReturn
 
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import SUCCEEDED, Ending, Unwinding, failure
+from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import describe_duration
 
@@ -24,8 +24,7 @@ class Execution:
         self.threads: Threads = set()
         self.task: asyncio.Task[Any] | None = None
         self._started = time.monotonic()
-        self._calls: list[Coroutine[Any, Any, Any]] = []
-        self._sweep_at = 64
+        self._calls = Calls()
         self._timeout: timedelta | None = None
         self._timer: asyncio.TimerHandle | None = None
 
@@ -52,24 +51,15 @@ class Execution:
             self.task = None
             if self._timer:
                 self._timer.cancel()
-            if self._calls:
-                self._close_unawaited()
+            if self._calls.made:
+                self._calls.close_unawaited()
 
     async def call(self, function: Callable[[], Any]) -> Any:
         """Calls the task's function or the job's `run`, and checks that it awaited what it called."""
         result = await invoke(function, self.threads)
-        if self._calls:
-            await self.refuse_unawaited()
+        if self._calls.made:
+            await self._calls.refuse_unawaited()
         return result
-
-    async def refuse_unawaited(self, besides: Collection[object] = ()) -> None:
-        if suspects := [each for each in self.unawaited() if each not in besides]:
-            await asyncio.sleep(0)  # One handed to create_task starts now.
-            for name in (each.__name__ for each in self.unawaited() if each in suspects):
-                sync = f", or {name}_sync(...) in a plain function" if name in ("sql", "schedule") else ""
-                raise RuntimeError(
-                    f"{name}(...) was never awaited, so it did nothing. Write `await {name}(...)`{sync}."
-                )
 
     @contextmanager
     def untimed(self) -> Iterator[None]:
@@ -99,18 +89,7 @@ class Execution:
 
     def note(self, coroutine: Coroutine[Any, Any, Any]) -> None:
         if self.task:
-            self._calls.append(coroutine)
-            if len(self._calls) > self._sweep_at:
-                self._calls = self.unawaited()
-                self._sweep_at = 2 * len(self._calls) + 64
-
-    def unawaited(self) -> list[Any]:
-        return [call for call in self._calls if inspect.getcoroutinestate(call) == inspect.CORO_CREATED]
-
-    def _close_unawaited(self) -> None:
-        for coroutine in self.unawaited():
-            coroutine.close()
-        self._calls = []
+            (STEP_CALLS.get() or self._calls).note(coroutine)
 
     def _start_timer(self) -> None:
         if self._timeout:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
 from elements_cron.store.jobs.phases import AFTER_MOVE, Move
@@ -16,6 +16,8 @@ from elements_cron.store.text import as_json
 
 # What one reply may carry, so that it beats its deadline on a slow line.
 MOST_BYTES = 2_000_000
+
+Obstacle = Literal["mismatch", "older class"]
 
 
 class StoredTimer(TypedDict):
@@ -29,6 +31,18 @@ class StoredTimer(TypedDict):
     tick: str | None
 
 
+class Standing(TypedDict, total=False):
+    """Of a row of `job_standings`."""
+
+    failures: int
+    accompanied: bool
+    suspect: bool
+    on_trial: bool
+    obstacle: Obstacle | None
+    waived: list[Obstacle]
+    restart: str | None
+
+
 class History(NamedTuple):
     """`wake` and `version` are those of the present turn, if it has a record. `replacement` lacks its fields."""
 
@@ -38,13 +52,17 @@ class History(NamedTuple):
     wake: dict[str, Any] | None = None
     version: int | None = None
     replacement: dict[str, Any] | None = None
+    standing: Standing | None = None
+
+    def waives(self, obstacle: Obstacle) -> bool:
+        return self.standing is not None and obstacle in self.standing["waived"]
 
 
 NO_HISTORY = History()
 
 
 class ClaimedJob(NamedTuple):
-    """`fields` is None if they were too large to come along."""
+    """`fields` is None if they and their `hints` were too large to come along."""
 
     id: int
     run_at: datetime
@@ -55,17 +73,21 @@ class ClaimedJob(NamedTuple):
     turn: int
     name: str
     fields: str | None
+    hints: str | None
     trace: str | None
     restart: UUID | None
     history: History
 
 
 class Details(TypedDict, total=False):
-    """What `jobs_complete_move` takes. `blames` is the position of the gather that made the attempt fail."""
+    """What `jobs_complete_move` takes. `causes` are the positions of the entries whose failure made it give up."""
 
     failure: str
     gave_up: bool
-    blames: int
+    standing: Standing
+    causes: list[int]
+    handler: str
+    shape: str
     ends_turn: bool
     timers: list[StoredTimer]
 
@@ -184,9 +206,16 @@ def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
     return groups
 
 
-async def fields(session: Session, job_id: int) -> str | None:
-    rows = await fetch(session, "select fields::text from {schema}.jobs where id = $job_id", job_id=job_id)
-    return rows[0][0] if rows else None
+async def fields(session: Session, job_id: int) -> tuple[str, str | None] | None:
+    """With their hints."""
+    query = "select fields::text, hints::text from {schema}.jobs where id = $job_id"
+    return next(map(tuple, await fetch(session, query, job_id=job_id)), None)
+
+
+async def is_newer(session: Session, shape: str, job_id: int, positions: list[int] | None) -> bool:
+    """Whether a newer class wrote the job's fields, or with `positions` one of those entries."""
+    query = "select {schema}.job_is_newer_than(own => $shape, target => $job_id, positions => $positions)"
+    return bool((await fetch(session, query, shape=shape, job_id=job_id, positions=positions))[0][0])
 
 
 async def take_abandoned(

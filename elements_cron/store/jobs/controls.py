@@ -8,12 +8,15 @@ from elements_cron.store.text import as_json
 
 MOST_UNREAD_SIGNALS = 100_000
 
+Way = Literal["anyway", "afresh"] | None
+
 
 class StoredOptions(NamedTuple):
     """What an enqueue needs of a job's class. `order_rule` is the one of its limits' `rules` that keeps the order."""
 
     queue: str
     version: int
+    shape: str
     retention: float | None = None
     rules: list[dict[str, object]] | None = None
     order_rule: dict[str, object] | None = None
@@ -22,6 +25,7 @@ class StoredOptions(NamedTuple):
 class NewJob(NamedTuple):
     name: str
     fields: str
+    hints: str | None
     options: StoredOptions
 
 
@@ -38,9 +42,13 @@ _ENQUEUE = """
         job_version => $version::integer, order_rule => $order_rule::text::jsonb, instant => $at::timestamptz,
         delay => $delay::float8, job_key => $key::text, job_idempotency_key => $once::text,
         timer => $timer::text::jsonb, first_tick => $tick::timestamptz, replacing => $replace::boolean,
-        from_run => $run_id::bigint, from_trace => $trace::text) as id
+        from_run => $run_id::bigint, from_trace => $trace::text, job_hints => $hints::text::jsonb,
+        job_shape => $shape::text) as id
 """
-MANY = "names => $names::text[], all_fields => $fields::text[], classes => $classes::text::jsonb"
+MANY = """
+    names => $names::text[], all_fields => $fields::text[], all_hints => $hints::text[],
+    classes => $classes::text::jsonb
+"""
 _ENQUEUE_MANY = f"""
     select {{schema}}.jobs_enqueue_many(
         {MANY}, instant => $at::timestamptz, delay => $delay::float8, from_run => $run_id::bigint,
@@ -59,6 +67,7 @@ def columns_of(jobs: list[NewJob]) -> dict[str, object]:
     return {
         "names": [job.name for job in jobs],
         "fields": [job.fields for job in jobs],
+        "hints": [job.hints for job in jobs],
         "classes": as_json({name: options._asdict() for name, options in classes.items()}),
     }
 
@@ -82,6 +91,8 @@ async def enqueue(
         _ENQUEUE,
         name=job.name,
         fields=job.fields,
+        hints=job.hints,
+        shape=job.options.shape,
         queue=job.options.queue,
         version=job.options.version,
         order_rule=job.options.order_rule and as_json(job.options.order_rule),
@@ -123,13 +134,14 @@ async def cancel(session: Session, job_ids: list[int], keep: timedelta, by: str)
     return list((await fetch(session, query, ids=job_ids, keep=keep.total_seconds(), by=by))[0]["ids"])
 
 
-async def retry(session: Session, job_id: int, turn: int | None, by: str) -> int | None:
-    """The job's id, or that of the job which has taken its key. None if there is nothing to retry."""
+async def retry(session: Session, job_id: int, turn: int | None, by: str, way: Way) -> tuple[int | None, str | None]:
+    """The job's id, or that of the job which has taken its key. Else None, with the reason if it was refused."""
     query = """
-        select {schema}.jobs_retry(target => $job_id::bigint, turn_number => $turn::integer, who => $by::text) as id
+        select holder, refusal from {schema}.jobs_retry(
+            target => $job_id::bigint, turn_number => $turn::integer, who => $by::text, way => $way::text)
     """
-    holder: int | None = (await fetch(session, query, job_id=job_id, turn=turn, by=by))[0]["id"]
-    return holder
+    [row] = await fetch(session, query, job_id=job_id, turn=turn, by=by, way=way)
+    return row["holder"], row["refusal"]
 
 
 async def pause(session: Session, name: str, by: str, note: str | None) -> bool:

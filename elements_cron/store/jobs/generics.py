@@ -9,7 +9,7 @@ _SPELLINGS = """
     select name, (select (fields -> $key::text)::text from {schema}.jobs where id = j.id) from (
         select id, name from {schema}.jobs_first_unfinished
         union all select id, name from {schema}.jobs where phase in ('running', 'stopping')
-    ) j where name like '%]' and name <> all($known::text[])
+    ) j where name ~ '](\\.on_failure)?$' and name <> all($known::text[])
 """
 
 

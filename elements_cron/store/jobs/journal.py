@@ -1,5 +1,6 @@
 """What a running job reads and writes. Every write is fenced, and gives None when the claim is gone."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
@@ -9,7 +10,9 @@ from elements_cron.store.jobs.controls import MANY, NewJob, columns_of
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_json
 
-_PAGE = 500
+_PAGE = 2000
+# Postgres's code for the error that `join` and `save_with_work` raise.
+ATTEMPT_IS_OVER = "EC001"
 
 
 class RowLocked(Exception):
@@ -17,13 +20,20 @@ class RowLocked(Exception):
 
 
 class Entry(NamedTuple):
-    """An open one is a wait for a signal or for children that is not over."""
+    """A row of `job_journal`. A `result` may have been left out for its `size`."""
 
+    position: int
     kind: str
     name: str
+    status: str = "succeeded"
     result: str | None = None
+    size: int | None = None
+    attempts: int = 0
+    digest: str | None = None
+    lineage: list[int] | None = None
+    site: str | None = None
+    horizon: int | None = None
     until: datetime | None = None
-    is_open: bool = False
     first_child: int | None = None
     last_child: int | None = None
 
@@ -34,14 +44,31 @@ class Fence(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """Where in the journal, and by which version of the class."""
+    """Where in the journal, and by which version and shape of the class."""
 
     turn: int
     position: int
     version: int
+    shape: str
 
 
-class Note(TypedDict):
+class Content(TypedDict, total=False):
+    """Of an entry that is to be saved. A wait ends at an `instant`, or `seconds` from the database's now."""
+
+    status: str
+    attempts: int
+    result: str
+    error: str
+    digest: str
+    lineage: Sequence[int]
+    site: str
+    horizon: int
+    took: float
+    instant: str
+    seconds: float
+
+
+class Note(Content):
     """What `jobs_save` takes: an entry, or progress and whether the attempt is overdue."""
 
     id: int
@@ -49,12 +76,9 @@ class Note(TypedDict):
     turn: NotRequired[int]
     position: NotRequired[int]
     version: NotRequired[int]
+    shape: NotRequired[str]
     kind: NotRequired[str]
     name: NotRequired[str]
-    result: NotRequired[str]
-    took: NotRequired[float]
-    instant: NotRequired[str]
-    seconds: NotRequired[float]
     progress: NotRequired[dict[str, object]]
     overdue: NotRequired[bool]
 
@@ -66,21 +90,71 @@ class Receipt(NamedTuple):
     until: datetime | None
 
 
-_ENTRY = "kind, name, result, until, status = 'waiting', first_child, last_child"
-_CURSOR = "target => $job_id, turn_number => $turn, entry_at => $position, class_version => $version"
+_COLUMNS = """
+    position, kind, name, status, {}, octet_length(result), attempts, digest, lineage, site, horizon, until,
+    first_child, last_child
+"""
+_ENTRY = _COLUMNS.format("result")
+_CURSOR = """
+    target => $job_id, turn_number => $turn, entry_at => $position, class_version => $version, class_shape => $shape
+"""
+_INDEX = f"""
+    select {_COLUMNS.format(f"case when kind = 'once' or bytes_so_far < {MOST_BYTES} then result end")} from (
+        select *, sum(octet_length(result)) over (order by position) + $start::integer * {MOST_BYTES // _PAGE}::bigint
+                  as bytes_so_far
+        from {{schema}}.job_journal where job_id = $job_id and turn = $turn and position between $start and $end
+    ) entries order by position
+"""
 
 
-async def page(session: Session, job_id: int, turn: int, start: int) -> list[Entry]:
-    """At least one of the entries from `start` on, and no more than fit in a reply."""
-    query = f"""
-        select {_ENTRY} from (
-            select *, sum(octet_length(result)) over (
-                order by position rows between unbounded preceding and 1 preceding) as bytes_before
-            from {{schema}}.job_journal where job_id = $job_id and turn = $turn and position between $start and $end
-        ) entries where coalesce(bytes_before, 0) < {MOST_BYTES} order by position
+async def entries(session: Session, job_id: int, turn: int, length: int) -> list[Entry]:
+    """With only the first results, so that neither a reply nor memory grows with the rest."""
+    found: list[Entry] = []
+    for start in range(0, length, _PAGE):
+        rows = await fetch(session, _INDEX, job_id=job_id, turn=turn, start=start, end=start + _PAGE - 1)
+        found += map(Entry._make, rows)
+    return found
+
+
+async def results(session: Session, job_id: int, turn: int, positions: list[int]) -> dict[int, str]:
+    query = """
+        select position, result from {schema}.job_journal
+        where job_id = $job_id and turn = $turn and position = any($positions::integer[])
     """
-    rows = await fetch(session, query, job_id=job_id, turn=turn, start=start, end=start + _PAGE)
-    return list(map(Entry._make, rows))
+    return dict(map(tuple, await fetch(session, query, job_id=job_id, turn=turn, positions=positions)))
+
+
+async def status(session: Session, job_id: int, cursor: Cursor) -> str:
+    query = "select status from {schema}.job_journal where (job_id, turn, position) = ($job_id, $turn, $position)"
+    rows = await fetch(session, query, job_id=job_id, **cursor._asdict())
+    return rows[0][0] if rows else "missing"
+
+
+async def join(session: Session, fence: Fence) -> str:
+    """In a transaction of the user's, whose id it returns."""
+    query = "select {schema}.jobs_join_attempt(target => $job_id::bigint, claim => $token::text::uuid) as id"
+    return str((await fetch(session, query, job_id=fence.job_id, token=str(fence.token)))[0]["id"])
+
+
+async def save_with_work(session: Session, note: Note) -> None:
+    await fetch(session, "select {schema}.jobs_save_with_work(note => $note::text::jsonb) as saved", note=as_json(note))
+
+
+class SavingSession(NamedTuple):
+    """Has each statement save its own row as the note's result, if that row meets the SQL `condition`."""
+
+    session: Session
+    note: Note
+    condition: str
+
+    async def fetch(self, template: str, /, *args: object) -> list[Any]:
+        query = f"""
+            with sent as materialized ({template})
+            select sent.*, case when {self.condition} then {{schema}}.jobs_save_with_work(
+                ${len(args) + 1}::text::jsonb || jsonb_build_object('result', to_json(sent)::text)) end as saved
+            from sent
+        """
+        return await self.session.fetch(query, *args, as_json(self.note))
 
 
 async def save(session: Session, notes: list[Note]) -> list[Receipt]:
@@ -97,14 +171,20 @@ async def await_signal(
 
 
 async def gather(
-    session: Session, fence: Fence, cursor: Cursor, children: list[NewJob], trace: str | None
+    session: Session, fence: Fence, cursor: Cursor, children: list[NewJob], call: Content, trace: str | None
 ) -> Entry | None:
-    """`children` are needed only if the entry is new."""
-    call = f"jobs_gather({_CURSOR}, label => $label, {MANY}, from_trace => $trace)"
+    """`children` are needed only if the entry is new. `call` has their digest, and their order as a lineage."""
+    function = f"""jobs_gather(
+        {_CURSOR}, label => $label, call_digest => $digest, ranks => $lineage, {MANY}, from_trace => $trace)"""
     label = ", ".join(sorted({child.name for child in children}))[:200]
-    values = cursor._asdict() | columns_of(children)
-    row = await _fenced(session, fence, _ENTRY, call, **values, label=label, trace=trace)
+    values = {**cursor._asdict(), **columns_of(children), **call}
+    row = await _fenced(session, fence, _ENTRY, function, **values, label=label, trace=trace)
     return row and Entry._make(row)
+
+
+async def begin_trial(session: Session, fence: Fence) -> bool | None:
+    """From here on, a death counts against this suspect."""
+    return await _fenced(session, fence, "true", "jobs_begin_trial(target => $job_id)") and True
 
 
 async def arm(session: Session, fence: Fence, name: str, spec: object, evicted: list[str]) -> ClaimedJob | None:
@@ -122,7 +202,7 @@ async def listen(session: Session, fence: Fence, names: list[str] | None) -> Cla
 async def _fenced(session: Session, fence: Fence, columns: str, call: str, **values: object) -> Any:
     # With `offset 0`, Postgres tests the condition before it makes the call.
     query = f"""
-        select written.*, ours from {{schema}}.job_is_ours(target => $job_id, claim => $token) ours
+        select written.*, ours from {{schema}}.job_is_ours_alone(target => $job_id, claim => $token) ours
         left join lateral (select {columns} from {{schema}}.{call} j where ours offset 0) written on true
     """
     [(*row, ours)] = await fetch(session, query, **fence._asdict(), **values)

@@ -29,12 +29,13 @@ class Move(StrEnum):
     BACK_OFF = "back_off"
     HAND_BACK = "hand_back"
     LINGER = "linger"  # A hand back while a thread still runs, whose lease is left to run out.
+    LEAVE = "leave"  # A hand back to workers with a newer class.
     SLEEP = "sleep"
     END_TURN = "end_turn"
     RESTART = "restart"
 
 
-# The phase and the state that each move writes. For `end_turn` and `restart` they are only a first step.
+# The phase and the state that each move writes. For `leave`, `end_turn` and `restart` they are only a first step.
 AFTER_MOVE = dict.fromkeys(Move, (Phase.QUEUED, "pending")) | {
     Move.SUCCEED: (Phase.SUCCEEDED, "succeeded"),
     Move.FAIL: (Phase.FAILED, "failed"),

@@ -50,7 +50,7 @@ _RECORDS = """
            case when {schema}.job_between_turns(jobs) then timer ->> 'reason' else reason end as reason,
            coalesce(replacement -> 'timer' ->> 'description', timer ->> 'description') as repeat,
            created_at, finished_at, phase, version,
-           case when state = 'succeeded' and $results::boolean then result end as result,
+           case when state = 'succeeded' and $results::boolean then {schema}.job_plain_result(result) end as result,
            progress::text as progress, parent_id, warning
     from {schema}.jobs
     left join lateral (select spec from {schema}.job_timers where job_id = id and name = '' limit 1) t(timer) on true

@@ -9,6 +9,8 @@ drop index if exists {schema}.jobs_unfinished, {schema}.jobs_stopping, {schema}.
 alter table {schema}.jobs
     drop constraint if exists jobs_phase,
     add column retention float8,
+    add column hints jsonb,
+    add column shape text,
     add column phase text not null default 'succeeded',
     add column partition_key text not null default '',
     add column turn integer not null default 1;
@@ -83,9 +85,16 @@ where state <> 'succeeded' or turns > 0;
 alter table {schema}.job_journal
     drop constraint job_journal_pkey,
     add column turn integer not null default 1,
-    add column status text not null default 'succeeded' check (status in ('waiting', 'succeeded', 'failed')),
+    add column status text not null default 'succeeded'
+        check (status in ('waiting', 'retrying', 'succeeded', 'failed')),
     add column attempts integer not null default 1,
     add column error text,
+    add column shape text,
+    add column digest text,
+    add column lineage integer[],
+    add column site text,
+    add column horizon integer,
+    add column is_cause boolean not null default false,
     add column version integer not null default 1;
 alter table {schema}.job_journal alter column turn drop default, alter column status drop default;
 delete from {schema}.job_journal e using {schema}.jobs j where e.job_id = j.id and position >= journal_length;
@@ -105,9 +114,36 @@ set status = case when finished_at is not null then 'succeeded' when result is n
                                  'failed', e.result::json, 'page', '[]'::json)::text
         from {schema}.jobs child where parent_id = e.job_id and id between first_child and last_child) end
 where kind = 'gather' or (kind = 'signal' and finished_at is null);
+update {schema}.job_journal set status = 'failed', horizon = position + 1, is_cause = (status = 'failed')
+where kind = 'gather' and result::jsonb -> 'failed' <> '[]';
 alter table {schema}.job_journal drop column children_left, add primary key (job_id, turn, position);
 create index job_journal_waiting on {schema}.job_journal (job_id, turn) where status = 'waiting';
 create index job_journal_gathers on {schema}.job_journal (job_id, first_child) where first_child is not null;
+
+create table {schema}.job_standings (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    turn integer not null,
+    failures integer not null default 0,
+    saved_entries integer not null default 0,
+    accompanied boolean not null default false,
+    suspect boolean not null default false,
+    on_trial boolean not null default false,
+    obstacle text,
+    waived text[] not null default '{}',
+    handler_id bigint,
+    restart uuid,
+    primary key (job_id, turn)
+);
+insert into {schema}.job_standings (job_id, turn, failures, saved_entries)
+select id, turn, attempts - (state = 'waiting')::integer, (
+    select count(*) from {schema}.job_journal e where (job_id, e.turn) = (j.id, j.turn) and status <> 'waiting')
+from {schema}.jobs j where finished_at is null and attempts > (state = 'waiting')::integer;
+
+create table {schema}.job_shapes (
+    shape text not null,
+    rank integer generated always as identity,
+    primary key (shape, rank)
+);
 
 alter table {schema}.job_signals add column backlog integer not null default 0;
 create index job_signals_unread on {schema}.job_signals (job_id, name, id) where taken_at is null;

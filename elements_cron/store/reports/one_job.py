@@ -27,13 +27,16 @@ class JobError(NamedTuple):
 
 
 class JournalRow(NamedTuple):
-    """`signal` has the name and data of the one that ended a wait. What a step returned is left out."""
+    """`signal` has the name and data of the one that ended a wait. Of a step it has the last error, and no result."""
 
     kind: str
     name: str
     until: datetime | None
     started_at: datetime | None
     finished_at: datetime | None
+    status: str
+    attempts: int
+    error: str | None
     signal: Any
 
 
@@ -73,6 +76,15 @@ class JobAction(NamedTuple):
     by: str | None
 
 
+class Aftermath(NamedTuple):
+    """Of a turn that failed. `refusal` is why a plain retry would be refused."""
+
+    handler_id: int | None = None
+    handler_state: str | None = None
+    refusal: str | None = None
+    is_mismatch: bool = False
+
+
 class MemoryRow(NamedTuple):
     turn: int
     at: datetime
@@ -94,7 +106,7 @@ async def errors(session: Session, job_id: int, turn: int | None = None, limit: 
 
 async def journal(session: Session, job_id: int, turn: int, limit: int) -> list[JournalRow]:
     query = f"""
-        select kind, name, until, started_at, finished_at,
+        select kind, name, until, started_at, finished_at, status, attempts, {brief("error")},
                case when kind = 'signal' then {_short("result")} end
         from {{schema}}.job_journal where job_id = $job::bigint and turn = $turn::integer and kind <> 'memory'
         order by position desc limit $most::integer
@@ -147,6 +159,15 @@ async def actions(session: Session, job_id: int, limit: int) -> list[JobAction]:
 async def children(session: Session, job_id: int) -> dict[str, int]:
     query = "select state, count(*) from {schema}.jobs where parent_id = $job::bigint group by state order by 2 desc"
     return {row[0]: row[1] for row in await fetch(session, query, job=job_id)}
+
+
+async def aftermath(session: Session, job_id: int, turn: int) -> Aftermath:
+    query = """
+        select h.id, h.state, {schema}.job_aftermath(j.id, $turn::integer), coalesce(obstacle = 'mismatch', false)
+        from {schema}.jobs j left join {schema}.job_standings s on job_id = j.id and s.turn = $turn
+        left join {schema}.jobs h on h.id = handler_id where j.id = $job::bigint
+    """
+    return next(map(Aftermath._make, await fetch(session, query, job=job_id, turn=turn)), Aftermath())
 
 
 async def last_start(session: Session, job_id: int) -> datetime | None:

@@ -21,6 +21,7 @@ class Situation(NamedTuple):
     timer_names: list[str]
     listens: list[str] | None
     held_by: str | None
+    fits_no_worker: bool
     class_paused: bool
     overdue_since: datetime | None
     abandoned: bool
@@ -33,16 +34,6 @@ class StuckJob(NamedTuple):
     name: str
     worker: str | None
     abandoned: bool
-
-
-class UnfinishedJob(NamedTuple):
-    """Both kinds of fields are JSON. `later_fields` were put aside while the job was busy."""
-
-    id: int
-    name: str
-    least_version: int
-    fields: str
-    later_fields: str | None
 
 
 class Pause(NamedTuple):
@@ -72,7 +63,7 @@ _SITUATIONS = f"""
             where job_id = j.id and e.turn = j.turn and status = 'waiting' and j.state = 'waiting' limit 1),
            array(select t.name from {{schema}}.job_timers t where job_id = j.id and t.name <> '' order by 1),
            (select signals from {{schema}}.job_listeners where job_id = j.id),
-           case when phase = 'held' then {{schema}}.job_held_by(j) end,
+           case when phase = 'held' then {{schema}}.job_held_by(j) end, {{schema}}.job_fits_no_worker(j),
            finished_at is null and name in (select name from {{schema}}.job_pauses),
            overdue_at, {_ABANDONED}, cron_run_id, worker
     from {{schema}}.jobs j where id = any($1::bigint[])
@@ -133,12 +124,3 @@ async def enqueued_by(session: Session, run_id: int, before: int | None, limit: 
 async def enqueued_counts(session: Session, run_ids: list[int]) -> dict[int, int]:
     query = "select cron_run_id, count(*) from {schema}.jobs where cron_run_id = any($1::bigint[]) group by 1"
     return {row[0]: row[1] for row in await session.fetch(query, run_ids)}
-
-
-async def unfinished(session: Session, after: int, limit: int) -> list[UnfinishedJob]:
-    """In the order of their ids."""
-    query = """
-        select id, name, least_version, fields::text, (replacement -> 'fields')::text
-        from {schema}.jobs where finished_at is null and id > $after::bigint order by id limit $most::integer
-    """
-    return [UnfinishedJob._make(row) for row in await fetch(session, query, after=after, most=limit)]

@@ -4,8 +4,8 @@
 -- Its result lists those that failed, so that a replay sees the same failures even after one has been retried. It also
 -- has the first page of their results, so that a replay of all but the largest gathers reads no children.
 create or replace function {schema}.jobs_gather(
-    target bigint, turn_number integer, entry_at integer, class_version integer, label text, names text[],
-    all_fields text[], classes jsonb, from_trace text
+    target bigint, turn_number integer, entry_at integer, class_version integer, class_shape text, label text,
+    call_digest text, ranks integer[], names text[], all_fields text[], all_hints text[], classes jsonb, from_trace text
 ) returns setof {schema}.job_journal language plpgsql {by_index} as $$
 declare
     entry {schema}.job_journal;
@@ -14,17 +14,20 @@ begin
     select * into entry from {schema}.job_journal where (job_id, turn, position) = (target, turn_number, entry_at);
     if not found then
         ids := {schema}.jobs_enqueue_many(
-            names, all_fields, classes, instant => null, delay => 0, from_run => null, from_trace => from_trace,
-            parent => target);
+            names, all_fields, all_hints, classes, instant => null, delay => 0, from_run => null,
+            from_trace => from_trace, parent => target);
         insert into {schema}.job_journal (
-            job_id, turn, position, kind, name, status, version, started_at, until, first_child, last_child)
-        values (target, turn_number, entry_at, 'gather', label, 'waiting', class_version, {schema}.clock(),
-                {schema}.never(), ids[1], ids[cardinality(ids)])
+            job_id, turn, position, kind, name, status, version, shape, digest, lineage, started_at, until,
+            first_child, last_child)
+        values (target, turn_number, entry_at, 'gather', label, 'waiting', class_version, class_shape, call_digest,
+                ranks, {schema}.clock(), {schema}.never(), ids[1], ids[cardinality(ids)])
         returning * into entry;
     end if;
     if entry.status = 'waiting' and {schema}.job_children_finished(entry) then
-        update {schema}.job_journal set status = 'succeeded', finished_at = {schema}.clock(), result = (
-            select json_build_object(
+        update {schema}.job_journal set finished_at = {schema}.clock(), (status, horizon, result) = (
+            select case when bool_or(state <> 'succeeded') then 'failed' else 'succeeded' end, (
+                select max(position) + 1 from {schema}.job_journal where (job_id, turn) = (target, turn_number)
+            ), json_build_object(
                 'bytes', coalesce(sum(octet_length(result)), 0),
                 'failed', coalesce(json_agg(id order by id) filter (where state <> 'succeeded'), '[]'),
                 'page', {schema}.job_results_page(target, entry.first_child, entry.last_child))

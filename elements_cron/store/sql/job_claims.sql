@@ -17,23 +17,30 @@ begin
                                where job_id = job.id and turn = job.turn),
             'timers', (select json_agg(t) from {schema}.job_timers t where job_id = job.id),
             'listens', (select signals from {schema}.job_listeners where job_id = job.id),
-            'wake', turn.wake, 'version', turn.version, 'replacement', job.replacement - 'fields')
+            'standing', (
+                select json_build_object(
+                    'failures', case saved_entries when {schema}.job_saved_entries(job) then failures else 0 end,
+                    'accompanied', accompanied, 'suspect', suspect, 'on_trial', on_trial, 'waived', waived,
+                    'restart', restart)
+                from {schema}.job_standings s where s.job_id = job.id and s.turn = job.turn),
+            'wake', turn.wake, 'version', turn.version, 'replacement', job.replacement - '{fields,hints}'::text[])
         from (select) always left join {schema}.job_turns turn on job_id = job.id and number = job.turn);
 end $$;
 
 create type {schema}.claimed_job as (
     id bigint, run_at timestamptz, created_at timestamptz, attempts integer, revision integer, version integer,
-    turn integer, name text, fields jsonb, trace text, restart uuid, history json
+    turn integer, name text, fields jsonb, hints jsonb, trace text, restart uuid, history json
 );
 
--- "fields" is null if it takes more than "largest" bytes.
+-- "fields" and "hints" are null if they take more than "largest" bytes.
 create or replace function {schema}.job_as_claimed(j {schema}.jobs, largest integer, has_history boolean)
 returns {schema}.claimed_job language sql as $$
     select row(
         j.id, greatest(j.run_at, '1900-01-01 00:00+00'), j.created_at, j.attempts, j.revision, j.version, j.turn,
-            j.name,
-        case when octet_length(j.fields::text) <= largest then j.fields end, j.trace, j.restart,
-        case when has_history then {schema}.job_history(j) end
+        j.name,
+        case when octet_length(j.fields::text) + coalesce(octet_length(j.hints::text), 0) <= largest then j.fields end,
+        case when octet_length(j.hints::text) <= largest then j.hints end,
+        j.trace, j.restart, case when has_history then {schema}.job_history(j) end
     )::{schema}.claimed_job
 $$;
 
@@ -193,7 +200,7 @@ begin
         end if;
     end if;
     if upkeep then
-        more_upkeep := {schema}.jobs_follow_new_rules(own_id);
+        more_upkeep := {schema}.jobs_follow_new_rules(own_id) or {schema}.jobs_take_from_older(own_id);
     end if;
     if listens then  -- Before it looks, since a job enqueued in between would send no notification.
         heard := {schema}.jobs_listen(own_id, insist);

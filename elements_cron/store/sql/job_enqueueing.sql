@@ -4,7 +4,7 @@
 create or replace function {schema}.jobs_enqueue(
     job_name text, job_queue text, job_fields jsonb, job_version integer, order_rule jsonb, instant timestamptz,
     delay float8, job_key text, job_idempotency_key text, timer jsonb, first_tick timestamptz, replacing boolean,
-    from_run bigint, from_trace text
+    from_run bigint, from_trace text, job_hints jsonb, job_shape text
 ) returns bigint language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -13,15 +13,16 @@ declare
     existing {schema}.jobs;
     change jsonb;
 begin
+    perform {schema}.job_shape_rank(job_shape);
     loop  -- The job in the way may finish, or be pruned, between the statements.
         insert into {schema}.jobs (
             name, queue, fields, version, least_version, phase, state, run_at, key, idempotency_key, created_at,
-            cron_run_id, trace)
+            cron_run_id, trace, hints, shape)
         values (
             job_name, job_queue, job_fields, job_version, job_version,
             case when timer is null then 'queued' else 'between_turns' end,
             case when timer is null then 'pending' else 'waiting' end,
-            due, job_key, job_idempotency_key, moment, from_run, from_trace)
+            due, job_key, job_idempotency_key, moment, from_run, from_trace, job_hints, job_shape)
         on conflict do nothing returning id into new_id;
         exit when found;
         select * into existing from {schema}.jobs where idempotency_key = job_idempotency_key and name = job_name;
@@ -30,7 +31,8 @@ begin
             continue when not found;
         end if;
         change := jsonb_build_object(
-            'fields', job_fields, 'version', job_version, 'timer', timer, 'run_at', due, 'tick', first_tick);
+            'fields', job_fields, 'hints', job_hints, 'shape', job_shape, 'version', job_version,
+            'timer', timer, 'run_at', due, 'tick', first_tick);
         if not replacing or existing.finished_at is not null or {schema}.job_is_unchanged_by(existing, change) then
             return existing.id;
         end if;
@@ -53,11 +55,11 @@ begin
     return new_id;
 end $$;
 
--- Stores jobs with no keys, and returns their ids in order. "classes" maps each name to its queue, version, retention,
--- rules and order_rule.
+-- Stores jobs with no keys, and returns their ids in order. "classes" maps each name to its queue, version, shape,
+-- retention, rules and order_rule.
 create or replace function {schema}.jobs_enqueue_many(
-    names text[], all_fields text[], classes jsonb, instant timestamptz, delay float8, from_run bigint, from_trace text,
-    parent bigint
+    names text[], all_fields text[], all_hints text[], classes jsonb, instant timestamptz, delay float8,
+    from_run bigint, from_trace text, parent bigint
 ) returns bigint[] language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -66,22 +68,25 @@ declare
     held bigint[];
     ordered bigint[];
 begin
+    perform {schema}.job_shape_rank(value ->> 'shape') from jsonb_each(classes);
     with class as materialized (
         select key as name, c.* from jsonb_each(classes),
-            jsonb_to_record(value) c(queue text, version integer, retention float8, rules jsonb, order_rule jsonb)
+            jsonb_to_record(value) c(
+                queue text, version integer, shape text, retention float8, rules jsonb, order_rule jsonb)
     ), given as (
-        select class.*, fields::jsonb, position, case
+        select class.*, fields::jsonb, hints::jsonb, position, case
             -- Holding them here spares the workers from sorting a backlog that would delay other values' jobs.
             when rules is null or due > moment then ''
             when order_rule is null then {schema}.job_partition(rules, fields::jsonb)
             else {schema}.job_behind_another() end as partition_key
-        from unnest(names, all_fields) with ordinality new(name, fields, position) join class using (name)
+        from unnest(names, all_fields, all_hints) with ordinality new(name, fields, hints, position)
+        join class using (name)
     ), inserted as (
         insert into {schema}.jobs (
             name, queue, fields, version, least_version, phase, state, partition_key, run_at, created_at, cron_run_id,
-            trace, parent_id, retention)
+            trace, parent_id, retention, hints, shape)
         select name, queue, fields, version, version, case partition_key when '' then 'queued' else 'held' end,
-               'pending', partition_key, due, moment, from_run, from_trace, parent, retention
+               'pending', partition_key, due, moment, from_run, from_trace, parent, retention, hints, shape
         from given order by position returning id, name, partition_key
     )
     select coalesce(array_agg(id order by id), '{}'),

@@ -57,9 +57,22 @@ begin
         delete from {schema}.job_leases where token = any(array(
             select token from {schema}.job_leases where expires_at < moment and token <> all(own_claims)
             for update skip locked))
-        returning token
+        returning token, worker_id
+    ), claimed as (  -- Those of the worker's later leases too, which will be all that is left when they run out.
+        select job.*, count(*) over (partition by worker_id) as jobs from {schema}.job_leases l, lateral (
+            select id, turn from {schema}.jobs where token = l.token and phase in ('running', 'stopping')
+            for key share skip locked
+        ) job
+        where worker_id in (select worker_id from ended e where exists (
+            select from {schema}.jobs where token = e.token and phase in ('running', 'stopping')))
+    ), marked as (
+        insert into {schema}.job_standings (job_id, turn, accompanied)
+        select id, turn, true from claimed where jobs > 1 order by id
+        on conflict (job_id, turn) do update set accompanied = true
     )
     select array_agg(token) into expired from ended;
+    perform {schema}.jobs_evict(id) from {schema}.jobs_abandoned
+    where token <> all(own_claims) and not {schema}.job_is_quiet(id);
     perform {schema}.jobs_report_places(json_agg(json_build_object('id', job_id, 'token', token, 'ended', true)))
     from {schema}.job_places where token = any(expired) having count(*) > 0;
     return query
@@ -78,12 +91,17 @@ begin
     end if;
 end $$;
 
+create or replace function {schema}.jobs_begin_trial(target bigint) returns void language sql as $$
+    update {schema}.job_standings set on_trial = true where job_id = target and suspect
+$$;
+
 -- Each write of a running job calls this first. True if the job is still ours, and null if it must be tried again.
 -- It does not lock the job against users, so the attempt goes on while somebody's transaction cancels or replaces it.
 create or replace function {schema}.job_is_ours(target bigint, claim uuid)
 returns boolean language plpgsql {by_index} as $$
 begin
-    perform pg_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer);
+    perform pg_advisory_xact_lock_shared(
+        '{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer);
     -- The foreign keys of what is written take this same lock, and would wait for a "for update" made by hand.
     perform from {schema}.jobs where id = target and token = claim and phase = 'running' for key share skip locked;
     return found or nullif(
@@ -94,3 +112,21 @@ end $$;
 create or replace function {schema}.job_is_quiet(target bigint) returns boolean language sql as $$
     select pg_try_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
 $$;
+
+-- job_is_ours, for a write that reads first. A try that timed out may still be running, and its repeat must wait.
+create or replace function {schema}.job_is_ours_alone(target bigint, claim uuid) returns boolean language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock('{schema}.job_timers'::regclass::oid::integer, (target % 2147483647)::integer);
+    return {schema}.job_is_ours(target, claim);
+end $$;
+
+-- Ends the transactions that an attempt left open when it froze or was cut off. They keep the job from being quiet.
+create or replace function {schema}.jobs_evict(target bigint) returns void language plpgsql as $$
+begin
+    perform pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
+    where locktype = 'advisory' and classid = '{schema}.job_journal'::regclass and objsubid = 2
+      and objid = (target % 2147483647)::integer and datname = current_database() and granted
+      and state like 'idle in transaction%' and state_change < clock_timestamp() - interval '1 second';
+exception when insufficient_privilege then
+    null;  -- Another role's transaction ends when its connection does.
+end $$;

@@ -13,7 +13,7 @@ begin
     for ended in
         update {schema}.jobs j
         set phase = o.phase, state = o.state, revision = j.revision + 1,
-            attempts = attempts - (move = any('{hand_back,linger}'))::integer,
+            attempts = attempts - (move = any('{hand_back,linger,leave}'))::integer,
             run_at = coalesce(o.run_at, moment + make_interval(secs => delay), j.run_at),
             finished_at = case when o.phase = o.state then moment end,
             keep_until = case when o.phase = o.state then moment + make_interval(secs => keep) end,
@@ -64,6 +64,8 @@ begin
         for no key update skip locked;
         if found then
             perform {schema}.jobs_stopped(job);
+        elsif not {schema}.job_is_quiet(outcome.id) then
+            perform {schema}.jobs_evict(id) from {schema}.jobs where id = outcome.id and token = outcome.token;
         end if;
         -- It is written if a try whose reply was lost has done that.
         return query select j, phase <> 'running' and (phase <> 'stopping' or outcome.move = 'linger')
@@ -79,12 +81,19 @@ begin
     if details ? 'failure' then
         insert into {schema}.job_errors (
             job_id, turn, attempt, status, error, gave_up, started_at, failed_at, worker, keep_until)
-        values (job.id, job.turn, job.earlier_attempts + job.attempts, details ->> 'failure', job.error,
-                (details -> 'gave_up')::boolean, job.started_at, {schema}.clock(), job.worker, kept_until);
+        values (job.id, job.turn, job.earlier_attempts + job.attempts + (move = 'hand_back')::integer,
+                details ->> 'failure', job.error, (details -> 'gave_up')::boolean, job.started_at, {schema}.clock(),
+                job.worker, kept_until);
     end if;
-    if details ? 'blames' then  -- It failed because these children did, so a retry goes back to waiting for them.
-        update {schema}.job_journal set status = 'failed', error = job.error
-        where job_id = job.id and turn = job.turn and position = (details -> 'blames')::integer;
+    if details ? 'standing' then
+        perform {schema}.jobs_record_standing(job, details -> 'standing');
+    end if;
+    if details ? 'causes' then
+        update {schema}.job_journal set is_cause = true
+        where job_id = job.id and turn = job.turn and details -> 'causes' @> to_jsonb(position);
+    end if;
+    if details ? 'handler' then
+        perform {schema}.jobs_enqueue_handler(job, details ->> 'handler');
     end if;
     if details ? 'ends_turn' then
         perform {schema}.jobs_record_turn(
@@ -100,7 +109,9 @@ begin
     elsif move <> 'succeed' then
         perform {schema}.jobs_require_version(job);
     end if;
-    if move = 'sleep' then  -- What it waits for may have come while it was unwinding.
+    if move = 'leave' then
+        perform {schema}.jobs_leave_to_newer(job, details ->> 'shape');
+    elsif move = 'sleep' then  -- What it waits for may have come while it was unwinding.
         perform {schema}.jobs_wake(job.id);
     end if;
     if job.finished_at is null then
@@ -108,12 +119,40 @@ begin
     end if;
 end $$;
 
+-- "given" has what the worker has worked out: see jobs/working/settling.py.
+create or replace function {schema}.jobs_record_standing(job {schema}.jobs, given jsonb)
+returns void language plpgsql as $$
+begin
+    insert into {schema}.job_standings (job_id, turn, failures, saved_entries, suspect, obstacle)
+    select job.id, job.turn, failures, {schema}.job_saved_entries(job), suspect, obstacle
+    from jsonb_to_record(given) g(failures integer, suspect boolean, obstacle text)
+    on conflict (job_id, turn) do update
+    set (failures, saved_entries, suspect, obstacle, accompanied, on_trial)
+        = (excluded.failures, excluded.saved_entries, excluded.suspect, excluded.obstacle, false, false);
+end $$;
+
+-- on_failure runs as a job of its own, which is stored by the commit that fails this job or its turn.
+create or replace function {schema}.jobs_enqueue_handler(job {schema}.jobs, handler text)
+returns void language plpgsql as $$
+begin
+    with enqueued as (
+        insert into {schema}.jobs (
+            name, queue, fields, shape, version, least_version, phase, state, run_at, created_at, trace, hints)
+        select handler, job.queue, job.fields, job.shape, job.version, job.least_version, 'queued', 'pending', moment,
+               moment, job.trace, coalesce(job.hints, '{}') || jsonb_build_object('failure', jsonb_build_object(
+                   'id', job.id, 'error', job.error,
+                   'wake', (select wake from {schema}.job_turns where job_id = job.id and number = job.turn)))
+        from {schema}.clock() moment returning id
+    )
+    update {schema}.job_standings set handler_id = (table enqueued) where job_id = job.id and turn = job.turn;
+    perform {schema}.jobs_notify(handler);
+end $$;
+
 -- For an attempt whose journal a later one will read, which an older class could not.
 create or replace function {schema}.jobs_require_version(job {schema}.jobs) returns void language plpgsql as $$
 declare
     written_by integer := (
-        select version from {schema}.job_journal where job_id = job.id and turn = job.turn order by position desc
-        limit 1);
+        select max(version) from {schema}.job_journal where job_id = job.id and turn = job.turn);
 begin
     if written_by > job.least_version then
         update {schema}.jobs set least_version = written_by where id = job.id;

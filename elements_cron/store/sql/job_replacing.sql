@@ -1,10 +1,12 @@
--- replace=True. A "change" is what it asks for: fields, version, timer, run_at, and "at", the instant at which it came.
--- If jitter puts run_at off, "tick" is what it stands for. A tick that has passed is owed, whatever changes after it.
+-- replace=True. A "change" is what it asks for: fields with their hints and shape, version, timer, run_at, and
+-- "at", the instant at which it came. If jitter puts run_at off, "tick" is what it stands for.
+-- A tick that has passed is owed, whatever changes after it.
 
 create or replace function {schema}.job_is_unchanged_by(job {schema}.jobs, change jsonb)
 returns boolean language plpgsql as $$
 begin
     return job.replacement is null and change -> 'fields' = job.fields and change -> 'version' = to_jsonb(job.version)
+        and change -> 'hints' = coalesce(job.hints, 'null')
         and exists (select from {schema}.job_timers where job_id = job.id and name = '' and spec = change -> 'timer');
 end $$;
 
@@ -36,7 +38,7 @@ declare
     moment timestamptz := change ->> 'at';
     owed timestamptz := coalesce(timer.tick, timer.due);
 begin
-    update {schema}.jobs set fields = change -> 'fields', version = (change -> 'version')::integer where id = target;
+    perform {schema}.jobs_take_fields(target, change);
     if change -> 'timer' <> 'null' and change -> 'timer' is distinct from timer.spec then
         if owed <= moment then
             change := change || jsonb_build_object('run_at', owed, 'tick', null);
@@ -46,6 +48,13 @@ begin
     end if;
     perform {schema}.jobs_await_next_turn(target);
 end $$;
+
+create or replace function {schema}.jobs_take_fields(target bigint, change jsonb) returns void language sql as $$
+    update {schema}.jobs
+    set fields = change -> 'fields', hints = nullif(change -> 'hints', 'null'), shape = change ->> 'shape',
+        version = (change -> 'version')::integer, replacement = null
+    where id = target
+$$;
 
 create or replace function {schema}.jobs_arm_from_change(target bigint, change jsonb) returns void language sql as $$
     insert into {schema}.job_timers (job_id, name, spec, armed_at, due, tick)
@@ -86,17 +95,17 @@ declare
 begin
     delete from {schema}.job_turns where job_id = job.id and number = job.turn and status = 'running';
     delete from {schema}.job_journal where job_id = job.id and turn = job.turn;
+    delete from {schema}.job_standings where job_id = job.id and turn = job.turn;
     delete from {schema}.job_memories where job_id = job.id;
     delete from {schema}.job_listeners where job_id = job.id;
     delete from {schema}.job_timers where job_id = job.id;
-    perform {schema}.jobs_arm_from_change(job.id, change);
+    perform {schema}.jobs_arm_from_change(job.id, change), {schema}.jobs_take_fields(job.id, change);
     update {schema}.jobs
     set phase = case when recurs then 'between_turns' else 'queued' end,
         state = case when recurs then 'waiting' else 'pending' end,
-        fields = change -> 'fields', version = (change -> 'version')::integer,
         least_version = (change -> 'version')::integer, run_at = (change ->> 'run_at')::timestamptz,
         partition_key = '', reason = null, affinity = null, started_at = null, attempts = 0, earlier_attempts = 0,
-        turn = turns + 1, revision = revision + 1, replacement = null, restart = gen_random_uuid(),
+        turn = turns + 1, revision = revision + 1, restart = gen_random_uuid(),
         result = null, unsaved = null, error = null, warning = null, progress = null
     where id = job.id;
     perform {schema}.jobs_cancel_descendants(array[job.id]);

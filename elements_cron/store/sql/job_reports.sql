@@ -25,8 +25,16 @@ begin
         select distinct name from {schema}.jobs_first_unfinished j
         where run_at <= moment - patience and not exists (
             select from {schema}.worker_classes c join {schema}.processes p on p.id = worker_id
-            where c.name = j.name and version >= least_version and alive_until > moment));
+            where c.name = j.name and version >= least_version and alive_until > moment)
+        or exists (
+            select from {schema}.jobs
+            where name = j.name and state in ('pending', 'waiting') and run_at <= moment - patience
+              and partition_key between {schema}.job_left_by(0) and {schema}.job_left_by(2147483647)));
 end $$;
+
+-- A saved result is a line of JSON. A second line may say what JSON would lose: see jobs/serializing/results.py.
+create or replace function {schema}.job_plain_result(result text) returns text language sql immutable
+as $$ select split_part(result, E'\n', 1) $$;
 
 -- What failures of one cause have in common: the line of the error that names it, with ids and addresses left out.
 -- That line is a sentence before the traceback, as a timeout has, or else the exception after the last frame.

@@ -64,18 +64,18 @@ end $$;
 
 -- Opens a wait for a signal, unless it is open, and closes it if it is over.
 create or replace function {schema}.jobs_await_signal(
-    target bigint, turn_number integer, entry_at integer, class_version integer, names text[], instant timestamptz,
-    seconds float8
+    target bigint, turn_number integer, entry_at integer, class_version integer, class_shape text, names text[],
+    instant timestamptz, seconds float8
 ) returns setof {schema}.job_journal language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();  -- Before the look, which then sees all that committed before a deadline.
     entry {schema}.job_journal;
     signal {schema}.job_signals;
 begin
-    insert into {schema}.job_journal (job_id, turn, position, kind, name, status, version, signals, started_at, until)
-    values (target, turn_number, entry_at, 'signal', array_to_string(names, ', '), 'waiting', class_version, names,
-        moment,
-            coalesce(instant, moment + make_interval(secs => seconds), {schema}.never()))
+    insert into {schema}.job_journal (
+        job_id, turn, position, kind, name, status, version, shape, signals, started_at, until)
+    values (target, turn_number, entry_at, 'signal', array_to_string(names, ', '), 'waiting', class_version,
+            class_shape, names, moment, coalesce(instant, moment + make_interval(secs => seconds), {schema}.never()))
     on conflict do nothing;
     select * into entry from {schema}.job_journal where (job_id, turn, position) = (target, turn_number, entry_at);
     if entry.status = 'waiting' then

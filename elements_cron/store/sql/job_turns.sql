@@ -66,6 +66,7 @@ create or replace function {schema}.jobs_leave_turn(inout job {schema}.jobs) lan
 begin
     update {schema}.job_journal set result = null
     where job_id = job.id and turn = job.turn and result is not null and job.error is null;
+    delete from {schema}.job_standings where job_id = job.id and turn = job.turn and job.error is null;
     update {schema}.jobs
     set turns = greatest(turns, turn), turn = greatest(turns, turn) + 1,
         -- The job's own error is that of its last turn, which a rerun need not be.
@@ -85,9 +86,7 @@ begin
     set spec = excluded.spec, armed_at = excluded.armed_at, fires = excluded.fires, due = excluded.due,
         tick = excluded.tick
     where t is distinct from excluded;
-    update {schema}.jobs
-    set fields = replacement -> 'fields', version = (replacement -> 'version')::integer, replacement = null
-    where id = job.id and replacement is not null;
+    perform {schema}.jobs_take_fields(job.id, job.replacement) where job.replacement is not null;
     perform {schema}.jobs_await_next_turn(job.id);
 end $$;
 

@@ -47,6 +47,8 @@ begin
         order by keep_until limit batch for update skip locked
     ), entries as (
         delete from {schema}.job_journal e using old where (e.job_id, e.turn) = (old.job_id, old.number)
+    ), standings as (
+        delete from {schema}.job_standings s using old where (s.job_id, s.turn) = (old.job_id, old.number)
     )
     delete from {schema}.job_turns t using old where (t.job_id, t.number) = (old.job_id, old.number);
     more := more or found;

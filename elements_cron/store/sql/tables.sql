@@ -19,6 +19,7 @@ create table {schema}.worker_classes (
     version integer not null,
     priority integer not null,
     rules jsonb,
+    shape_rank integer not null,  -- See job_shapes.sql.
     primary key (worker_id, name)
 );
 create index on {schema}.worker_classes (name);
@@ -120,6 +121,8 @@ create table {schema}.jobs (
     cron_run_id bigint,
     queue text not null,
     fields jsonb not null,
+    hints jsonb,  -- What the fields' JSON does not say: see jobs/serializing/fields.py.
+    shape text,  -- Of the class that enqueued it: see job_shapes.sql.
     version integer not null default 1,
     created_at timestamptz not null,
     trace text,
@@ -200,13 +203,20 @@ create table {schema}.job_journal (
     job_id bigint not null references {schema}.jobs on delete cascade,
     turn integer not null,
     position integer not null,
-    kind text not null,  -- step, wait, signal, gather or memory
+    kind text not null,  -- step, wait, signal, gather, memory or once
     name text not null,
-    status text not null check (status in ('waiting', 'succeeded', 'failed')),
+    status text not null check (status in ('waiting', 'retrying', 'succeeded', 'failed')),
     attempts integer not null default 1,
-    result text,
+    result text,  -- For a step that failed, its exception.
     error text,
-    version integer not null default 1,  -- Of the class that wrote it.
+    version integer not null default 1,  -- Of the class that wrote it, like the shape.
+    shape text,
+    -- Which call it belongs to: see jobs/steps/replay.py. A gather's lineage has the order of its children.
+    digest text,
+    lineage integer[],
+    site text,
+    horizon integer,  -- For one that failed: the first position of what the job did after it heard of that.
+    is_cause boolean not null default false,  -- Its failure is why the job gave up.
     started_at timestamptz,
     finished_at timestamptz,
     until timestamptz,
@@ -217,6 +227,29 @@ create table {schema}.job_journal (
 );
 create index job_journal_waiting on {schema}.job_journal (job_id, turn) where status = 'waiting';
 create index job_journal_gathers on {schema}.job_journal (job_id, first_child) where first_child is not null;
+
+-- How a turn stands with its attempts. It has a row once one of them has gone wrong.
+create table {schema}.job_standings (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    turn integer not null,
+    failures integer not null default 0,  -- Outside steps, and deaths. They lapse when another entry is saved.
+    saved_entries integer not null default 0,  -- As of the last of those.
+    accompanied boolean not null default false,  -- Its worker died with other jobs too.
+    suspect boolean not null default false,  -- Its last attempt died, so it runs apart from other suspects.
+    on_trial boolean not null default false,  -- It has begun to.
+    obstacle text,  -- What stopped it that anyway=True can waive: a "mismatch" or an "older class".
+    waived text[] not null default '{}',
+    handler_id bigint,  -- The job that calls on_failure.
+    restart uuid,  -- Marks a retry with afresh=True, and goes into the idempotency key.
+    primary key (job_id, turn)
+);
+
+-- job_shapes.sql explains this.
+create table {schema}.job_shapes (
+    shape text not null,
+    rank integer generated always as identity,
+    primary key (shape, rank)
+);
 
 create table {schema}.job_timers (
     job_id bigint not null references {schema}.jobs on delete cascade,

@@ -1,0 +1,53 @@
+"""`schedule` and `signal`, called from `run` outside a step, happen once however often `run` starts again."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from elements_cron.jobs.running.journal import IN_RUN
+from elements_cron.jobs.serializing.digests import digest_of
+from elements_cron.runtime.calls.calling import FORWARD
+from elements_cron.runtime.runs.ending import LEASE_LOST
+from elements_cron.store.jobs.journal import Note, SavingSession
+from elements_cron.store.session import Session
+
+
+class Sending(NamedTuple):
+    """`earlier` is the row that an equal call got in an earlier pass. Outside a job's `run` it has nothing."""
+
+    earlier: dict[str, Any] | None = None
+    lineage: list[int] | None = None
+    note: Note | None = None
+
+    def on(self, session: Session, was_sent: str = "true") -> Session:
+        """The entry is saved by the statement that sends, so it commits or rolls back with it."""
+        return SavingSession(session, self.note, was_sent) if self.note else session
+
+
+_ORDINARY = Sending()
+
+
+def is_once_only() -> bool:
+    return IN_RUN.get() is not None
+
+
+def sending(method: str, *what: object, lineage: Sequence[int] = ()) -> Sending:
+    """A call is known by `what` it sends. Two equal calls in one pass are still two."""
+    if FORWARD:  # A job's child process, with a connection of its own.
+        sent: Sending = FORWARD[0](_in_worker, method, digest_of(what))
+        return sent
+    return _from_journal(method, digest_of(what), lineage) if is_once_only() else _ORDINARY
+
+
+async def _in_worker(method: str, digest: str) -> Sending:
+    return _from_journal(method, digest, ())
+
+
+def _from_journal(method: str, digest: str, lineage: Sequence[int]) -> Sending:
+    journal = IN_RUN.get()
+    # What a cancelled job sends as it unwinds has no journal to go into.
+    if not journal or journal.is_over or journal.claim.execution.stopped is LEASE_LOST:
+        return _ORDINARY
+    if entry := journal.replay.take_once(method, digest):
+        return Sending(json.loads(entry.result or ""), entry.lineage)
+    return Sending(note=journal.note(journal.new_position(), "once", method, {"digest": digest, "lineage": lineage}))

@@ -1,0 +1,105 @@
+"""One pass through `run`, from its top until it returns, waits or fails, and what that leaves of its branches."""
+
+import asyncio
+import dis
+from collections.abc import Awaitable, Callable
+
+from elements_cron.jobs.errors import JobFailed, RetryLater, StepMustRetry, Suspension, members
+from elements_cron.jobs.running.journal import IN_RUN, SWALLOWED, Journal
+from elements_cron.runtime.containment.tasks import BRANCHES
+from elements_cron.runtime.runs.ending import Unwinding
+
+_DEEPEST_CHAIN = 20
+
+
+async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) -> object:
+    """A step's error is raised as it was, whether the step is to be tried again or `run` has not caught it."""
+    journal.main = asyncio.current_task()
+    in_run, branches = IN_RUN.set(journal), BRANCHES.set(journal.branches)
+    try:
+        result = await run()
+        if journal.branches:
+            await _finish_branches(journal)
+        ending = JobFailed(SWALLOWED) if journal.is_waiting else journal.verdict
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        ending = _ending(journal, error)
+    IN_RUN.reset(in_run)
+    BRANCHES.reset(branches)
+    journal.is_over = True
+    if journal.cancelled_main and journal.main:
+        journal.main.uncancel()
+    if journal.branches:
+        await _end_branches(journal)
+    if ending is None:
+        return result
+    raise ending.error if isinstance(ending, StepMustRetry) else ending
+
+
+def causes_of(journal: Journal, error: BaseException) -> tuple[list[int], bool]:
+    """The positions of the saved failures that this error stands for, and whether it is one of them or raised `from`
+    one. Failures that `run` heard of together count together, though `gather` passes on only the first."""
+    by_id = journal.raised | {id(each.original): each for each in journal.raised.values() if each.original}
+    errors, is_direct = [error], True
+    for _ in range(_DEEPEST_CHAIN * bool(by_id)):
+        errors = [*errors, *(member for each in errors for member in members(each) if member is not each)]
+        if found := [by_id[id(each)] for each in errors if id(each) in by_id]:
+            horizons = {each.entry.horizon for each in found}
+            return sorted({each.entry.position for each in by_id.values() if each.entry.horizon in horizons}), is_direct
+        is_direct = is_direct and any(each.__cause__ for each in errors)
+        errors = [earlier for each in errors if (earlier := each.__cause__ or _answered_by(each))]
+    return [], False
+
+
+def _answered_by(error: BaseException) -> BaseException | None:
+    """The error that a handler had caught when it chose to raise this one. One that breaks down chooses nothing."""
+    caught, frames = error.__context__, error.__traceback__
+    if isinstance(error, JobFailed) or not (caught and caught.__traceback__ and frames):
+        return caught
+    if error.__suppress_context__:
+        return None
+    while frames.tb_next:
+        frames = frames.tb_next
+    is_raise = dis.opname[frames.tb_frame.f_code.co_code[frames.tb_lasti]] == "RAISE_VARARGS"
+    return caught if is_raise and frames.tb_frame is caught.__traceback__.tb_frame else None
+
+
+def _ending(journal: Journal, error: BaseException) -> BaseException:
+    verdict, own = journal.verdict, [each for each in members(error) if not isinstance(each, Unwinding)]
+    if journal.claim.execution.stopped:
+        return error
+    # A `finally` block has failed on the way to a wait, or a task group has cancelled a step because of its own error.
+    is_cut_short = verdict and isinstance(verdict.__cause__, asyncio.CancelledError)
+    if verdict and not ((journal.is_waiting and own) or (is_cut_short and isinstance(error, BaseExceptionGroup))):
+        return verdict
+    later = [each for each in own if isinstance(each, RetryLater)]
+    if later and len(later) == len(own):
+        try:
+            due = max(each.due(journal.claim.execution.runtime.clock.now()) for each in later)
+        except JobFailed as refusal:
+            return refusal
+        return Suspension(due, "It asked to be tried later", affinity=False)
+    # The original has its traceback and all its attributes, for the log, the hooks and a test.
+    raised = journal.raised.get(id(error))
+    return raised.original if raised and raised.original else error
+
+
+async def _finish_branches(journal: Journal) -> None:
+    """`gather` leaves its other branches running when one fails. To drop them would be to skip their steps."""
+    flight = journal.flight
+    await flight.let_tasks_run()
+    while flight.callers and not journal.verdict:
+        await asyncio.wait(flight.callers)
+
+
+async def _end_branches(journal: Journal) -> None:
+    flight = journal.flight
+    try:
+        if not journal.claim.execution.stopped:
+            await flight.landed()
+    finally:
+        flight.close()
+        for task in flight.callers:
+            task.cancel()
+        await asyncio.gather(*flight.callers, return_exceptions=True)

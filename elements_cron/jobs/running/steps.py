@@ -1,0 +1,242 @@
+"""`self.step`: giving a call its saved result or failure, or else making it and saving how it went."""
+
+import asyncio
+import json
+import time
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NoReturn
+
+from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
+from elements_cron.jobs.running.atomic import AtomicStep
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal, Raised, Retry
+from elements_cron.jobs.serializing import ResultCodec, exceptions
+from elements_cron.jobs.serializing.hints import reorder_sets
+from elements_cron.jobs.steps.calls import StepCall
+from elements_cron.jobs.steps.options import name_of, options_of
+from elements_cron.runtime.containment.tasks import BRANCHES
+from elements_cron.runtime.containment.threads import Threads, invoke
+from elements_cron.runtime.runs.ending import Unwinding, failure
+from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
+from elements_cron.schedule import describe_duration
+from elements_cron.store.jobs.journal import Content, Entry
+
+_TIMEOUT_INSIDE = "To carry on after a timeout, put the timeout inside the step, or give it one with @step(timeout=)."
+_OTHER_ARGUMENTS = (
+    "and that step is now called with other arguments. A loop must meet the same items in the same order on every "
+    "replay, so get them from a step, sort a set, and make values like now() inside the step."
+)
+
+# The position of the last step of this branch, or of the one that started it.
+_LAST_STEP: ContextVar[int] = ContextVar("elements_cron last step", default=-1)
+
+
+async def step(journal: Journal, call: StepCall) -> Any:
+    journal.begin_call("step")
+    if not callable(call.function):
+        journal.fail("step() takes a function and its arguments. Write step(send, rep), not step(send(rep)).")
+    return await _Step(journal, call).result()
+
+
+class _Step:
+    def __init__(self, journal: Journal, call: StepCall) -> None:
+        self._journal, self._flight, self._replay = journal, journal.flight, journal.replay
+        self._call = call
+        self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
+        task = asyncio.current_task()
+        self._lineage = self._replay.lineage(
+            self._name, self._digest, _LAST_STEP.get(), in_branch=task is not journal.main
+        )
+        if task and task is not journal.main and task not in self._flight.callers:
+            self._flight.callers.add(task)
+            task.add_done_callback(self._flight.callers.discard)
+        try:
+            self._codec = ResultCodec(call.function)
+        except ValueError as error:
+            journal.fail(f"The result of step {self._name} can't be restored: {error}")
+
+    async def result(self) -> Any:
+        journal, entry = self._journal, await self._saved_entry()
+        if entry is None or entry.status == "retrying":
+            return await self._try(entry)
+        _LAST_STEP.set(entry.position)
+        if entry.status == "failed":
+            with self._flight.failing(entry.position, entry.horizon or 0):
+                await self._raise(entry, await journal.result_of(entry) or "")
+        result = self._restored(await journal.result_of(entry) or "null")
+        if journal.claim.execution.runtime.reorders_sets:
+            reorder_sets(result)
+        return result
+
+    async def _saved_entry(self) -> Entry | None:
+        """Returns once the call may go on."""
+        replay, flight = self._replay, self._flight
+        if not (entry := replay.find_exact(self._name, self._digest, self._lineage) or await self._search()):
+            return None
+        self._journal.take(entry)
+        await flight.let_others_finish(lambda: replay.has_failure_before(entry.position))
+        await flight.pass_failures(entry.position)
+        return entry
+
+    async def _search(self) -> Entry | None:
+        """The other branches go first, since one of them may have a better claim."""
+        journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
+        while True:
+            in_time = await flight.look_around(lambda: replay.first_unread() or replay.find_unfinished(name))
+            if replay.unread and not in_time:
+                journal.give_up_on_branch()
+            if replay.unread or replay.unfinished:
+                if entry := replay.find("step", name, self._digest):
+                    return entry
+                if entry := replay.reassign(name, self._lineage, self._call, before=flight.earliest_horizon):
+                    return entry
+            if replay.was_reassigned(name, self._digest):
+                journal.end(
+                    Mismatch(
+                        f"Journal mismatch: the saved result of step {name} has gone to an earlier call, with other "
+                        f"arguments, that the job did not make before. Make each decision inside a step. {ANYWAY}"
+                    )
+                )
+            if not flight.is_failing:
+                await journal.refuse_unread(f"step({name})", _OTHER_ARGUMENTS)
+            if not flight.is_failing:
+                return replay.find_unfinished(name)
+            await flight.pass_failures(float("inf"))
+
+    async def _try(self, entry: Entry | None) -> Any:
+        journal, flight = self._journal, self._flight
+        if journal.retries and not entry:
+            await journal.land_and_retry()
+        journal.check_verdict()
+        position = entry.position if entry else journal.new_position()
+        _LAST_STEP.set(position)
+        content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
+        content["attempts"] = (entry.attempts if entry else 0) + 1
+        with flight.running(position):
+            if entry:
+                await journal.refuse_unread(f"step({self._name})", _OTHER_ARGUMENTS)
+                journal.end_rehearsal()
+                journal.check_verdict()
+            try:
+                return await self._run_and_save(position, content)
+            except asyncio.CancelledError as cancelled:
+                self._note_cancelling(cancelled)
+                raise
+            except (GeneratorExit, Unwinding):
+                raise
+            except BaseException as raised:
+                if journal.verdict:
+                    raise
+                error = await self._save_retry(position, content, raised)
+            await flight.let_tasks_run()  # Branches that began beside this one have their steps in flight by then.
+        return await (self._fail(position, content, error) if error is not None else journal.land_and_retry())
+
+    async def _run_and_save(self, position: int, content: Content) -> Any:
+        journal, began = self._journal, time.monotonic()
+        restored = []
+
+        def completed(result: object) -> Content:
+            try:
+                restored.append(self._codec.load(text := self._codec.dump(result)))
+            except ValueError as error:
+                journal.fail(f"The result of step {self._name} can't be saved as JSON: {error}")
+            return {**content, "result": text, "took": round(time.monotonic() - began, 4)}
+
+        calls = Calls()
+        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls)
+        try:
+            function = partial(self._call.function, *self._call.args, **self._call.keywords)
+            if self._options.atomic:
+                atomic = AtomicStep(journal, position, self._name, self._call, calls, completed)
+                await atomic.run(self._options.atomic, self._invoke)
+            else:
+                result = await self._invoke(function)
+                if calls.made:  # Once the step is saved, no retry would come back to a call that it dropped.
+                    await calls.refuse_unawaited()
+                await journal.save(position, "step", self._name, completed(result))
+        finally:
+            calls.close_unawaited()
+            for token in tokens:
+                token.var.reset(token)  # type: ignore[arg-type]
+        return restored[0]
+
+    async def _invoke(self, function: Any) -> Any:
+        """A thread can't be stopped, so one that is past its timeout is waited for. No retry may overlap it."""
+        all_threads, timeout = self._journal.claim.execution.threads, self._options.timeout
+        if timeout is None:
+            return await invoke(function, all_threads)
+        threads: Threads = set()
+        try:
+            async with asyncio.timeout(timeout.total_seconds()) as deadline:
+                return await invoke(function, threads)
+        except TimeoutError as error:
+            if not deadline.expired():
+                raise
+            if threads:
+                await asyncio.wait(threads)
+            message = f"Step {self._name} ran for longer than its timeout of {describe_duration(timeout)}."
+            raise TimeoutError(message) from error.__cause__
+        finally:
+            for thread in threads:
+                all_threads.add(thread)
+                thread.add_done_callback(all_threads.discard)
+
+    def _note_cancelling(self, cancelled: asyncio.CancelledError) -> None:
+        """Nothing is saved of it, so a replay would go another way than this pass."""
+        journal = self._journal
+        if not (journal.claim.execution.stopped or journal.verdict or journal.is_over):
+            journal.verdict = RuntimeError(f"Step {self._name} was cancelled before it finished. {_TIMEOUT_INSIDE}")
+            journal.verdict.__cause__ = cancelled
+
+    async def _save_retry(self, position: int, content: Content, error: BaseException) -> BaseException | None:
+        """Returns the error if the step is not to be tried again."""
+        journal, options, job_options = self._journal, self._options, self._journal.claim.options
+        now, errors = journal.claim.execution.runtime.clock.now(), list(members(error))
+        if len(later := [each for each in errors if isinstance(each, RetryLater)]) == len(errors):
+            try:
+                retry = Retry(position, self._name, max(each.due(now) for each in later), None)
+            except JobFailed as refusal:
+                return refusal
+            content = {**content, "attempts": content["attempts"] - 1}
+        elif (
+            content["attempts"] >= (options.max_attempts or job_options.max_attempts)
+            or is_final(error)
+            or any(isinstance(each, options.give_up_on) for each in (error, *errors))
+        ):
+            return error
+        else:
+            delay = (options.backoff or job_options.backoff).after(content["attempts"], error)
+            retry = Retry(position, self._name, now + delay, error)
+            content = {**content, "error": failure(error).error or ""}
+        await journal.save(position, "step", self._name, {**content, "status": "retrying"})
+        journal.retries.append(retry)
+        return None
+
+    async def _fail(self, position: int, content: Content, error: BaseException) -> NoReturn:
+        """The failure is saved after the steps that were in flight, so that no death can hide one from a handler."""
+        journal, flight = self._journal, self._flight
+        horizon = int(
+            flight.earliest_horizon if position < flight.earliest_horizon <= journal.length else journal.length
+        )
+        record = json.dumps(exceptions.saved(error))
+        with flight.failing(position, horizon):
+            await flight.landed()
+            content = {**content, "status": "failed", "result": record, "horizon": horizon}
+            await journal.save(position, "step", self._name, {**content, "error": failure(error).error or ""})
+            await self._raise(Entry(position, "step", self._name, "failed", horizon=horizon), record, error)
+
+    async def _raise(self, entry: Entry, record: str, original: BaseException | None = None) -> NoReturn:
+        """It is rebuilt the first time too, so that a handler sees the same on every replay."""
+        journal = self._journal
+        await self._flight.turn_to_raise(entry.position)
+        if journal.retries:
+            await journal.land_and_retry()
+        error = exceptions.rebuilt(json.loads(record))
+        journal.raised[id(error)] = Raised(error, entry, original)
+        raise error
+
+    def _restored(self, text: str) -> Any:
+        try:
+            return self._codec.load(text)
+        except ValueError as error:
+            self._journal.fail(f"The result of step {self._name} can't be restored: {error}")

@@ -1,0 +1,90 @@
+"""A short digest of plain data, which is the same in every process."""
+
+import asyncio
+import dataclasses
+import hashlib
+import marshal
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any, TypeVar
+from uuid import UUID
+
+from asyncpg import Record
+from pydantic import AnyUrl, BaseModel
+
+T = TypeVar("T")
+
+_BETWEEN_PAUSES = 500
+# Later versions of the format depend on which equal objects happen to be one object.
+_MARSHAL_VERSION = 2
+_DEEPEST = 50
+_BY_TEXT = (UUID, date, time, timedelta, PurePath, AnyUrl, range)
+
+
+def digest_of(value: object) -> str:
+    """Anything that is no plain data, such as a session, counts as equal to anything else of the kind."""
+    return hashlib.sha256(_encoded(value, set())).hexdigest()[:20]
+
+
+async def digest_of_many(values: Sequence[object]) -> tuple[str, list[int]]:
+    """The same in any order. The ranks say what the order was: they are the indexes, sorted by the values' digests."""
+    digests = []
+    for number, value in enumerate(values, 1):
+        digests.append(digest_of(value))
+        if number % _BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)  # The worker's other jobs go on meanwhile.
+    return digest_of(sorted(digests)), sorted(range(len(digests)), key=digests.__getitem__)
+
+
+def rearranged(answers: list[T], old_ranks: Sequence[int] | None, new_ranks: Sequence[int]) -> list[T]:
+    """From the order that the values had then to the one that they have now."""
+    if not old_ranks:
+        return answers
+    return [answers[old] for _, old in sorted(zip(new_ranks, old_ranks, strict=True))]
+
+
+def _encoded(value: Any, outer: set[int]) -> bytes:
+    """`outer` has the ids of the values around it, since data may refer to itself."""
+    with suppress(ValueError):  # All at once, if it has only built-in types. Sets are written sorted.
+        return marshal.dumps(value, _MARSHAL_VERSION)
+    if id(value) in outer or len(outer) > _DEEPEST:
+        return b""
+    inside = outer | {id(value)}
+    if isinstance(value, list | tuple | deque):
+        parts = [_encoded(part, inside) for part in value]
+    elif isinstance(value, set | frozenset):
+        parts = sorted(_encoded(part, inside) for part in value)
+    elif (fields := _fields_of(value)) is not None:
+        parts = sorted(_encoded(key, inside) + _encoded(part, inside) for key, part in fields.items())
+    else:
+        return marshal.dumps(_scalar(value), _MARSHAL_VERSION)
+    return b"(%b)" % b"".join(parts)
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, BaseModel):  # A field that a later release adds, with a default, changes nothing.
+        return {name: getattr(value, name) for name in value.model_fields_set}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_sa_instance_state"):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+    if isinstance(value, dict | Record):
+        return dict(value.items())
+    return value._asdict() if hasattr(type(value), "_asdict") else None  # SQLAlchemy's Row.
+
+
+def _scalar(value: Any) -> str | None:
+    if state := getattr(value, "__dict__", {}).get("_sa_instance_state"):  # An ORM's row goes by its primary key.
+        return str(state.identity)
+    if hasattr(type(value), "_meta") and hasattr(type(value), "pk"):  # Django's.
+        return str(value.pk)
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        return value.astimezone(UTC).isoformat()
+    if isinstance(value, Decimal):
+        return str(value.normalize())
+    return str(value) if isinstance(value, (*_BY_TEXT, str, int, float)) else None

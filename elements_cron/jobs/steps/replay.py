@@ -1,0 +1,109 @@
+"""Which saved entry belongs to which call. A result goes only to the call that made it. Pure."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from elements_cron.jobs.steps.calls import StepCall
+from elements_cron.jobs.steps.loops import is_in_loop
+from elements_cron.store.jobs.journal import Entry
+
+
+class Lineage(NamedTuple):
+    """Places a step whatever order branches finish in: the step before it in its branch, and how many calls have
+    followed that one with the same name, and with the same arguments too."""
+
+    after: int
+    same_name: int
+    same_digest: int
+    in_branch: int
+
+
+class Replay:
+    """`unread` has, by position, the entries that no call of this pass has taken. Until none is left, nothing new may
+    run. The steps that are to be tried again are kept apart from them."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.unread: dict[int, Entry] = {}
+        self.unfinished: dict[int, Entry] = {}
+        self._by_call: defaultdict[object, deque[Entry]] = defaultdict(deque)
+        self._by_lineage: dict[object, Entry] = {}
+        self._failures: dict[int, int] = {}
+        self._counts: Counter[object] = Counter()
+        self._reassigned: set[tuple[str, str | None]] = set()
+        self._has_branches = False
+        for entry in entries:
+            self._by_call[entry.kind, entry.name * (entry.kind != "gather"), entry.digest].append(entry)
+            if entry.kind != "once":
+                (self.unfinished if entry.status == "retrying" else self.unread)[entry.position] = entry
+            if entry.lineage and entry.kind == "step":
+                after, same_name, same_digest, in_branch = entry.lineage
+                self._by_lineage[entry.name, after, same_name] = entry
+                self._by_lineage[entry.name, after, same_digest, entry.digest] = entry
+                self._has_branches |= bool(in_branch)
+                if entry.horizon is not None:
+                    self._failures[entry.position] = entry.horizon
+
+    def lineage(self, name: str, digest: str, after: int, *, in_branch: bool) -> Lineage:
+        named, alike = (name, after), (name, after, digest)
+        lineage = Lineage(after, self._counts[named], self._counts[alike], int(in_branch))
+        self._counts.update((named, alike))
+        return lineage
+
+    def first_unread(self) -> Entry | None:
+        return next(iter(self.unread.values()), None)
+
+    def has_unread_before(self, position: int) -> bool:
+        return any(next(iter(entries), position) < position for entries in (self.unread, self.unfinished))
+
+    def has_failure_before(self, position: int) -> bool:
+        """An unread one, of which the run had heard when it made the entry at this position."""
+        return any(horizon <= position for horizon in self._failures.values())
+
+    def find(self, kind: str, name: str, digest: str | None = None) -> Entry | None:
+        """The first of an equal call. Entries from before digests were kept go by their order."""
+        if (first := self.first_unread()) and first.digest is None and first.kind == kind:
+            return first if kind == "gather" or first.name == name else None
+        equal = self._by_call.get((kind, name, digest), deque())
+        while equal and not self._is_left(equal[0]):
+            equal.popleft()
+        return equal[0] if equal else None
+
+    def find_exact(self, name: str, digest: str, lineage: Lineage) -> Entry | None:
+        entry = self._by_lineage.get((name, lineage.after, lineage.same_digest, digest))
+        return entry if entry and self._is_left(entry) else None
+
+    def find_unfinished(self, name: str) -> Entry | None:
+        """So that a step whose arguments differ at each attempt still runs out of attempts."""
+        return next((entry for entry in self.unfinished.values() if entry.name == name), None)
+
+    def reassign(self, name: str, lineage: Lineage, call: StepCall, before: float) -> Entry | None:
+        """Outside a loop, a call that stands where the saved one stood is that call, with a new `now()` or address."""
+        entry = self._by_lineage.get((name, lineage.after, lineage.same_name))
+        if not (entry and self._is_left(entry)) and not self._has_branches:
+            entry = self.first_unread()
+        if not (entry and entry.position in self.unread and entry.position < before and entry.lineage):
+            return None
+        if (entry.kind, entry.name, entry.lineage[-1]) != ("step", name, lineage.in_branch) or is_in_loop(call.frames):
+            return None
+        (code, _, place), (old_code, _, old_place) = call.site().partition(" "), (entry.site or "").partition(" ")
+        if code == old_code and place != old_place:
+            return None  # That one's condition no longer holds, and this is another call.
+        self._reassigned.add((name, entry.digest))
+        return entry
+
+    def was_reassigned(self, name: str, digest: str) -> bool:
+        """Whether this call's result has gone to an earlier one, which was then not the same call after all."""
+        return (name, digest) in self._reassigned
+
+    def take(self, entry: Entry) -> Entry:
+        for entries in (self.unread, self.unfinished, self._failures):
+            entries.pop(entry.position, None)
+        return entry
+
+    def take_once(self, name: str, digest: str) -> Entry | None:
+        equal = self._by_call.get(("once", name, digest))
+        return equal.popleft() if equal else None
+
+    def _is_left(self, entry: Entry) -> bool:
+        return entry.position in self.unread or entry.position in self.unfinished

@@ -58,16 +58,16 @@ class World:
         await asyncio.sleep(self.random.choice([0, 0, 0.001, 0.003]))
 
     async def act(self, key, given, behaviour):
-        self.calls[key] += 1
+        call = self.calls[key] = self.calls[key] + 1
         self.arguments[key].add(given)
         self.unconfirmed.add(key)
         await self.dawdle()
-        await self.reach(f"{key}, call {self.calls[key]}")
+        await self.reach(f"{key}, call {call}")
         if behaviour == "refused":
             raise Refused(key, code=402)
-        if behaviour == "down" or (behaviour == "flaky" and self.calls[key] < ATTEMPTS):
+        if behaviour == "down" or (behaviour == "flaky" and call < ATTEMPTS):
             raise ConnectionError(f"{key} is down")
-        if behaviour == "busy" and self.calls[key] == 1:
+        if behaviour == "busy" and call == 1:
             raise RetryLater("10s")
         return f"{key}: {given}"
 
@@ -238,6 +238,7 @@ async def test_a_workflow_that_is_cut_off_anywhere_does_what_a_straight_run_does
         await clock.advance("1 day", raise_errors=False)
         job = await cron.jobs.get(job_id)
         assert (job.state, job.result) == outcome, job.error
-        assert required(actual.points).keys() >= required(expected.points).keys()
+        assert "Mismatch" not in (job.error or ""), job.error
+        assert point is None or point.startswith(OPTIONAL) or point in actual.points
         written = await elsewhere("delete from {schema}.writes returning key")
         compare(actual, expected, Counter(key for (key,) in written))

@@ -62,7 +62,7 @@ class Journal:
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
         self.cancelled_main = False
-        self.branches: Branches = {}
+        self.branches = Branches()
         self.retries: list[Retry] = []
         self.raised: dict[int, Raised] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -14,7 +13,7 @@ from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
-from elements_cron.runtime.containment.tasks import BRANCHES
+from elements_cron.runtime.containment.tasks import BRANCHES, LAST_STEP, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
 from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
@@ -26,9 +25,6 @@ _OTHER_ARGUMENTS = (
     "and that step is now called with other arguments. A loop must meet the same items in the same order on every "
     "replay, so get them from a step, sort a set, and make values like now() inside the step."
 )
-
-# The position of the last step of this branch, or of the one that started it.
-_LAST_STEP: ContextVar[int] = ContextVar("elements_cron last step", default=-1)
 
 
 async def step(journal: Journal, call: StepCall) -> Any:
@@ -45,7 +41,7 @@ class _Step:
         self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
         task = asyncio.current_task()
         self._lineage = self._replay.lineage(
-            self._name, self._digest, _LAST_STEP.get(), in_branch=task is not journal.main
+            self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main
         )
         if task and task is not journal.main and task not in self._flight.callers:
             self._flight.callers.add(task)
@@ -59,7 +55,7 @@ class _Step:
         journal, entry = self._journal, await self._saved_entry()
         if entry is None or entry.status == "retrying":
             return await self._try(entry)
-        _LAST_STEP.set(entry.position)
+        LAST_STEP.set((asyncio.current_task(), entry.position))
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
                 await self._raise(entry, await journal.result_of(entry) or "")
@@ -109,7 +105,7 @@ class _Step:
             await journal.land_and_retry()
         journal.check_verdict()
         position = entry.position if entry else journal.new_position()
-        _LAST_STEP.set(position)
+        LAST_STEP.set((asyncio.current_task(), position))
         content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
         content["attempts"] = (entry.attempts if entry else 0) + 1
         with flight.running(position):

@@ -10,8 +10,8 @@ from elements_cron.store.jobs.journal import Entry
 
 
 class Lineage(NamedTuple):
-    """Places a step whatever order branches finish in: the step before it in its branch, and how many calls have
-    followed that one with the same name, and with the same arguments too."""
+    """Places a step whatever order branches finish in: the step before it in its branch or else the branch's origin,
+    and how many calls have followed that with the same name, and with the same arguments too."""
 
     after: int
     same_name: int

@@ -68,7 +68,7 @@ def _create_task(factory: Any, loop: asyncio.AbstractEventLoop, work: Any, **opt
     task = factory(loop, _contained(work), **options)
     task.add_done_callback(lambda _: work.close())  # If it was cancelled before it began, Python would warn.
     if (branches := BRANCHES.get() if context is None else context.get(BRANCHES)) is not None:
-        note_branch(task, branches)
+        note_branch(task, work, branches)
     return task
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import sys
+import zlib
+from collections import Counter
 from contextvars import ContextVar
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 # Each frame's code and the offset of its instruction, the innermost first.
 Frames = tuple[tuple[CodeType, int], ...]
@@ -12,10 +14,28 @@ Frames = tuple[tuple[CodeType, int], ...]
 _OURS = ("elements_cron.runtime.", "elements_cron.jobs.")
 
 
-Branches = dict[asyncio.Task[Any], Frames]
+class Branch(NamedTuple):
+    """`origin` is negative, and the same in each pass, whatever order tasks come to their steps in."""
 
-# Where this is set, each new task is in it until it is done, with the frames that started it.
+    started_by: Frames
+    origin: int
+
+
+class Branches(dict[asyncio.Task[Any], Branch]):
+    def __init__(self) -> None:
+        self.started: Counter[tuple[int, str]] = Counter()
+
+
+# Where this is set, each new task is in it until it is done.
 BRANCHES: ContextVar[Branches | None] = ContextVar("elements_cron branches", default=None)
+# The task that has last called a step in this context, and that step's position.
+LAST_STEP: ContextVar[tuple[asyncio.Task[Any] | None, int]] = ContextVar("elements_cron last step", default=(None, -1))
+
+
+def place_here(branches: Branches) -> int:
+    """The position of this task's last step or, until a branch has one, its origin."""
+    (caller, position), task = LAST_STEP.get(), current_task()
+    return branches[task].origin if task is not caller and task in branches else position
 
 
 def frames_here(branches: Branches) -> Frames:
@@ -27,12 +47,16 @@ def frames_here(branches: Branches) -> Frames:
     while frame and not frame.f_globals.get("__name__", "").startswith(_OURS):
         frames.append((frame.f_code, frame.f_lasti))
         frame = frame.f_back
-    started_from = branches.get(task, ()) if branches and (task := current_task()) else ()
-    return (*frames, *started_from)
+    branch = branches.get(task) if branches and (task := current_task()) else None
+    return (*frames, *(branch.started_by if branch else ()))
 
 
-def note_branch(task: asyncio.Task[Any], branches: Branches) -> None:
-    branches[task] = frames_here(branches)
+def note_branch(task: asyncio.Task[Any], work: object, branches: Branches) -> None:
+    # By name, so that a task which a library starts only now and then moves none of the user's.
+    kind = place_here(branches), getattr(work, "__qualname__", "")
+    branches.started[kind] += 1
+    checksum = zlib.crc32(repr((kind, branches.started[kind])).encode())
+    branches[task] = Branch(frames_here(branches), origin=-2 - checksum % (2**31 - 1))
     task.add_done_callback(branches.pop)
 
 

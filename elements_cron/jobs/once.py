@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from elements_cron.jobs.running.journal import IN_RUN
 from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.runtime.calls.calling import FORWARD
+from elements_cron.runtime.containment.tasks import current_task
 from elements_cron.runtime.runs.ending import LEASE_LOST
-from elements_cron.store.jobs.journal import Note, SavingSession
+from elements_cron.store.drivers import sqlstate_of
+from elements_cron.store.jobs.journal import ATTEMPT_IS_OVER, Note, SavingSession
 from elements_cron.store.session import Session
 
 
@@ -21,7 +23,21 @@ class Sending(NamedTuple):
 
     def on(self, session: Session, was_sent: str = "true") -> Session:
         """The entry is saved by the statement that sends, so it commits or rolls back with it."""
-        return SavingSession(session, self.note, was_sent) if self.note else session
+        return _FencedSession(SavingSession(session, self.note, was_sent)) if self.note else session
+
+
+class _FencedSession(NamedTuple):
+    """Stops an attempt whose job has been taken away, which an `except Exception` must not take for a failure."""
+
+    session: Session
+
+    async def fetch(self, template: str, /, *args: object) -> list[Any]:
+        try:
+            return await self.session.fetch(template, *args)
+        except Exception as error:
+            if sqlstate_of(error) == ATTEMPT_IS_OVER and (journal := IN_RUN.get()) and current_task():
+                journal.claim.execution.abort(LEASE_LOST)
+            raise
 
 
 _ORDINARY = Sending()

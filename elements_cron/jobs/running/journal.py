@@ -215,7 +215,7 @@ class Journal:
         raise asyncio.CancelledError
 
     def check_verdict(self) -> None:
-        if self.is_over:
+        if self.is_over or self.claim.execution.stopped:  # Nothing more could be saved.
             raise asyncio.CancelledError
         if self.is_waiting and asyncio.current_task() is self.main and not _is_unwinding(self.verdict):
             self.verdict = JobFailed(SWALLOWED)

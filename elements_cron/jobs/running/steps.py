@@ -78,11 +78,14 @@ class _Step:
         """The other branches go first, since one of them may have a better claim."""
         journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
         while True:
-            in_time = await flight.look_around(lambda: replay.first_unread() or replay.find_unfinished(name))
+            in_time = await flight.look_around(
+                lambda: replay.first_unread() or replay.find_unfinished(name, self._lineage),
+                partial(replay.wanted_position, name, self._digest, self._lineage),
+            )
             if replay.unread and not in_time:
                 journal.give_up_on_branch()
             if replay.unread or replay.unfinished:
-                if entry := replay.find("step", name, self._digest):
+                if (entry := replay.find("step", name, self._digest)) and entry.position < flight.earliest_horizon:
                     return entry
                 if entry := replay.reassign(name, self._lineage, self._call, before=flight.earliest_horizon):
                     return entry
@@ -96,7 +99,7 @@ class _Step:
             if not flight.is_failing:
                 await journal.refuse_unread(f"step({name})", _OTHER_ARGUMENTS)
             if not flight.is_failing:
-                return replay.find_unfinished(name)
+                return replay.find_unfinished(name, self._lineage)
             await flight.pass_failures(float("inf"))
 
     async def _try(self, entry: Entry | None) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from elements_cron.internals import waits_for_other_tasks
 from elements_cron.runtime.containment.tasks import Branches
@@ -16,6 +16,7 @@ LONGEST_SILENCE = 60.0
 _LOOK_EVERY = 0.001
 # An exception takes a few turns of the event loop to pass each task group or gather.
 _TURNS_OF_THE_LOOP = 40
+_LOOKING, _RAISING, _FINISHING = range(3)
 
 Task = asyncio.Task[Any]
 
@@ -24,6 +25,14 @@ Task = asyncio.Task[Any]
 class _Failing:
     horizon: int
     its_turn: asyncio.Future[None] | None = None
+
+
+class _Waiter(NamedTuple):
+    """When every branch waits, the one of the lowest `rank` goes on."""
+
+    is_behind: Callable[[], object]
+    rank: Callable[[], tuple[int, float]]
+    in_time: asyncio.Future[bool]
 
 
 class Flight:
@@ -40,8 +49,9 @@ class Flight:
         self._running: set[int] = set()
         self._failing: dict[int, _Failing] = {}
         self._parked: set[Task | None] = set()
-        self._looking: set[Task | None] = set()
-        self._one_looks, self._one_waits = asyncio.Lock(), asyncio.Lock()
+        self._moves = 0
+        self._waiters: list[_Waiter] = []
+        self._releasing: Task | None = None
         self._changed = asyncio.Event()
         self._raising: Task | None = None
 
@@ -49,7 +59,7 @@ class Flight:
     def running(self, position: int) -> Iterator[None]:
         self._running.add(position)
         try:
-            with self._among(self._parked):
+            with self._parking():
                 yield
         finally:
             self._running.discard(position)
@@ -91,31 +101,27 @@ class Flight:
         if not self._raising or self._raising.done():
             self._raising = asyncio.create_task(self._give_turns(), context=Context())
         self._tell()
-        with self._among(self._parked):
+        with self._parking():
             await its_turn
 
-    async def look_around(self, is_behind: Callable[[], object]) -> bool:
-        """Lets the other branches go on while `is_behind`, until each waits or looks too. False if time ran out."""
-        return await self._behind_others(is_behind, self._looking, self._one_looks)
+    async def look_around(self, is_behind: Callable[[], object], wanted: Callable[[], float]) -> bool:
+        """Lets the other branches go on while `is_behind`, until each waits too. False if time ran out.
+
+        Of those that look, the one whose `wanted` entry is the earliest goes first. Later entries may be its own too.
+        """
+        return await self._wait_for_others(is_behind, lambda: (_LOOKING, wanted()))
 
     async def let_others_finish(self, is_behind: Callable[[], object]) -> bool:
-        """The same, for a branch that has looked and found nothing. One that is still looking may yet go on."""
-        return await self._behind_others(is_behind, self._parked, self._one_waits)
+        """The same, for a branch that has looked and found nothing. It goes last."""
+        return await self._wait_for_others(is_behind, lambda: (_FINISHING, 0))
 
     async def let_tasks_run(self) -> None:
         for _ in range(_TURNS_OF_THE_LOOP * bool(self.branches)):
             await asyncio.sleep(0)
 
     def close(self) -> None:
-        if self._raising:
-            self._raising.cancel()
-
-    async def _behind_others(self, is_behind: Callable[[], object], group: set[Task | None], one: asyncio.Lock) -> bool:
-        if not (self.branches and is_behind()):
-            return True
-        with self._among(group):
-            async with one:
-                return await self._while_others_move(is_behind, group)
+        for task in filter(None, (self._raising, self._releasing)):
+            task.cancel()
 
     async def _give_turns(self) -> None:
         while self._failing:
@@ -126,7 +132,7 @@ class Flight:
         def due() -> dict[int, asyncio.Future[None] | None]:
             return {at: each.its_turn for at, each in self._failing.items() if each.horizon == horizon}
 
-        await self._while_others_move(lambda: self._unread_before(horizon), set())
+        await self._wait_for_others(lambda: self._unread_before(horizon), lambda: (_RAISING, 0))
         await self._until(lambda: not self._running and all(due().values()))
         for _, its_turn in sorted((raised := due()).items()):
             if its_turn and not its_turn.done():
@@ -136,24 +142,47 @@ class Flight:
             self._failing.pop(position, None)
         self._tell()
 
-    async def _while_others_move(self, is_behind: Callable[[], object], besides: set[Task | None]) -> bool:
-        def busy() -> set[Task]:
-            tasks = {self.main, *self.branches} - self._parked - besides
-            return {task for task in tasks if task and not waits_for_other_tasks(task)}
+    async def _wait_for_others(self, is_behind: Callable[[], object], rank: Callable[[], tuple[int, float]]) -> bool:
+        if not (self.branches and is_behind()):
+            return True
+        self._waiters.append(waiter := _Waiter(is_behind, rank, asyncio.get_running_loop().create_future()))
+        if not self._releasing or self._releasing.done():
+            self._releasing = asyncio.create_task(self._release_waiters(), context=Context())
+        with self._parking():
+            return await waiter.in_time
 
+    async def _release_waiters(self) -> None:
         last: object = None
         deadline = 0.0
-        while (behind := is_behind()) and (moving := busy()):
-            if last != (behind, moving):
-                last, deadline = (behind, moving), time.monotonic() + LONGEST_SILENCE
-            elif time.monotonic() > deadline:
-                return False
-            await asyncio.sleep(_LOOK_EVERY)
-        return True
+        while waiters := [each for each in self._waiters if not each.in_time.done()]:
+            self._waiters, in_time = waiters, True
+            released = [each for each in waiters if not each.is_behind()]
+            if not released and (busy := self._busy()):
+                if last != (present := (waiters[0].is_behind(), busy)):
+                    last, deadline = present, time.monotonic() + LONGEST_SILENCE
+                elif time.monotonic() > deadline:
+                    released, in_time = waiters, False
+            elif not released and await self._stays_still():
+                released = [min(waiters, key=lambda each: each.rank())]
+            for each in released:
+                if not each.in_time.done():
+                    each.in_time.set_result(in_time)
+            await asyncio.sleep(0 if released else _LOOK_EVERY)
+
+    def _busy(self) -> set[Task]:
+        tasks = {self.main, self._raising, *self.branches} - self._parked
+        return {task for task in tasks if task and not waits_for_other_tasks(task)}
+
+    async def _stays_still(self) -> bool:
+        """A task that has been woken, or whose `gather` has just ended, seems to wait until the loop comes to it."""
+        before = self._moves, len(self.branches)
+        for _ in range(_TURNS_OF_THE_LOOP):
+            await asyncio.sleep(0)
+        return before == (self._moves, len(self.branches)) and not self._busy()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            with self._among(self._parked):
+            with self._parking():
                 await self._changed.wait()
 
     def _tell(self) -> None:
@@ -161,10 +190,12 @@ class Flight:
         self._changed.clear()
 
     @contextmanager
-    def _among(self, tasks: set[Task | None]) -> Iterator[None]:
-        joining = {asyncio.current_task()} - tasks
-        tasks |= joining
+    def _parking(self) -> Iterator[None]:
+        joining = {asyncio.current_task()} - self._parked
+        self._parked |= joining
+        self._moves += 1
         try:
             yield
         finally:
-            tasks -= joining
+            self._parked -= joining
+            self._moves += 1

@@ -11,6 +11,7 @@ from elements_cron.runtime.containment.tasks import Frames
 _NO_NEXT = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT", "RETURN_VALUE", "RETURN_CONST"}
 _NO_NEXT |= {"RAISE_VARARGS", "RERAISE"}
 _AWAITING = {"SEND", "YIELD_VALUE", "RESUME", "CLEANUP_THROW"}
+_ASYNCIO = asyncio.gather.__code__.co_filename.removesuffix("tasks.py")
 
 
 def is_in_loop(frames: Frames) -> bool:
@@ -20,9 +21,11 @@ def is_in_loop(frames: Frames) -> bool:
         if callee is asyncio.gather.__code__ and _instruction_at(code, offset).opname == "CALL_FUNCTION_EX":
             return True  # gather(*many). Its own loop is over its arguments, and says nothing.
         callee = code
+        if code.co_filename.startswith(_ASYNCIO):
+            continue  # TaskGroup.create_task calls the loop's create_task, which would look like recursion.
         is_mapped = code.co_name == "<lambda>" and code.co_argcount
         is_recursive = code.co_name != "run" and code.co_name in (*code.co_names, *code.co_freevars)
-        if code is not asyncio.gather.__code__ and (is_mapped or is_recursive or _repeats(code, offset)):
+        if is_mapped or is_recursive or _repeats(code, offset):
             return True
     return False
 

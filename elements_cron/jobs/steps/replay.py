@@ -73,14 +73,20 @@ class Replay:
         entry = self._by_lineage.get((name, lineage.after, lineage.same_digest, digest))
         return entry if entry and self._is_left(entry) else None
 
-    def find_unfinished(self, name: str) -> Entry | None:
+    def find_unfinished(self, name: str, lineage: Lineage) -> Entry | None:
         """So that a step whose arguments differ at each attempt still runs out of attempts."""
+        if (own := self._in_place_of(name, lineage)) and own.position in self.unfinished:
+            return own
         return next((entry for entry in self.unfinished.values() if entry.name == name), None)
+
+    def wanted_position(self, name: str, digest: str, lineage: Lineage) -> float:
+        """Of the entry that a call with no exact match is likely to take."""
+        entry = self.find("step", name, digest) or self._in_place_of(name, lineage)
+        return entry.position if entry else float("inf")
 
     def reassign(self, name: str, lineage: Lineage, call: StepCall, before: float) -> Entry | None:
         """Outside a loop, a call that stands where the saved one stood is that call, with a new `now()` or address."""
-        entry = self._by_lineage.get((name, lineage.after, lineage.same_name))
-        if not (entry and self._is_left(entry)) and not self._has_branches:
+        if not (entry := self._in_place_of(name, lineage)) and not self._has_branches:
             entry = self.first_unread()
         if not (entry and entry.position in self.unread and entry.position < before and entry.lineage):
             return None
@@ -104,6 +110,10 @@ class Replay:
     def take_once(self, name: str, digest: str) -> Entry | None:
         equal = self._by_call.get(("once", name, digest))
         return equal.popleft() if equal else None
+
+    def _in_place_of(self, name: str, lineage: Lineage) -> Entry | None:
+        entry = self._by_lineage.get((name, lineage.after, lineage.same_name))
+        return entry if entry and self._is_left(entry) else None
 
     def _is_left(self, entry: Entry) -> bool:
         return entry.position in self.unread or entry.position in self.unfinished

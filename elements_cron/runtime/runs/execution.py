@@ -78,7 +78,9 @@ class Execution:
                 self.task.cancel()
 
     def abort(self, ending: Ending) -> NoReturn:
-        """`stop`, from inside the run."""
+        """`stop`, from inside the run. A `gather` might hand a branch's cancellation to the run as a result."""
+        if asyncio.current_task() is not self.task:
+            self.stop(ending)
         self.stopped = self.stopped or ending
         raise asyncio.CancelledError
 

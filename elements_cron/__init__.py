@@ -7,8 +7,8 @@ from elements_cron.app import App, Cron
 from elements_cron.errors import SetupError
 from elements_cron.runtime.calls.queries import sql, sql_sync, transaction
 from elements_cron.runtime.runs.finished import FinishedRun
+from elements_cron.runtime.tick import Tick
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
-from elements_cron.ticker.task import Tick
 
 __all__ = [
     "App",

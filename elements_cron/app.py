@@ -17,6 +17,7 @@ from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.schedule import parse_schedule
 from elements_cron.settings import Keywords, read_keywords
 from elements_cron.ticker import controls
+from elements_cron.ticker.backfill import backfill
 from elements_cron.ticker.task import Task, TaskOptions
 
 if TYPE_CHECKING:
@@ -103,6 +104,25 @@ class Cron:
     ) -> bool:
         """Has one replica run the task, or repeat a past tick. False if that has just been asked for."""
         return await self._control("run", name, by, note, scheduled_at)
+
+    @must_be_awaited
+    async def backfill(
+        self,
+        name: str,
+        since: datetime,
+        until: datetime,
+        again: bool = False,
+        *,
+        by: str | None = None,
+        note: str | None = None,
+    ) -> int:
+        """Has each tick from `since` to `until` run that has no successful run, oldest first, and returns how many.
+
+        With `again` they all run, under new idempotency keys.
+        """
+        runtime, declared = self._lifecycle.connected(), self._lifecycle.tasks
+        by = by or f"code on {runtime.name}"
+        return await backfill(runtime.reports, name, since, until, again=again, by=by, note=note, declared=declared)
 
     def _declare(self, when: str | timedelta, name: str | None, options: TaskOptions, function: F) -> F:
         task = Task(when, name, function, options)

@@ -1,12 +1,13 @@
 import gc
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import asyncpg
 import psycopg
 import pytest
 
 from elements_cron import Cron
+from elements_cron.store import sandbox
 from elements_cron.testing import harness
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import Cluster, folder_in_memory
@@ -84,6 +85,17 @@ def clock_start():
 async def clock(cron, clock_start):
     async with harness(cron, now=clock_start) as clock:
         yield clock
+
+
+@pytest.fixture
+def leap(cron, clock):
+    """Moves the clock with nothing running, as in an outage."""
+
+    async def leap(**duration):
+        clock._clock.instant += timedelta(**duration)
+        await sandbox.move_clock(cron._lifecycle.connected().pool, clock.now)
+
+    return leap
 
 
 @pytest.fixture

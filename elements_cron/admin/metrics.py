@@ -56,11 +56,14 @@ class _Instruments:
         self.lateness = histogram("run_lateness_seconds", "How long after they were due runs started.")
         self.last_success = gauge("task_last_success_timestamp_seconds", "When a task last succeeded.", "name")
         self.task_paused = gauge("task_paused", "1 while a task is paused.", "name")
+        self.task_hung = gauge("task_hung", "1 while a run of a task seems to have hung.", "name")
         self.depth = gauge("queue_depth", "Jobs that are due and have not started.", "queue", "name")
         self.age = gauge("queue_age_seconds", "How long the oldest of those has been due.", "queue", "name")
         self.held = gauge("queue_held", "How many of those are in line behind a limit.", "queue", "name")
         self.running = gauge("jobs_running", "Jobs that are running.", "name")
         self.overdue = gauge("jobs_overdue", "Running jobs that are past their timeout.", "name")
+        self.hung = gauge("jobs_hung", "Running jobs that seem to have hung.", "name")
+        self.unresolved_turns = gauge("jobs_unresolved_turns", "Failed and missed turns that are still open.", "name")
         self.awaiting_signal = gauge("jobs_awaiting_signal", "Jobs that sleep until a signal.", "name")
         self.awaiting_children = gauge("jobs_awaiting_children", "Jobs that sleep until their children end.", "name")
         self.unread_signals = gauge("jobs_unread_signals", "Signals that no wait has taken yet.", "name")
@@ -116,8 +119,10 @@ class _Metrics:
     def _show(self, figures: Figures) -> None:
         instruments = self._instruments
         paused = {task.name for task in figures.tasks if task.paused}
+        hung = {task.name for task in figures.tasks if task.hung}
         for name in self._site.tasks:  # A new task has no row until the ticker has started.
             self._set(instruments.task_paused, name in paused, name)
+            self._set(instruments.task_hung, name in hung, name)
         for task in figures.tasks:
             if task.last_success is not None:
                 self._set(instruments.last_success, task.last_success, task.name)

@@ -53,7 +53,11 @@ TIMER_TOOLS: list[dict[str, Any]] = [
         "cron_at",
         "Be woken at a time of day, on the days given. Give `when`, or else the fields of the clock.",
         ["tz"],
-        when=_of("string", 'The schedule in words, like "every weekday at 8:30am" or "june 5 at 2pm".'),
+        when=_of(
+            "string",
+            'The schedule in words, like "every weekday at 8:30am" or "june 5 at 2pm". '
+            'A bare "20 minutes" repeats every 20 minutes: for one delay, call wait.',
+        ),
         tz=_of("string", 'The user\'s IANA time zone, like "America/Chicago".'),
         reason=_REASON,
         name=_NAME,

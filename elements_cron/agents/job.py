@@ -21,7 +21,7 @@ _LARGEST_MESSAGE = 400_000
 _ONLY_THE_ANSWER = "The user sees only your answer: the reply in which you call no tool."
 
 
-class AgentJob(Job, abstract=True):
+class AgentJob(Job, abstract=True, catch_up="latest"):
     """Class keywords: `agent`, `shortest_interval`, `max_requests` and `history_turns`, besides those of any job."""
 
     __agent_options__: ClassVar[AgentOptions] = AgentOptions()

@@ -6,7 +6,7 @@ import click
 
 from elements_cron.admin.documents import Document, document
 from elements_cron.admin.documents.tasks import task_overview
-from elements_cron.admin.documents.wording import gist
+from elements_cron.admin.documents.wording import counted, gist
 from elements_cron.cli.explain import explain
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import before_option, json_option, limit_option, note_option, who
@@ -17,6 +17,7 @@ from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.reports import history, roster
 from elements_cron.store.ticks import tasks
 from elements_cron.store.ticks.runs import Run
+from elements_cron.ticker.backfill import backfill
 from elements_cron.ticker.controls import control, read_tick
 
 
@@ -92,6 +93,37 @@ def run(location: Location, name: str, tick: datetime | None, note: str | None, 
     if not served:
         remark(f"No live replica has the task {name!r}, so the run waits until one starts.")
         remark("To take it back, use `elements cron withdraw`.")
+
+
+def _read_end(_: click.Context, parameter: click.Parameter, text: str) -> datetime:
+    try:
+        return read_tick(f"--{parameter.name}", text, otherwise="")
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@cron.command("backfill")
+@click.argument("name")
+@click.option("--since", required=True, metavar="WHEN", callback=_read_end, help='Like "2025-01-01 00:00Z".')
+@click.option("--until", required=True, metavar="WHEN", callback=_read_end, help="Both ends are included.")
+@click.option("--again", is_flag=True, help="Run the successful ones too, all under new idempotency keys.")
+@note_option
+@json_option
+@located
+def backfill_range(
+    location: Location, name: str, since: datetime, until: datetime, again: bool, note: str | None, as_json: bool
+) -> None:
+    """Run each of a task's ticks in a range that has no successful run."""
+
+    async def ask(runtime: Runtime) -> tuple[int, bool]:
+        ticks = await backfill(runtime.reports, name, since, until, again=again, by=who(), note=note)
+        return ticks, await roster.has_replica(runtime.reports, name)
+
+    ticks, served = location.run(ask)
+    words = f"Asked for {counted(ticks, 'run')} of {name!r}." if ticks else f"No tick of {name!r} needs a run there."
+    show_change(as_json, words, name=name, changed=ticks > 0, ticks=ticks, served=served)
+    if ticks and not served:
+        remark(f"No live replica has the task {name!r}, so the runs wait until one starts.")
 
 
 def _add_control(action: tasks.Action, summary: str, done: str, needless: str) -> None:

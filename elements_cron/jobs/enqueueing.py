@@ -12,7 +12,7 @@ from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.jobs.serializing import dump_data, dump_fields
 from elements_cron.jobs.signals import signal_name
-from elements_cron.jobs.timer import Spec, Timer, spec_of
+from elements_cron.jobs.timer import Spec, Timer, has_ended, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls import declared
 from elements_cron.runtime.calls.given import GivenSession, run_sync
@@ -61,7 +61,7 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
         if spec:
             timer = Timer(spec, await read_clock(session))
             if (at := timer.next_start(None)) == NEVER:
-                raise ValueError(f"The schedule {spec['description']!r} has ended, so the job would never run.")
+                raise ValueError(has_ended(spec))
             tick = timer.tick_put_off_to(at)
         job_id = await controls.enqueue(
             session,
@@ -158,7 +158,8 @@ def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | N
     if (key := options.get("key")) is None:
         raise ValueError("repeat= needs a key, to find the schedule by later. Add one, like key=str(rep.id).")
     holidays = options.get("holidays") or settings.holidays
-    spec = spec_of(parse_schedule(repeat, options.get("tz") or settings.tz, holidays=holidays))
+    spec = spec_of(schedule := parse_schedule(repeat, options.get("tz") or settings.tz, holidays=holidays))
+    warn_of_caveat(name, schedule)
     if jitter := read_duration("jitter=", options.get("jitter") or 0):
         spec |= {"jitter": jitter.total_seconds(), "seed": f"{name}\n{key}"}
     return spec

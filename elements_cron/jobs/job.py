@@ -13,7 +13,7 @@ from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.signals import Signal, signal_names
-from elements_cron.jobs.timer import Wake, spec_of
+from elements_cron.jobs.timer import Wake, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
@@ -165,6 +165,7 @@ class Job(JobModel):
                 raise ValueError(f"when and {given[0]} both say when it fires. Put all of it in when.")
             else:
                 schedule = parse_schedule(when, tz, holidays=holidays or scope.current().runtime.settings.holidays)
+        warn_of_caveat(self.__job_options__.name, schedule)
         await triggers.arm(name, spec_of(schedule, _reason(reason), max_fires))
 
     @must_be_awaited

@@ -1,17 +1,24 @@
-"""A job's recurring timers, and the wake-up that one of them gives a turn. Pure."""
+"""A job's recurring timers, and the wake-up that one of them gives a turn."""
 
+import logging
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any
 
+from elements_cron.runtime.catching_up import MOST_CAUGHT_UP, runs_all
 from elements_cron.runtime.jitter import jittered
-from elements_cron.schedule import Schedule, describe_duration, latest_tick, parse_schedule
+from elements_cron.schedule import Schedule, caveat, count_ticks, describe_duration, latest_tick, parse_schedule
 from elements_cron.store.jobs.attempts import History, StoredTimer
 from elements_cron.store.jobs.phases import NEVER
+
+log = logging.getLogger("elements_cron")
 
 Spec = dict[str, Any]
 
 _MOMENT = timedelta(microseconds=1)
+# A turn asks several times, and a long backlog is counted a day at a time.
+_count_ticks = lru_cache(maxsize=256)(count_ticks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +53,17 @@ def spec_of(when: Schedule | timedelta, reason: str | None = None, max_fires: in
     return {"description": description, "seconds": seconds, "reason": reason, "max_fires": max_fires}
 
 
+def has_ended(spec: Spec) -> str:
+    return f"The schedule {spec['description']!r} has ended, so it would never wake the job. Give a later one."
+
+
+@lru_cache(maxsize=1000)
+def warn_of_caveat(job_name: str, schedule: Schedule) -> None:
+    """Once in a process, although every turn may arm the timer again."""
+    if warning := caveat(schedule):
+        log.warning("Job %r: %s", job_name, warning)
+
+
 def instant(text: str) -> datetime:
     return datetime.fromisoformat(text).astimezone(UTC)
 
@@ -77,11 +95,29 @@ class Timer:
         """`NEVER` once it is spent."""
         if self.spec["max_fires"] and self.fires >= self.spec["max_fires"]:
             return NEVER
-        after, when = max(self.armed_at, fired_for or self.armed_at), self._when
+        tick = self.tick_after(fired_for or self.armed_at)
+        return self._start_of(tick) if tick else NEVER
+
+    def tick_after(self, after: datetime) -> datetime | None:
+        after, when = max(self.armed_at, after), self._when
         if isinstance(when, timedelta):
             return self.armed_at + ((after - self.armed_at) // when + 1) * when
-        tick = when.next_after(after)
-        return self._start_of(tick) if tick else NEVER
+        return when.next_after(after)
+
+    def tick_before(self, tick: datetime) -> datetime | None:
+        when = self._when
+        earlier = tick - when if isinstance(when, timedelta) else latest_tick(when, tick - _MOMENT)
+        return earlier if earlier and earlier > self.armed_at else None
+
+    def count(self, first: datetime, last: datetime) -> int:
+        """Of the ticks from one to another, both included."""
+        after, when = max(self.armed_at, first), self._when
+        if last <= after:
+            return 1
+        return 1 + ((last - after) // when if isinstance(when, timedelta) else _count_ticks(when, after, last))
+
+    def runs_all(self, catch_up: str | None) -> bool:
+        return runs_all(catch_up, self._when)
 
     def latest(self, now: datetime) -> datetime | None:
         """The last of its ticks whose start has come."""
@@ -107,12 +143,28 @@ class Timer:
         return tick.astimezone(UTC)
 
 
-def fired_for(wake: dict[str, Any]) -> datetime:
-    """Overdue wake-ups fire once, as the latest of them. Given in the timer's own zone."""
-    timer, due = Timer(wake["timer"], instant(wake["armed_at"])), instant(wake["due"])
-    latest = timer.latest(instant(wake["at"])) or due
+def timer_of(wake: dict[str, Any]) -> Timer:
+    return Timer(wake["timer"], instant(wake["armed_at"]))
+
+
+def overdue_ticks(wake: dict[str, Any]) -> tuple[datetime, datetime]:
+    """The first and the last of those that were due when the turn began. A replaced timer's end at `until`."""
+    timer, due = timer_of(wake), instant(wake["due"])
     # With jitter, `due` lies after the tick that it stands for.
-    return (latest if "jitter" in timer.spec else max(due, latest)).astimezone(timer.zone)
+    first = timer.tick_put_off_to(due) or due
+    return first, max(first, timer.latest(instant(wake.get("until") or wake["at"])) or first)
+
+
+def fired_for(wake: dict[str, Any]) -> datetime:
+    """The overdue tick that the turn is for: the oldest that is caught up. Given in the timer's own zone."""
+    timer, (first, tick) = timer_of(wake), overdue_ticks(wake)
+    if first < tick and timer.runs_all(wake.get("catch_up")):
+        if timer.count(first, tick) <= MOST_CAUGHT_UP or 0 < (timer.spec["max_fires"] or 0) <= MOST_CAUGHT_UP:
+            tick = first
+        else:
+            for _ in range(MOST_CAUGHT_UP - 1):
+                tick = timer.tick_before(tick) or first
+    return tick.astimezone(timer.zone)
 
 
 def timers_of(history: History) -> dict[str, Timer]:

@@ -15,6 +15,7 @@ from elements_cron.runtime.containment.exits import contained_exits
 from elements_cron.runtime.containment.forks import reset_in_children
 from elements_cron.runtime.runs.finished import Announcer, Hook
 from elements_cron.runtime.runs.leases import Keeper
+from elements_cron.runtime.runs.watchdog import Watchdog
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.settings import Settings
 from elements_cron.store.connections.database import Database
@@ -46,7 +47,8 @@ class Runtime:
         self.contained_exits = contained_exits()
         self.clock = Clock()
         self.state = State()
-        self.keeper = Keeper(database, settings.lease)
+        self.watchdog = Watchdog(self.name, settings.lease)
+        self.keeper = Keeper(database, settings.lease, self.watchdog)
         self.pool = Pool(database, settings.pool_size, settings.lease, self.keeper.make_way)
         self.reports = ReportPool(database, 2, settings.lease)
         self.announcer = Announcer(hooks)
@@ -55,7 +57,8 @@ class Runtime:
 
     def idempotency_key(self, subject: str, instant: datetime) -> str:
         """A UUID, so that it fits any header whatever the name holds. Stored elsewhere, so never change it."""
-        return str(uuid5(_KEYS, f"{self.settings.schema}\n{subject}\n{instant.astimezone(UTC).isoformat()}"))
+        install = self.settings.schema + self.database.salt
+        return str(uuid5(_KEYS, f"{install}\n{subject}\n{instant.astimezone(UTC).isoformat()}"))
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator["Runtime"]:

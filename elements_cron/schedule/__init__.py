@@ -7,7 +7,7 @@ from .errors import ScheduleError
 from .parsing import parse_schedule
 from .reading.durations import parse_duration
 from .reading.fields import wall_clock
-from .schedule import Schedule, count_ticks, latest_tick
+from .schedule import Schedule, count_ticks, is_calendar, latest_tick
 from .values.holidays import check_holidays
 from .zones import load_zone
 
@@ -21,6 +21,7 @@ __all__ = [
     "crontab_of",
     "describe_duration",
     "interval_of",
+    "is_calendar",
     "latest_tick",
     "load_zone",
     "parse_duration",

@@ -41,6 +41,13 @@ def count_ticks(schedule: Schedule, after: datetime, until: datetime) -> int:
     return schedule._ticks.count(to_instant(after), to_instant(until))
 
 
+def is_calendar(schedule: Schedule) -> bool:
+    """Tell whether it names times of day, weekdays or dates, and is not just an interval such as "every 5 minutes"."""
+    return (
+        not all(recurrence.is_interval for recurrence in schedule._ticks.recurrences) or not schedule._ticks.recurrences
+    )
+
+
 def sole_recurrence(schedule: Schedule) -> OnDays | EqualGaps | None:
     """Return a schedule's recurrence, unless it is a union or an RRULE, or has excepted hours."""
     only, *others = schedule._ticks.recurrences

@@ -13,6 +13,7 @@ class WorkerClass(NamedTuple):
     version: int
     priority: int
     rules: list[dict[str, object]] | None
+    catch_up: str
 
 
 class WorkerPresence(NamedTuple):
@@ -27,7 +28,8 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
     """The worker's claims read its classes from here."""
     query = """
         with class as (
-            select * from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb)
+            select * from json_to_recordset($classes)
+                c(name text, version integer, priority integer, rules jsonb, catch_up text)
         ), worker as (
             insert into {schema}.processes (
                 id, kind, name, started_at, seen_at, alive_until, job_names, queues, concurrency)
@@ -38,8 +40,10 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
         ), forgotten as (
             delete from {schema}.worker_classes where worker_id = $id and name not in (select name from class)
         )
-        insert into {schema}.worker_classes select $id, * from class on conflict (worker_id, name)
-        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules
+        insert into {schema}.worker_classes (worker_id, name, version, priority, rules, catch_up)
+        select $id, * from class on conflict (worker_id, name)
+        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules,
+                      catch_up = excluded.catch_up
     """
     classes = as_json([each._asdict() for each in worker.classes])
     await fetch(session, query, **worker._asdict() | {"classes": classes}, lifetime=lifetime)

@@ -12,7 +12,7 @@ _BATCH = 500
 # Walks the old rows instead of searching them, so that a batch costs the same however many must stay.
 _RUNS = """
     with batch as materialized (
-        select id, name, ran_at, status from {schema}.cron_runs
+        select id, name, ran_at, status, requested_by from {schema}.cron_runs
         where (ran_at, id) > ($ran_at, $id) and ran_at < (select {schema}.clock() - $retention::interval)
         order by ran_at, id limit $batch
     ), oldest_kept as materialized (
@@ -23,7 +23,15 @@ _RUNS = """
         delete from {schema}.cron_runs where id = any(array(
             select batch.id from batch join oldest_kept using (name)
             where batch.id < oldest_kept.id and status <> 'running'
-              and (status = 'succeeded' or ran_at < {schema}.clock() - $longer::interval)))
+              -- A run that made a tick up outlasts the row which says that the tick failed or was missed.
+              and ((status = 'succeeded' and requested_by is null) or ran_at < {schema}.clock() - $longer::interval)))
+        returning name, scheduled_at, status
+    ), forgotten as (
+        insert into {schema}.cron_pruned as p
+        select name, min(scheduled_at), max(scheduled_at) from deleted where status = 'succeeded'
+        group by name order by name
+        on conflict (name) do update
+        set first_tick = least(p.first_tick, excluded.first_tick), last_tick = greatest(p.last_tick, excluded.last_tick)
     )
     select ran_at, id from batch order by ran_at desc, id desc limit 1
 """

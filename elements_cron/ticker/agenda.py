@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Self
 
+from elements_cron.runtime.catching_up import MOST_CAUGHT_UP, runs_all
 from elements_cron.runtime.jitter import jittered
 from elements_cron.schedule import Schedule, count_ticks, describe_duration, latest_tick
 from elements_cron.settings import Settings
@@ -13,7 +14,6 @@ from elements_cron.store.ticks.claims import Gap, Offer
 from elements_cron.store.ticks.tasks import Declaration
 from elements_cron.ticker.task import Task
 
-MOST_CAUGHT_UP = 1000
 _MOMENT = timedelta(microseconds=1)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -63,7 +63,7 @@ class AgendaItem:
             "options": {
                 "serial": self.serial,
                 "atomic": task.atomic,
-                "catch_up": task.catch_up,
+                "catch_up": "all" if runs_all(task.catch_up, self.schedule) else "latest",
                 "timeout": task.timeout and task.timeout.total_seconds(),
                 "max_lateness": task.max_lateness and task.max_lateness.total_seconds(),
                 **{option: value for option, value in rare.items() if value},
@@ -77,6 +77,13 @@ class AgendaItem:
         """The latest tick whose time to start has come."""
         tick = self._before(now + _MOMENT)
         return self._before(tick) if tick > _NEVER + _MOMENT and self.start_of(tick) > now else tick
+
+    def seconds_to_tick_after(self, tick: datetime, now: datetime) -> float | None:
+        """For a run of `tick` that starts now. One that is late is not to blame for the ticks before it started."""
+        following = tick_after(self.schedule, tick)
+        if following and following <= now:
+            following = self.schedule.next_after(now)
+        return (self.start_of(following) - now).total_seconds() if following else None
 
     def too_late(self, tick: datetime, now: datetime) -> bool:
         return self.task.max_lateness is not None and now - self.start_of(tick) > self.task.max_lateness
@@ -93,7 +100,7 @@ class AgendaItem:
         following = tick_after(self.schedule, tick)
         behind = following is not None and self.start_of(following) <= now
         last, reason = _NEVER, ""
-        if behind and self.task.catch_up == "latest":
+        if behind and not runs_all(self.task.catch_up, self.schedule):
             last, reason = self._before(self.latest_due(now)), "only the latest is caught up"
         elif behind and count_ticks(self.schedule, self.settled, self.latest_due(now)) > MOST_CAUGHT_UP:
             last = self._before(self.ticks_before(self.settled, self.latest_due(now) + _MOMENT)[0])

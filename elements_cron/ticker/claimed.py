@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
 
 from elements_cron.runtime.runs.leases import Hold
 from elements_cron.store.ticks.claims import RunUpdate
@@ -17,6 +18,7 @@ class ClaimedTick:
     hold: Hold
     run_id: int | None
     requested: bool = False
+    salt: UUID | None = None  # Of a tick that a backfill runs again.
 
     def change(self) -> RunUpdate:
         """Names this claim in an update. With no more keys, the update hands the claim back."""

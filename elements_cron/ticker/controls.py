@@ -23,14 +23,7 @@ async def control(
     declared: Collection[str] = (),
 ) -> bool:
     """False when it was so already, the same run has just been asked for, or there is none to withdraw."""
-    if not isinstance(name, str):
-        example = getattr(name, "__name__", "refresh_stats")
-        raise TypeError(f"A task goes by its name, and this is a {type(name).__name__}. Pass a str, like {example!r}.")
-    by = checked("The name of who asked", by)
-    note = note.strip() if isinstance(note, str) else note
-    note = checked("The note", note, LONGEST_NOTE) if note else None
-    if name not in declared and name not in (known := await tasks.names(session)):
-        raise no_such_task(name, {*known, *declared})
+    by, note = await checked_asking(session, name, by, note, declared)
     if scheduled_at is not None:
         await _check_tick(session, name, aware("scheduled_at", scheduled_at))
     if action == "run" and await tasks.nobody_would_hear(session, name):
@@ -43,7 +36,22 @@ async def control(
     return changed
 
 
-def read_tick(what: str, text: str) -> datetime:
+async def checked_asking(
+    session: Session, name: str, by: str, note: str | None, declared: Collection[str]
+) -> tuple[str, str | None]:
+    """Checks that there is such a task, and returns who asked and their note as they are stored."""
+    if not isinstance(name, str):
+        example = getattr(name, "__name__", "refresh_stats")
+        raise TypeError(f"A task goes by its name, and this is a {type(name).__name__}. Pass a str, like {example!r}.")
+    by = checked("The name of who asked", by)
+    note = note.strip() if isinstance(note, str) else note
+    note = checked("The note", note, LONGEST_NOTE) if note else None
+    if name not in declared and name not in (known := await tasks.names(session)):
+        raise no_such_task(name, {*known, *declared})
+    return by, note
+
+
+def read_tick(what: str, text: str, otherwise: str = ", or leave it out to run the task now") -> datetime:
     try:
         instant = datetime.fromisoformat(" ".join(text.upper().split()).replace(" UTC", "Z"))
     except ValueError:
@@ -51,7 +59,7 @@ def read_tick(what: str, text: str) -> datetime:
     if not instant or not instant.tzinfo:
         raise ValueError(
             f"{what} is {text!r:.80}, which is not a date and time with an offset. "
-            'Write it like "2025-01-31 02:00Z" or "2025-01-31T03:00+01:00", or leave it out to run the task now.'
+            f'Write it like "2025-01-31 02:00Z" or "2025-01-31T03:00+01:00"{otherwise}.'
         )
     return aware(what, instant).astimezone(UTC)
 

@@ -45,7 +45,7 @@ class Runner:
     async def _run(self, claimed: ClaimedTick, run_id: int, next_in_line: Callable[[], None]) -> None:
         runtime, task = self._runtime, claimed.item.task
         execution, ran_at = Execution(runtime, run_id), runtime.clock.now()
-        call = partial(call_task, execution, claimed.item, claimed.tick)
+        call = partial(call_task, execution, claimed.item, claimed.tick, salt=claimed.salt)
         body = partial(run_atomically, execution, claimed, run_id, call) if task.atomic else call
         run = self._workload.execute(execution, claimed.hold, body, task.timeout)
         ending = await with_telemetry(execution, claimed.item, claimed.tick, run)

@@ -1,38 +1,21 @@
-"""A task as it was declared, and the `Tick` that it is given."""
+"""A task as it was declared."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
-import asyncpg
-
 from elements_cron.errors import refuse_unknown
+from elements_cron.runtime import scope
+from elements_cron.runtime.calls.queries import session_for
+from elements_cron.runtime.catching_up import read_catch_up
 from elements_cron.runtime.options import read_duration, read_time_allowed
-from elements_cron.runtime.runtime import State
+from elements_cron.runtime.tick import Tick
 from elements_cron.schedule import Schedule, parse_schedule
 from elements_cron.settings import Duration, Settings
 from elements_cron.store.text import checked
+from elements_cron.store.ticks import runs
 from elements_cron.ticker.parameters import tick_parameter
-
-
-@dataclass(frozen=True, slots=True)
-class Tick:
-    """One instant of a task's schedule. `idempotency_key` is the same for every run of that instant."""
-
-    name: str
-    scheduled_at: datetime
-    idempotency_key: str
-    state: State = field(repr=False)
-    _connection: asyncpg.Connection | None = field(default=None, repr=False)
-
-    @property
-    def connection(self) -> asyncpg.Connection:
-        """The connection that an atomic task's transaction is on."""
-        if self._connection is None:
-            raise AttributeError(f"Only an atomic task has a connection. Declare {self.name!r} with atomic=True.")
-        return self._connection
 
 
 class TaskOptions(TypedDict, total=False):
@@ -67,9 +50,9 @@ class Task:
         self.jitter = read_duration(f"The jitter of task {self.name!r}", options.get("jitter") or 0) or None
         self.timeout = read_time_allowed(f"The timeout of task {self.name!r}", options.get("timeout"))
         self.max_lateness = read_time_allowed(f"The max_lateness of task {self.name!r}", options.get("max_lateness"))
-        self.catch_up = str(options.get("catch_up", "latest")).strip().lower()
-        if self.catch_up not in ("latest", "all"):
-            raise ValueError(f'Task {self.name!r} has catch_up={options["catch_up"]!r}. Write "latest" or "all".')
+        self.catch_up: str = function.__job_options__.catch_up if is_job else "latest"
+        if "catch_up" in options:
+            self.catch_up = read_catch_up(f"Task {self.name!r}", options["catch_up"])
         self.tick_parameter = tick_parameter(self.name, self.function)
         if is_job and (self.every_replica or not self.atomic):
             raise ValueError(
@@ -91,7 +74,7 @@ class Task:
         return value
 
 
-def _enqueuer(job: Any) -> Callable[[], object]:
+def _enqueuer(job: Any) -> Callable[[Tick], object]:
     """A class is made afresh for each tick, so that its default factories run again."""
     name = job.__job_options__.name
     if not name:
@@ -104,8 +87,11 @@ def _enqueuer(job: Any) -> Callable[[], object]:
                 f"default, or pass an instance: cron(when, {job.__name__}({required[0]}=...))."
             )
 
-    async def enqueue() -> None:
-        await (job() if isinstance(job, type) else job).schedule()
+    async def enqueue(tick: Tick) -> None:
+        job_id = await (job() if isinstance(job, type) else job).schedule()
+        await runs.tell_job(
+            session_for(scope.current(), None), job_id, tick.name, tick.scheduled_at, tick.idempotency_key
+        )
 
     return enqueue
 

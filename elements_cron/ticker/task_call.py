@@ -4,15 +4,17 @@ from collections.abc import Awaitable
 from datetime import datetime
 from functools import partial
 from types import AsyncGeneratorType, GeneratorType
+from uuid import UUID
 
 import asyncpg
 
 from elements_cron.runtime.runs.ending import Ending
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.telemetry.subject import Monitor, Subject
+from elements_cron.runtime.tick import Tick
 from elements_cron.ticker.agenda import AgendaItem
 from elements_cron.ticker.parameters import TickParameter
-from elements_cron.ticker.task import Task, Tick
+from elements_cron.ticker.task import Task
 
 
 def with_telemetry(
@@ -31,12 +33,20 @@ def with_telemetry(
 
 
 async def call_task(
-    execution: Execution, item: AgendaItem, instant: datetime, connection: asyncpg.Connection | None = None
+    execution: Execution,
+    item: AgendaItem,
+    instant: datetime,
+    connection: asyncpg.Connection | None = None,
+    *,
+    salt: UUID | None = None,
 ) -> None:
+    """With a `salt`, the tick gets another idempotency key."""
     task, runtime = item.task, execution.runtime
+    execution.watch("task", task.name, in_the_way_after=item.seconds_to_tick_after(instant, runtime.clock.now()))
     if task.tick_parameter:
         local = instant.astimezone(item.schedule.zone)
-        tick = Tick(task.name, local, runtime.idempotency_key(f"task {task.name}", local), runtime.state, connection)
+        key = runtime.idempotency_key(f"task {task.name}" + (f"\nagain {salt}" if salt else ""), local)
+        tick = Tick(task.name, local, key, runtime.state, connection)
         result = await _call_with_tick(execution, task, task.tick_parameter, tick)
     else:
         result = await execution.call(task.function)

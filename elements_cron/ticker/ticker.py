@@ -156,7 +156,7 @@ class Ticker(Service):
             won = await self.link.persist(lambda _: claims.claim_requests(self.link, claimant, atomic))
             for run in won:
                 claimed = _hold(lease, self._outlook.by_task[run.task_id], run.tick, run.run_id)
-                claimed.requested = True
+                claimed.requested, claimed.salt = True, run.salt
                 self._runner.start(claimed)
         if len(won) < len(atomic):  # Another replica has these, and might die with them.
             self._outlook.watch(self.runtime.clock.now() + claimant.lease)

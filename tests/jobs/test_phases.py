@@ -43,7 +43,8 @@ class Model:
     leased: bool = False
     change: tuple | None = None
     next_turn: datetime | None = None  # Set while a turn is under way.
-    turn_failed: bool = False
+    failed_turns: int = 0  # Those that have not been retried.
+    reruns: int = 0  # Those that have, and wait for the turn that is under way.
 
     @property
     def recurs(self):
@@ -78,15 +79,22 @@ class Model:
         else:
             self.phase = "succeeded" if how == "return" else "failed"
         if self.recurs and self.phase in FINISHED:
-            self.turn_failed, self.value = self.phase == "failed", (self.change or [self.value])[0]
+            self.failed_turns += self.phase == "failed"
+            self.value = (self.change or [self.value])[0]
             self.phase, self.due, self.attempts = "between_turns", self.next_turn, 0
             self.change = self.next_turn = None
+            self.rerun(now)
         elif self.change and not self.recurs:
             self.replace(*self.change)
 
+    def rerun(self, now):
+        if self.phase == "between_turns" and self.reruns:
+            self.phase, self.next_turn, self.due, self.reruns = "queued", self.due, now, self.reruns - 1
+
     def retry(self, now):
-        if self.phase == "between_turns":
-            self.phase, self.next_turn, self.due = "queued", self.due, now
+        if self.phase not in FINISHED:
+            self.failed_turns, self.reruns = self.failed_turns - 1, self.reruns + 1
+            self.rerun(now)
         elif self.recurs and not self.next_turn:
             self.phase = "between_turns"
         else:
@@ -162,7 +170,8 @@ class Trial:
 
     async def retry(self):
         job = self.models[job_id := self.some_job()]
-        failed_turn = job.phase == "between_turns" and job.turn_failed
+        await self.pool.fetch("update {schema}.job_turns set unresolved = false where status = 'missed'")
+        failed_turn = job.phase not in FINISHED and job.failed_turns
         if failed_turn or (job.phase in ("failed", "cancelled") and not self.holder(job.key)):
             await self.cron.jobs.retry(job_id)
             job.retry(self.now)

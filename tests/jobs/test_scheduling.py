@@ -121,15 +121,41 @@ async def test_a_key_is_unique_among_unfinished_jobs_of_one_class(clock):
     assert ran == [1, 3, 4]
 
 
-async def test_an_idempotency_key_holds_until_its_job_is_pruned(cron, clock):
-    first = await Note(value=1).schedule(idempotency_key="k")
-    await clock.advance("29 days")
-    assert await Note(value=2).schedule(idempotency_key="k", replace=True) == first
-    await clock.advance("2 days")
-    await pruning.prune_jobs(cron._lifecycle.connected().reports)
-    assert await Note(value=3).schedule(idempotency_key="k") != first
+@pytest.mark.parametrize("found_by_key", [False, True])
+async def test_an_idempotency_key_outlasts_its_job_thirteen_times(cron, clock, found_by_key):
+    async def after(duration):
+        await clock.advance(duration)
+        await pruning.prune_jobs(cron._lifecycle.connected().reports)
+        return await Note(value=2).schedule(idempotency_key="march", replace=True)
+
+    first = await Note(value=1).schedule(key="k", idempotency_key=None if found_by_key else "march")
+    assert await Note(value=3).schedule(key="k", idempotency_key="march") == first
+    assert [await after(duration) for duration in ("29 days", "2 days", "358 days")] == [first] * 3
+    assert await cron.jobs.get(first) is None
+    assert await after("2 days") != first
     await clock.advance()
-    assert ran == [1, 3]
+    assert ran == [1, 2]
+
+
+async def test_a_key_that_found_a_job_holds_against_a_repeat_before_its_commit(cron, clock, rows):
+    first = await Note(value=1).schedule(key="k")
+    found, commit = asyncio.Event(), asyncio.Event()
+
+    async def slow_delivery():
+        async with transaction():
+            await Note(value=2).schedule(key="k", idempotency_key="event")
+            found.set()
+            await commit.wait()
+
+    slow = asyncio.create_task(slow_delivery())
+    await found.wait()
+    await clock.advance()
+    repeat = asyncio.create_task(Note(value=2).schedule(key="k", idempotency_key="event"))
+    waiting = "select from pg_stat_activity where wait_event = 'transactionid' and query ~ '{channel}'"
+    await eventually(lambda: rows(waiting))
+    commit.set()
+    await slow
+    assert await repeat == first
 
 
 async def test_replace_moves_a_pending_job(clock):

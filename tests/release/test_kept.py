@@ -4,10 +4,11 @@ import json
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
+from uuid import UUID, uuid5
 
 import pytest
 
-from elements_cron import Cron
+from elements_cron import Cron, parse_schedule
 from tests.release.releases import KEPT, LAST, RELEASES
 from tests.support.apps import runs, until_runs
 from tests.support.waiting import eventually
@@ -156,3 +157,49 @@ async def test_a_program_that_uses_the_whole_released_surface_meets_all_of_it(da
     program = processes.start([sys.executable, "-m", "tests.release.surface"], {"DATABASE_URL": database_url})
     assert await program.exited(100) == 0
     assert sorted(set((KEPT / "surface.txt").read_text("utf-8").splitlines()) - set(program.output.splitlines())) == []
+
+
+async def test_stored_timers_keep_their_meaning_and_the_install_its_keys(database_url, db):
+    async def descriptions():
+        query = """
+            select spec ->> 'description' from elements.job_timers where spec ->> 'reason' = 'BYWEEKNO'
+            union all select wake #>> '{timer,description}' from elements.job_turns where job_id = 14 and number = 1
+            union all select replacement #>> '{timer,description}' from elements.jobs where id = 14
+        """
+        return [row[0] for row in await db.fetch(query)]
+
+    rules = [
+        "FREQ=YEARLY;BYWEEKNO=20",
+        "DTSTART;TZID=Europe/Berlin:20270519T090000 RRULE:FREQ=YEARLY;WKST=SU;INTERVAL=2;BYMONTH=5;BYWEEKNO=-1,20",
+        "FREQ=WEEKLY;UNTIL=20400101;BYWEEKNO=20,21;BYHOUR=9 EXDATE;VALUE=DATE:20270518",
+        "FREQ=MONTHLY;BYWEEKNO=20;BYSETPOS=2",
+        "FREQ=YEARLY;BYWEEKNO=20;BYMONTHDAY=19",
+        "FREQ=YEARLY;BYWEEKNO=20;BYDAY=TU",
+        "FREQ=DAILY;BYWEEKNO=20",
+    ]
+    program = f"""if True:
+        import datetime, json
+        from elements_cron import parse_schedule
+        for schedule in map(parse_schedule, {rules!r}):
+            ticks = [datetime.datetime(2027, 1, 1, tzinfo=datetime.UTC)]
+            ticks += (schedule.next_after(ticks[-1]) for _ in range(9))
+            print(json.dumps([schedule.describe(), ticks], default=str))
+    """
+    released = [json.loads(line) for line in LAST.python("-c", program).splitlines()]
+    specs = [{"description": text, "seconds": None, "reason": "BYWEEKNO", "max_fires": None} for text, _ in released]
+    timers = {str(n): {"spec": spec, "armed_at": "2027-01-01", "fires": 0} for n, spec in enumerate(specs)}
+    await LAST.restore(database_url)
+    first = json.dumps({"timer": specs[0]})
+    await db.execute("update elements.jobs set timers = $1, replacement = $2 where id = 14", json.dumps(timers), first)
+    await db.execute("update elements.job_turns set wake = $1 where job_id = 14", first)
+    async with (cron := Cron(database_url=database_url)).connect():
+        key = cron._lifecycle.connected().idempotency_key("task archive", datetime(2027, 1, 1, tzinfo=UTC))
+    assert key == str(
+        uuid5(UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9"), "elements\ntask archive\n2027-01-01T00:00:00+00:00")
+    )
+    found = []
+    for schedule in map(parse_schedule, await descriptions()):
+        ticks = [datetime(2027, 1, 1, tzinfo=UTC)]
+        ticks += (schedule.next_after(ticks[-1]) for _ in range(9))
+        found.append(list(map(str, ticks)))
+    assert sorted(found) == sorted(ticks for _, ticks in [*released, released[0], released[0]])

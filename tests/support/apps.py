@@ -48,7 +48,9 @@ async def until_job(db, job_id, state, timeout=30):
 async def register_worker(db, *job_classes):
     """For tests that make a worker's statements themselves. Returns its id."""
     options = [job_class.__job_options__ for job_class in job_classes]
-    classes = [WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None) for o in options]
+    classes = [
+        WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, o.catch_up) for o in options
+    ]
     session = UserSession(SimpleNamespace(schema="elements"), db) if isinstance(db, asyncpg.Connection) else db
     await processes.register_worker(
         session, WorkerPresence(worker_id := uuid4(), "test", [], 10, classes), timedelta(1)

@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 
 from elements_cron.admin.documents import Document, document, instant
-from elements_cron.admin.documents.wording import gist
+from elements_cron.admin.documents.wording import gist, wall_time
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
+from elements_cron.store import hangs
 from elements_cron.store.jobs import records
 from elements_cron.store.reports import activity, failures, queue
 from elements_cron.store.session import Session
@@ -24,6 +25,7 @@ async def warnings(session: Session, patience: timedelta) -> list[str]:
     """`patience` is how long a job may be due before the lack of a worker is worth a word."""
     return [
         *(stuck_warning(job) for job in await queue.stuck(session, _MOST_NAMED)),
+        *(hung_warning(run) for run in await hangs.current(session, _MOST_NAMED)),
         *(unserved_warning(name) for name in await queue.unserved(session, patience)),
     ]
 
@@ -40,12 +42,24 @@ def stuck_warning(job: queue.StuckJob) -> str:
     )
 
 
+def hung_warning(run: hangs.HungRun) -> str:
+    subject = f"Job {run.job_id} (“{run.name}”)" if run.kind == "job" else f"Task “{run.name}”"
+    full = " No slot of that worker is moving, so it starts no other job." if run.fills_worker else ""
+    return (
+        f"{subject} may have hung: it has shown no sign of life on {run.process} since "
+        f"{wall_time(run.since.replace(microsecond=0).isoformat())}.{full} {hangs.REPAIRS[run.kind]}"
+    )
+
+
 def unserved_warning(name: str) -> str:
     return f"“{name}” jobs are due, and no live worker knows them. Start one: elements worker index:app"
 
 
-async def failure_groups(session: Session, name: str | None, since: datetime | None) -> list[Document]:
-    groups = await failures.groups(session, name, since, _MOST_GROUPS)
+async def failure_groups(
+    session: Session, name: str | None, since: datetime | None, *, all_turns: bool = False
+) -> list[Document]:
+    """With `all_turns`, `since` does not apply to unresolved turns."""
+    groups = await failures.groups(session, name, since, None if all_turns else since, _MOST_GROUPS)
     return [document(group) | {"gist": gist(group.error)} for group in groups]
 
 

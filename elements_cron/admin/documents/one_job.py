@@ -8,6 +8,7 @@ from elements_cron.admin.documents import Document, document, jobs
 from elements_cron.admin.documents.wording import counted, fields, never, wall_time
 from elements_cron.errors import NotFound
 from elements_cron.jobs.finding.directory import existing_job, no_such_job
+from elements_cron.store import hangs
 from elements_cron.store.reports import one_job, queue
 from elements_cron.store.reports.queue import StuckJob
 from elements_cron.store.session import Session, read_clock
@@ -17,6 +18,7 @@ _LATEST_TURNS = 20
 _LATEST_MEMORIES = 100
 _MEMORY_BYTES = 1_000_000
 _LONGEST_SAYING = 10_000
+_ACTION_WORDS = {"retry": "Retried", "cancel": "Cancelled", "dismiss": "Dismissed"}
 _ENTRY_WORDS = {"step": "Step {}", "wait": "Wait", "signal": "Wait for the signal {}", "gather": "Children: {}"}
 
 
@@ -28,12 +30,14 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
     job, now = document(record) | document(situation), await read_clock(session)
     turns = [document(row) for row in await one_job.turns(session, job_id, turn, _LATEST_TURNS)]
     started_at = await one_job.last_start(session, job_id)
-    shown = turn or (turns[-1]["number"] if turns and not started_at else situation.turn)
+    ran = [row["number"] for row in turns if not row["missed_count"]]
+    shown = turn or (ran[-1] if ran and not started_at else situation.turn)
     past = None if shown == situation.turn else next((row for row in turns if row["number"] == shown), None)
     if shown != situation.turn and not past:
         raise NotFound(f"Job {job_id} has no turn {shown}. A turn is pruned when its retention ends.")
     journal = await one_job.journal(session, job_id, shown, _LATEST)
     memories = await one_job.memories(session, job_id, turn or one_job.LAST_TURN, _LATEST_MEMORIES, _MEMORY_BYTES)
+    unread_count, unread = await one_job.unread_signals(session, job_id, _LATEST)
     story = {
         "now": now.isoformat(),
         "job": job,
@@ -44,6 +48,8 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
         "turns": turns,
         "timers": [document(timer) for timer in await one_job.timers(session, job_id)],
         "signals": [document(signal) for signal in await one_job.signals(session, job_id, _LATEST)],
+        "unread_signals": [document(signal) for signal in unread],
+        "unread_signal_count": unread_count,
         "children": await one_job.children(session, job_id),
         "actions": [document(action) for action in await one_job.actions(session, job_id, _LATEST)],
         "conversation": [line for memory in memories for line in _said(memory)],
@@ -57,6 +63,8 @@ async def _warnings(session: Session, job: Document, *, due: bool) -> list[str]:
     found = [job["warning"]] if job["warning"] else []
     if job["abandoned"] or job["overdue_since"]:
         found.append(jobs.stuck_warning(StuckJob(job["id"], job["name"], job["worker"], job["abandoned"])))
+    if job["state"] == "running":
+        found += map(jobs.hung_warning, await hangs.current(session, 1, job["id"]))
     if due and job["state"] in ("pending", "waiting") and job["name"] in await queue.unserved(session, timedelta()):
         found.append(jobs.unserved_warning(job["name"]))
     return found
@@ -125,8 +133,9 @@ def _taken(row: Document) -> str | None:
 
 def _outside_events(story: Document, past: Document | None) -> Iterator[Document]:
     """Signals and cancelling belong to no turn, so they go with the first one that ended after them."""
-    earlier = [row["finished_at"] for row in story["turns"] if row["number"] < story["turn"]]
-    latest = not past or past is story["turns"][-1]
+    ran = [row for row in story["turns"] if not row["missed_count"]]
+    earlier = [row["finished_at"] for row in ran if row["number"] < story["turn"]]
+    latest = not past or past in ran[-1:]
 
     def belongs(at: str) -> bool:
         return (not earlier or at > earlier[-1]) and (latest or (past is not None and at <= past["finished_at"]))
@@ -138,5 +147,5 @@ def _outside_events(story: Document, past: Document | None) -> Iterator[Document
             yield _event("sent", f"Signal {signal['name']} sent", signal["sent_at"], status=unread, detail=data)
     for action in story["actions"]:
         if action["turn"] == story["turn"] or (action["turn"] is None and belongs(action["at"])):
-            what = "Retried" if action["action"] == "retry" else "Cancelled"
+            what = _ACTION_WORDS[action["action"]]
             yield _event(action["action"], f"{what} by {action['by'] or 'somebody'}", action["at"])

@@ -6,20 +6,23 @@ from itertools import groupby
 from elements_cron.admin.documents import Document
 from elements_cron.admin.documents.tasks import PROBLEMS
 from elements_cron.admin.documents.wording import counted, wall_time
+from elements_cron.store.reports.failures import GivenUp
 from elements_cron.store.reports.history import Missed
 from elements_cron.store.reports.roster import Disagreement
 
 
-def verdict(tasks: list[Document], failed_jobs: int, missed: int, paused_classes: int, warnings: list[str]) -> Document:
+def verdict(tasks: list[Document], jobs: GivenUp, missed: int, paused_classes: int, warnings: list[str]) -> Document:
     states = Counter(task["state"] for task in tasks)
     # Beside a count of jobs, a bare number would not say what it counts.
     problems = [
-        f"{counted(states[state], 'task') if failed_jobs else format(states[state], ',')} {state}"
+        f"{counted(states[state], 'task') if jobs.failed or jobs.missed else format(states[state], ',')} {state}"
         for state in PROBLEMS
         if states[state]
     ]
-    if failed_jobs:
-        problems.append(counted(failed_jobs, "failed job"))
+    if jobs.failed:
+        problems.append(counted(jobs.failed, "failed job"))
+    if jobs.missed:
+        problems.append(f"{counted(jobs.missed, 'job')} missed wake-ups")
     if problems:
         text = ", ".join(problems)
         return {"level": "problem", "text": text[0].upper() + text[1:]}

@@ -93,6 +93,6 @@ async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
     for field, value in fields:
         if field not in allowed:
             raise Refusal(400, f"There is no field {field!r:.80} here. Send {' or '.join(allowed) or 'no body'}.")
-        if not isinstance(value, str | None):
+        if not isinstance(value, str | None) and not (field == "again" and isinstance(value, bool)):
             raise Refusal(400, f"{field} is a {type(value).__name__}. Send it as a string.")
-    return {field: value or "" for field, value in fields}
+    return {field: "" if value is None else str(value) for field, value in fields}

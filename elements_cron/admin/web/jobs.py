@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, cast, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -79,6 +79,8 @@ async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) 
         if action == "retry":
             await _directory(site).retry(int(job_id), turn=turn, by=by)
             return done(request, True)
+        if action == "dismiss":
+            return done(request, await _directory(site).dismiss(int(job_id), turn=turn, by=by))
         if turn is not None:  # With `admin_auth`, the route lets through a parameter that it does not take.
             raise Refusal(400, "A job is cancelled with all its turns. To do that, leave out turn=.")
         changed = await _directory(site).cancel(int(job_id), by=by)
@@ -89,7 +91,7 @@ async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) 
 async def preview(request: Request, site: Site) -> Response:
     """What a bulk action would meet. It pins the filters' times and ids, so that confirming adds no newer job."""
     session = Impatient(site.runtime.reports)
-    action: bulk.Action = "cancel" if inputs.choice(request, "action", ("retry", "cancel")) == "cancel" else "retry"
+    action = cast(bulk.Action, inputs.choice(request, "action", get_args(bulk.Action)) or "retry")
     wanted, now = await _wanted(request, session), await read_clock(session)
     with inputs.refusing():
         found = await bulk.preview(session, action, wanted)

@@ -31,7 +31,7 @@ async def show(request: Request, site: Site) -> View:
     processes = await roster.processes(session, settings.lease)
     live = [document(process) for process in processes if not process.silent]
     replicas = [_only(row, "tasks") for row in live if row["kind"] == "replica"]
-    failed, latest_failed = await failures.given_up(session, now - _LATELY, _LATEST_FAILED_JOBS)
+    given_up = await failures.given_up(session, now - _LATELY, _LATEST_FAILED_JOBS)
     paused = await queue.pauses(session)
     missed = await history.missed_since(session, now - _LATELY)
     warnings = verdict.warnings(
@@ -43,7 +43,7 @@ async def show(request: Request, site: Site) -> View:
     found = [task for task in every_task if (search or "").strip().casefold() in task["name"].casefold()]
     whole = {
         "now": instant(now),
-        "verdict": verdict.verdict(every_task, failed, sum(gap.ticks for gap in missed), len(paused), warnings),
+        "verdict": verdict.verdict(every_task, given_up, sum(gap.ticks for gap in missed), len(paused), warnings),
         "warnings": warnings + [verdict.missed_ticks(gap) for gap in missed],
         "missed": [document(gap) for gap in missed],
         "embedded": settings.database_url == EMBEDDED,
@@ -51,9 +51,10 @@ async def show(request: Request, site: Site) -> View:
         "runs": [document(run) for run in await history.latest_runs(session, _LATEST_RUNS)],
         "replicas": replicas,
         "jobs": await queue.counts(session),
-        "failed_jobs": await jobs.listed(session, latest_failed),
-        "failed_job_count": failed,
-        "failures": await jobs.failure_groups(session, None, now - _LATELY),
+        "failed_jobs": await jobs.listed(session, given_up.newest_failed),
+        "failed_job_count": given_up.failed,
+        "missed_job_count": given_up.missed,
+        "failures": await jobs.failure_groups(session, None, now - _LATELY, all_turns=True),
         "paused": [document(pause) for pause in paused],
         "workers": [_only(row, "job_names", "queues", "concurrency") for row in live if row["kind"] == "worker"],
         "silent": [_only(document(process), "kind") for process in processes if process.silent],

@@ -4,9 +4,21 @@ import click
 
 from elements_cron.cli.jobs.check import check
 from elements_cron.cli.jobs.finding import failures, list_jobs, show
-from elements_cron.cli.jobs.steering import cancel, cancel_all, pause, resume, retry, retry_all, signal
+from elements_cron.cli.jobs.steering import (
+    cancel,
+    cancel_all,
+    dismiss,
+    dismiss_all,
+    pause,
+    resume,
+    retry,
+    retry_all,
+    signal,
+)
+
+_STEERING = [retry, retry_all, cancel, cancel_all, dismiss, dismiss_all, pause, resume, signal]
 
 
-@click.group(commands=[list_jobs, failures, show, check, retry, retry_all, cancel, cancel_all, pause, resume, signal])
+@click.group(commands=[list_jobs, failures, show, check, *_STEERING])
 def jobs() -> None:
     """See and steer the app's jobs."""

@@ -15,8 +15,9 @@ from elements_cron.cli.options import before_option, json_option, limit_option
 from elements_cron.cli.output import remark, say, show_fields, show_json, show_table
 from elements_cron.cli.values import as_text, to_second
 from elements_cron.errors import did_you_mean, near_names
-from elements_cron.jobs.finding.directory import Jobs, known_names
+from elements_cron.jobs.finding.directory import Jobs
 from elements_cron.jobs.finding.filters import read_filter
+from elements_cron.jobs.finding.names import known_names
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports.one_job import LAST_TURN
@@ -52,7 +53,7 @@ def list_jobs(location: Location, name: str | None, as_json: bool, **given: Any)
 @json_option
 @located
 def failures(location: Location, name: str | None, since: str | None, as_json: bool) -> None:
-    """Count failed jobs by class and kind of error."""
+    """Count failed jobs, and those with failed or missed turns, by class and kind of error."""
 
     async def read(runtime: Runtime) -> list[Document]:
         wanted = await read_filter(runtime.reports, name, since=since)
@@ -86,6 +87,11 @@ def show(location: Location, job_id: int, turn: int | None, as_json: bool) -> No
     for timer in story["timers"]:
         parts = (timer["name"], timer["description"], timer["reason"], as_text(to_second(timer["next_at"])))
         say(f"Timer: {', '.join(filter(None, parts))}")
+    for signal in story["unread_signals"]:
+        say(f"Unread signal: {signal['name']}, sent {as_text(to_second(signal['sent_at']))}")
+    for row in (row for row in story["turns"] if row["unresolved"]):
+        ticks = row["missed_count"] and f" ({row['missed_count']:,} from {as_text(to_second(row['missed_from']))})"
+        say(f"Turn {row['number']}: {row['status']}{ticks or ''}, and neither retried nor dismissed")
     say("")
     rows = ([to_second(event["at"]), event["what"], event["status"], event["detail"]] for event in story["timeline"])
     show_table(["when", "what", "status", "detail"], rows)

@@ -21,7 +21,7 @@ from elements_cron.store.reports import roster
 
 @click.command()
 @id_argument
-@click.option("--turn", type=int, help="Of a recurring job: a failed turn other than the last.")
+@click.option("--turn", type=int, help="Of a recurring job: a failed or missed turn other than the last.")
 @json_option
 @located
 def retry(location: Location, job_id: int, turn: int | None, as_json: bool) -> None:
@@ -55,8 +55,21 @@ def cancel(location: Location, job_id: int, as_json: bool) -> None:
     show_change(as_json, words, id=job_id, changed=changed)
 
 
-def _in_bulk(action: bulk.Action, past: str) -> click.Command:
-    @click.command(f"{action}-all", help=f"{action.capitalize()} every job that matches. It asks first.")
+@click.command()
+@id_argument
+@click.option("--turn", type=int, help="Only this turn.")
+@json_option
+@located
+def dismiss(location: Location, job_id: int, turn: int | None, as_json: bool) -> None:
+    """Take a job's failed and missed turns off the list of problems."""
+    changed = location.run(lambda runtime: Jobs(lambda: runtime).dismiss(job_id, turn=turn, by=who()))
+    which = "the failed and missed turns" if turn is None else f"turn {turn}"
+    words = f"Dismissed {which} of job {job_id}." if changed else f"Job {job_id} has no such turn to dismiss."
+    show_change(as_json, words, id=job_id, changed=changed)
+
+
+def _in_bulk(action: bulk.Action, past: str, what: str = "every job") -> click.Command:
+    @click.command(f"{action}-all", help=f"{action.capitalize()} {what} that matches. It asks first.")
     @filter_options
     @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
     @json_option
@@ -82,6 +95,7 @@ def _in_bulk(action: bulk.Action, past: str) -> click.Command:
 
 
 retry_all, cancel_all = _in_bulk("retry", "Retried"), _in_bulk("cancel", "Cancelled")
+dismiss_all = _in_bulk("dismiss", "Dismissed", "the failed and missed turns of every job")
 
 
 @click.command()
@@ -133,5 +147,5 @@ def signal(
     target = int(job[:30]) if job.isdecimal() else job
     which = f"job {job}" if job.isdecimal() else f"{job!r} job with the key {keys['key']!r}"
     if not location.run(lambda runtime: Jobs(lambda: runtime).signal(target, name, data, **keys)):
-        raise NotFound(f"There is no unfinished {which}, so the signal was not sent.")
+        raise NotFound(f"There is no unfinished or failed {which}, so the signal was not sent.")
     show_change(as_json, f"Sent {name!r} to {which if job.isdecimal() else f'the {which}'}.", changed=True)

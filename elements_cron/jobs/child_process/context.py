@@ -3,14 +3,16 @@
 import threading
 import time
 from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple, NoReturn
 
 from elements_cron.jobs.running.progress import Reading, check_reading
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
+from elements_cron.runtime.runtime import State
 
-_COPIED = ("id", "attempt", "version", "idempotency_key", "signal")
+_COPIED = ("id", "attempt", "version", "idempotency_key", "signal", "tick")
 _BETWEEN_REPORTS = 0.1
 
 # In the worker, the real context of the job whose child is calling.
@@ -18,7 +20,10 @@ IN_WORKER: ContextVar[Any] = ContextVar("elements_cron child")
 
 
 def copy_of(context: object) -> dict[str, object]:
-    return {name: getattr(context, name) for name in _COPIED}
+    copied = {name: getattr(context, name) for name in _COPIED}
+    if tick := copied["tick"]:  # The lifespan's state stays in the worker.
+        copied["tick"] = replace(tick, state=State())
+    return copied
 
 
 class ChildContext:

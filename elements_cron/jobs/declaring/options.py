@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from elements_cron.errors import refuse_unknown
 from elements_cron.jobs.declaring.limits import Limit, rules_of
+from elements_cron.runtime.catching_up import BY_CALENDAR, read_catch_up
 from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.store.text import checked
 
@@ -26,6 +27,7 @@ class JobOptions:
     backoff: timedelta = timedelta(seconds=10)
     version: int = 1
     limits: tuple[Limit, ...] = ()
+    catch_up: str = BY_CALENDAR
     process: bool = False
     abstract: bool = False
 
@@ -33,7 +35,10 @@ class JobOptions:
         refuse_unknown("A job has no option", keywords, JobOptions.__slots__)
         values: dict[str, Any] = {"name": class_name, "abstract": False} | keywords
         for option, value in values.items():
-            values[option] = _read(f"The {option} of job {class_name}", option, value)
+            if option == "catch_up":
+                values[option] = read_catch_up(f"Job {class_name}", value)
+            else:
+                values[option] = _read(f"The {option} of job {class_name}", option, value)
         return replace(self, **values)
 
 

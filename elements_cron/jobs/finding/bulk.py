@@ -1,4 +1,4 @@
-"""Counting, retrying or cancelling every job that a filter matches, a batch at a time."""
+"""Counting, retrying, cancelling or dismissing every job that a filter matches, a batch at a time."""
 
 import asyncio
 from collections import Counter
@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 
-from elements_cron.errors import NotFound, near_names
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.jobs.finding.names import known_name
 from elements_cron.store.jobs import bulk, search
-from elements_cron.store.jobs.search import FINISHED, JobFilter
+from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.session import Session, read_clock
 
-Action = Literal["retry", "cancel"]
+Action = Literal["retry", "cancel", "dismiss"]
 
 _PAGE = 5000
 _FRUITLESS_ROUNDS, _PAUSE = 20, 0.005
@@ -40,13 +40,13 @@ class Preview:
 
 async def preview(session: Session, action: Action, wanted: JobFilter) -> Preview:
     states, eligible, newest = Counter[str](), 0, 0
-    await _check_deliberate(session, action, wanted)
+    wanted = await _deliberate(session, action, wanted)
     until = wanted.until or await read_clock(session)
     async for ids in _pages(session, wanted):
         newest = newest or ids[0]
-        for row in await bulk.states(session, ids):
+        for row in await bulk.states(session, ids, wanted):
             states[row["state"]] += row["jobs"]
-            eligible += row["retriable"] if action == "retry" else row["jobs"] * (row["state"] not in FINISHED)
+            eligible += row[action]
     return Preview(
         states.total(), eligible, dict(states.most_common()), replace(wanted, until=until, before=newest + 1)
     )
@@ -58,16 +58,16 @@ async def act(session: Session, action: Action, wanted: JobFilter, by: str, rete
     own = {name: keep for name, keep in retentions.items() if keep is not None}
 
     async def try_once(ids: list[int]) -> list[Any]:
-        if action == "retry":
-            return await bulk.retry(session, ids, wanted.state, by)
-        return await bulk.cancel(session, ids, wanted.state, by, retention, own)
+        if action == "cancel":
+            return await bulk.cancel(session, ids, wanted.state, by, retention, own)
+        return await (bulk.retry if action == "retry" else bulk.dismiss)(session, ids, wanted, by)
 
-    await _check_deliberate(session, action, wanted)
+    wanted = await _deliberate(session, action, wanted)
     done, reasons = 0, Counter[str]()
     async for ids in _pages(session, wanted):
         rows = await _past_brief_locks(try_once, ids, wanted.state)
         done += sum(bool(row["done"]) for row in rows)
-        reasons.update(_why_not(row, wanted.state) for row in rows if not row["done"])
+        reasons.update(_why_not(row, action, wanted.state) for row in rows if not row["done"])
     return BulkOutcome(done, reasons.total(), dict(reasons.most_common()))
 
 
@@ -88,14 +88,16 @@ async def _past_brief_locks(
         await asyncio.sleep(_PAUSE)
 
 
-async def _check_deliberate(session: Session, action: Action, wanted: JobFilter) -> None:
-    if replace(wanted, before=None) == JobFilter():
-        state = "failed" if action == "retry" else "pending"
+async def _deliberate(session: Session, action: Action, wanted: JobFilter) -> JobFilter:
+    """Refuses a filter that can't be meant, and returns the one to search with."""
+    if replace(wanted, before=None, turns=False) == JobFilter():
+        state = {"retry": "failed", "cancel": "pending", "dismiss": "waiting"}[action]
         raise ValueError(
             f"With no filter, this would {action} every job there is. Give one, such as the state {state}."
         )
-    if (name := wanted.name) and name not in JOB_CLASSES and name not in (stored := await search.class_names(session)):
-        raise NotFound(f"There is no class of jobs called {name!r}.", near_names(name, {*JOB_CLASSES, *stored}))
+    if wanted.name:
+        await known_name(session, wanted.name)
+    return replace(wanted, turns=action != "cancel")
 
 
 async def _pages(session: Session, wanted: JobFilter) -> AsyncIterator[list[int]]:
@@ -110,9 +112,11 @@ def _was_locked(row: Any, wanted_state: str | None) -> bool:
     return not row["free"] and wanted_state in (None, row["state"])
 
 
-def _why_not(row: Any, wanted_state: str | None) -> str:
+def _why_not(row: Any, action: Action, wanted_state: str | None) -> str:
     if row["taken"]:
         return "another job has taken its key"
     if _was_locked(row, wanted_state):
         return "another transaction has it locked"
+    if action == "dismiss":
+        return "it has no such failed or missed turn"
     return f"it {'has' if row['state'] in ('succeeded', 'failed') else 'is'} {row['state']}"

@@ -9,10 +9,11 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from elements_cron.errors import NotFound, did_you_mean, near_names
-from elements_cron.jobs.declaring.registry import JOB_CLASSES, name_of
+from elements_cron.errors import NotFound
+from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.filters import Filters, SearchFilters, read_filter
+from elements_cron.jobs.finding.names import known_name
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import FORWARD, must_be_awaited
 from elements_cron.runtime.calls.declared import DeclaredSession
@@ -79,7 +80,7 @@ class Jobs:
         idempotency_key: str | None = None,
         connection: object = None,
     ) -> bool:
-        """To the job with this id, or of this class with this `key`. False if there is no such unfinished job."""
+        """To the job with this id, or of this class with this `key`. False unless it is unfinished or has failed."""
         from elements_cron.jobs.enqueueing import send_signal  # An app with no jobs is spared pydantic's memory.
 
         return await send_signal(self._session(connection), job, name, data, key, idempotency_key)
@@ -131,8 +132,7 @@ class Jobs:
     ) -> None:
         """Gives a failed or cancelled job, or a failed turn, a fresh set of attempts. Finished steps stay finished."""
         session = self._session(connection)
-        if turn is not None and (type(turn) is not int or not 0 < turn < 2**31):
-            raise ValueError(f"turn= is {turn!r:.80}. Pass the number of a failed turn, or leave it out for the last.")
+        turn = _checked_turn(turn, "the last")
         holder = await controls.retry(session, (await existing_job(session, job_id)).id, turn, self._who(by))
         if holder == job_id:
             return
@@ -143,6 +143,26 @@ class Jobs:
             f"Job {job_id} can't be retried, because job {holder} has taken its key {job.key!r}. "
             f"Let job {holder} finish, or cancel it."
         )
+
+    @must_be_awaited
+    async def dismiss(
+        self, job_id: int, *, turn: int | None = None, by: str | None = None, connection: object = None
+    ) -> bool:
+        """Takes the job's failed and missed turns, or one of them, off the list of problems. False if it had none."""
+        session, turn = self._session(connection), _checked_turn(turn, "all")
+        return await controls.dismiss(session, (await existing_job(session, job_id)).id, turn, self._who(by))
+
+    @must_be_awaited
+    async def dismiss_all(
+        self,
+        name: "str | type[JobModel] | None" = None,
+        *,
+        by: str | None = None,
+        connection: object = None,
+        **filters: Unpack[Filters],
+    ) -> bulk.BulkOutcome:
+        """Like `retry_all`."""
+        return await self._act("dismiss", name, by, connection, filters)
 
     @must_be_awaited
     async def retry_all(
@@ -175,13 +195,13 @@ class Jobs:
         """No worker starts or resumes a job of this class until `resume`. False if it was paused already."""
         note = None if note is None else checked("The note", note, 1000)
         session = self._session(connection)
-        return await controls.pause(session, await _known_name(session, name), self._who(by), note)
+        return await controls.pause(session, await known_name(session, name), self._who(by), note)
 
     @must_be_awaited
     async def resume(self, name: "str | type[JobModel]", *, connection: object = None) -> bool:
         """False if it was not paused."""
         session = self._session(connection)
-        return await controls.resume(session, await _known_name(session, name))
+        return await controls.resume(session, await known_name(session, name))
 
     async def _act(
         self, action: bulk.Action, name: object, by: str | None, connection: object, filters: Filters
@@ -236,30 +256,27 @@ def no_such_job(job_id: int) -> NotFound:
     return NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
 
 
-async def known_names(session: Session) -> set[str]:
-    return {*JOB_CLASSES, *await search.class_names(session)}
-
-
 def check_cancelled(job: JobRecord) -> None:
     """For a person who asked to cancel it: "it was so already" would hide that the job ran."""
     if job.state in ("succeeded", "failed"):
         raise ValueError(f"Job {job.id} has {job.state} already, so there is nothing to cancel.")
 
 
+def _checked_turn(turn: int | None, otherwise: str) -> int | None:
+    if turn is not None and (type(turn) is not int or not 0 < turn < 2**31):
+        raise ValueError(f"turn= is {turn!r:.80}. Pass the number of a failed turn, or leave it out for {otherwise}.")
+    return turn
+
+
 def _why_not_retried(job: JobRecord, turn: int | None) -> str:
     if job.phase == Phase.BETWEEN_TURNS:
         which = "its last turn" if turn is None else f"turn {turn}"
         return f"Job {job.id} is waiting for its next turn, and has no record that {which} failed."
+    if turn is not None and job.state in ("failed", "cancelled"):
+        return f"Job {job.id} is {job.state}. Retry the job itself first, with no turn, and then turn {turn}."
     if turn is not None:
-        return f"Job {job.id} is {job.state}. An earlier turn can be retried only while the job is between turns."
-    return f"Job {job.id} is {job.state}. Only a failed or cancelled job, or a failed turn, can be retried."
-
-
-async def _known_name(session: Session, job: object) -> str:
-    """Pausing a misspelt class would hold nothing back, and look as if it did."""
-    if (name := name_of(job)) in JOB_CLASSES or name in (known := await known_names(session)):
-        return name
-    raise NotFound(f"There is no class of jobs called {name!r}.{did_you_mean(near_names(name, known))}")
+        return f"Job {job.id} is {job.state}, and turn {turn} has not failed, or has been retried already."
+    return f"Job {job.id} is {job.state}. Only a failed or cancelled job, or a failed or missed turn, can be retried."
 
 
 async def _find(session: Session, job_id: int) -> JobRecord | None:

@@ -12,13 +12,13 @@ from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.journal import SWALLOWED, Journal
 from elements_cron.jobs.running.progress import Progress
 from elements_cron.jobs.running.triggers import Triggers
+from elements_cron.jobs.running.turn_fields import fields_of_turn
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.signals import Signal
 from elements_cron.jobs.timer import Wake, fired_for
 from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
 from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
-from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import Findings
 from elements_cron.store.text import storable
 
@@ -87,7 +87,8 @@ class Attempt:
 
     async def _call(self, on_start: Callable[[Claim], None]) -> None:
         claim, job = self.claim, self.claim.job
-        fields = job.fields or await claim.fenced(lambda session: attempts.fields(session, job.id))
+        claim.execution.watch("job", job.name, job.id)
+        fields = await fields_of_turn(claim)
         instance = self._load(fields)
         if "signal" in (job.history.wake or ()):
             self._signal = await self.journal.opening_signal()

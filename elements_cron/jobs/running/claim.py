@@ -45,6 +45,7 @@ class Claim:
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
         """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""
         result, pause = None, 0.0
+        self.execution.show_life()
         while self.execution.task and not self.execution.stopped:
             try:
                 result = await statement(self.execution.runtime.pool)

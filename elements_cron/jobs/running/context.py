@@ -18,6 +18,8 @@ from elements_cron.jobs.signals import Signal, signal_names
 from elements_cron.jobs.timer import TimerRecord, fired_for, instant
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.runtime import State
+from elements_cron.runtime.tick import Tick
+from elements_cron.schedule import load_zone
 from elements_cron.store.jobs import records
 from elements_cron.store.jobs.journal import Entry
 from elements_cron.store.jobs.records import Memory
@@ -50,6 +52,14 @@ class JobContext:
         return f"JobContext(id={self.id}, attempt={self.attempt})"
 
     @cached_property
+    def tick(self) -> Tick | None:
+        """The tick that enqueued it, if the job is declared as a task."""
+        if not (told := self._claim.job.history.task_tick):
+            return None
+        scheduled_at = instant(told["at"]).astimezone(load_zone(told["zone"]))
+        return Tick(told["name"], scheduled_at, told["idempotency_key"], self.state)
+
+    @cached_property
     def idempotency_key(self) -> str:
         """The same through retries, and different for each turn and each fresh start."""
         job = self._claim.job
@@ -61,8 +71,10 @@ class JobContext:
             cause = f"signal {wake['signal']} {instant(wake['at']).isoformat()}"
         else:
             cause = "start"
-        subject = f"turn of job {job.id} {job.name}\n{job.restart}\n{cause}"
-        return self._claim.execution.runtime.idempotency_key(subject, job.created_at)
+        make_key = self._claim.execution.runtime.idempotency_key
+        if tick := self.tick:
+            return make_key(f"{tick.idempotency_key}\n{cause}", tick.scheduled_at) if wake else tick.idempotency_key
+        return make_key(f"turn of job {job.id} {job.name}\n{wake.get('restart', job.restart)}\n{cause}", job.created_at)
 
     @property
     def cancelled(self) -> bool:

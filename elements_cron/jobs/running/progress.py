@@ -34,6 +34,7 @@ class Progress:
         """From any thread."""
         check_reading(done, total)
         self._latest = done, total, note
+        self._claim.execution.show_life()
         self._touch()
 
     async def let_out(self) -> None:

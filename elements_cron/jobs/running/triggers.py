@@ -1,10 +1,11 @@
 """Setting what begins a job's next turns: its timers, and the signals that it listens for."""
 
 import asyncio
+from datetime import datetime
 
 from elements_cron.jobs.errors import JobFailed, bad_input
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.timer import Spec, TimerRecord, timers_of
+from elements_cron.jobs.timer import Spec, Timer, TimerRecord, has_ended, timers_of
 from elements_cron.runtime import scope
 from elements_cron.store.jobs import journal
 from elements_cron.store.jobs.phases import NEVER
@@ -43,9 +44,13 @@ class Triggers:
         async with self._changing:
             claim, name = self._claim, name or ""
             present = {timer["name"]: timer["spec"] for timer in claim.job.history.timers or ()}
-            if spec != present.get(name):
-                evicted = self._make_room(name) if spec and present else []
-                claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted))
+            if spec == present.get(name) or (spec and name in present and self._is_for_the_past()):
+                return
+            if spec:
+                self._refuse_ended(spec)
+            evicted = self._make_room(name) if spec and present else []
+            owed = self._owed_from(name) if spec and name in present else None
+            claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted, owed))
 
     async def listen(self, names: list[str] | None) -> None:
         _refuse_transaction()
@@ -53,6 +58,20 @@ class Triggers:
             claim = self._claim
             if names != claim.job.history.listens:
                 claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names))
+
+    def _refuse_ended(self, spec: Spec) -> None:
+        """Or the job would finish as if it had woken."""
+        if Timer(spec, self._claim.execution.runtime.clock.now()).next_start(None) == NEVER:
+            raise JobFailed(f"cron_at(): {has_ended(spec)}")
+
+    def _is_for_the_past(self) -> bool:
+        """Such a turn may have older fields, and must not undo the schedule that a later one has set."""
+        history = self._claim.job.history
+        return history.overtaken or "retried" in (history.wake or ())
+
+    def _owed_from(self, name: str) -> datetime | None:
+        timer = timers_of(self._claim.job.history)[name]
+        return timer.tick or timer.due if timer.runs_all(self._claim.options.catch_up) else None
 
     def _make_room(self, name: str) -> list[str]:
         """Spent timers are kept so that arming them again changes nothing. Returns those that are too many."""

@@ -4,9 +4,13 @@ from collections.abc import Callable
 from typing import Literal, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 T = TypeVar("T")
 Path = tuple[int | str, ...]
+
+# The errors whose very message has the value, or a part of it.
+_QUOTING = ("union_tag_invalid", "uuid_parsing", "zoneinfo_str", "bytes_invalid_encoding")
 
 
 def read(validate: Callable[..., T], text: str, extra: Literal["allow", "ignore"] | None) -> tuple[T, list[Path]]:
@@ -24,7 +28,19 @@ def read(validate: Callable[..., T], text: str, extra: Literal["allow", "ignore"
         unknown = []
     except ValidationError as error:
         unknown = _unknown_in(error)
-    return validate(text, extra=extra, by_name=True, by_alias=len(unknown) < len(by_name)), unknown
+    try:
+        return validate(text, extra=extra, by_name=True, by_alias=len(unknown) < len(by_name)), unknown
+    except ValidationError as error:
+        raise _without_values(error) from None
+
+
+def _without_values(error: ValidationError) -> ValidationError:
+    """Pydantic's own text quotes the values, and would take them into the log."""
+    problems: list[InitErrorDetails] = []
+    for each in error.errors():
+        message = "Its type has no such value" if each["type"] in _QUOTING else each["msg"]
+        problems.append({"type": PydanticCustomError(each["type"], message), "loc": each["loc"], "input": None})
+    return ValidationError.from_exception_data(error.title, problems, hide_input=True)
 
 
 def _unknown_in(error: ValidationError) -> list[Path]:

@@ -79,6 +79,11 @@ class Recording:
     def _announce(self) -> None:
         announcer, claim, details = self.worker.runtime.announcer, self.attempt.claim, self.outcome.get("details", {})
         status = details.get("failure", self.ending.status)
+        if missed := details.get("missed"):
+            log.warning(
+                "Job %r (id %d) did not run for %d of its ticks, from %s to %s. %s",
+                *(claim.job.name, claim.job.id, missed["count"], missed["due"], missed["until"], missed["why"]),
+            )
         if status != "waiting" and announcer.wants(status):
             announcer.announce(
                 FinishedRun(

@@ -6,6 +6,7 @@ from datetime import timedelta
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.errors import Suspension, is_final
 from elements_cron.jobs.timer import Timer, instant, timers_of
+from elements_cron.jobs.working.accounting import other_ticks
 from elements_cron.runtime.runs.ending import Ending
 from elements_cron.store.jobs.attempts import NO_HISTORY, ClaimedJob, Details, History, Outcome
 from elements_cron.store.jobs.phases import NEVER, Move
@@ -40,20 +41,21 @@ def settle(
     if job.history is not NO_HISTORY:
         details = outcome.setdefault("details", {})
         try:
-            outcome["move"] = _carry_on(job.history, outcome["move"], details)
+            outcome["move"] = _carry_on(job.history, outcome["move"], details, keep * FAILURES_STAY_LONGER)
         except (ValueError, OverflowError) as error:  # A zone that this machine lacks must not stop the worker.
             details.update({"failure": "failed", "gave_up": True})
             outcome.update({"move": Move.FAIL, "error": f"{_UNREADABLE}\n{error}", "keep": keep * FAILURES_STAY_LONGER})
     return outcome
 
 
-def _carry_on(history: History, move: Move, details: Details) -> Move:
+def _carry_on(history: History, move: Move, details: Details, keep_missed: float) -> Move:
     """A one-off job that was replaced starts afresh at once. A recurring job first finishes its turn."""
-    recurs = bool(history.timers or history.listens)
+    recurs = bool(history.timers or history.listens or history.owes or "retried" in (history.wake or ()))
     if history.replacement and not recurs:
         move = Move.RESTART
     if move in (Move.SUCCEED, Move.FAIL, Move.RESTART) and (recurs or history.version):
         details["ends_turn"] = True
+        details.update(other_ticks(history, keep_missed))
         return _after_turn(history, move, details) if recurs else move
     return move
 
@@ -62,14 +64,14 @@ def _after_turn(history: History, move: Move, details: Details) -> Move:
     """Leaves the move as it is if nothing will begin another turn."""
     change, timers = history.replacement, timers_of(history)
     unnamed = timers.pop("", None)
-    others_go_on = bool(history.listens) or any(timer.due != NEVER for timer in timers.values())
-    if change and change["timer"] and change["timer"] != (unnamed and unnamed.spec):
+    owes = history.owes or "next_owed" in details
+    others_go_on = owes or bool(history.listens) or any(timer.due != NEVER for timer in timers.values())
+    if change and change["timer"] and (change["since"] or change["timer"] != (unnamed and unnamed.spec)):
         owed = unnamed and (unnamed.tick or unnamed.due)
         if owed and owed <= instant(change["since"] or change["at"]):  # It passed before the change.
-            unnamed = Timer(change["timer"], instant(change["at"]), due=owed)
-        else:
-            tick = instant(change["tick"]) if change.get("tick") else None
-            unnamed = Timer(change["timer"], instant(change["at"]), due=instant(change["run_at"]), tick=tick)
+            details["owed_from"] = owed.isoformat()
+        tick = instant(change["tick"]) if change.get("tick") else None
+        unnamed = Timer(change["timer"], instant(change["at"]), due=instant(change["run_at"]), tick=tick)
     elif change and not change["timer"] and not others_go_on and unnamed and unnamed.spec["max_fires"] == 1:
         return Move.RESTART  # Or it would run at the one-shot's time as well as at its new one.
     if not others_go_on and (not unnamed or unnamed.due == NEVER):

@@ -113,10 +113,12 @@ class Worker(Service):
 
     async def join(self) -> None:
         known = [] if self.stopping else [job_class.__job_options__ for job_class in self.classes.values()]
-        classes = [WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None) for o in known]
+        classes = [
+            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, o.catch_up) for o in known
+        ]
         queues = sorted({options.queue for options in known})
         presence = processes.WorkerPresence(self.id, self.runtime.name, queues, self._concurrency, classes)
-        self.runtime.keeper.worker_id = self.id
+        self.runtime.keeper.worker_id, self.runtime.watchdog.slots = self.id, self._concurrency
         await processes.register_worker(self.link, presence, self.runtime.settings.lease)
         self.pace.claim_at = self.pace.look_at = AT_ONCE
         self.alarm.ring()

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import SUCCEEDED, Ending, Unwinding, failure
+from elements_cron.runtime.runs.watchdog import Watched
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import describe_duration
 
@@ -23,6 +24,7 @@ class Execution:
         self.stopped: Ending | None = None
         self.threads: Threads = set()
         self.task: asyncio.Task[Any] | None = None
+        self.watched: Watched | None = None
         self._started = time.monotonic()
         self._calls: list[Coroutine[Any, Any, Any]] = []
         self._sweep_at = 64
@@ -50,10 +52,21 @@ class Execution:
             return self.stopped or SUCCEEDED
         finally:
             self.task = None
+            if self.watched:
+                self.runtime.watchdog.ended(self.watched, well=self.stopped is None)
             if self._timer:
                 self._timer.cancel()
             if self._calls:
                 self._close_unawaited()
+
+    def watch(self, kind: str, name: str, job_id: int | None = None, in_the_way_after: float | None = None) -> None:
+        """From inside the run: has it named if it hangs."""
+        self.watched = Watched(kind, name, job_id, self._timeout, in_the_way_after)
+        self.runtime.watchdog.watched.add(self.watched)
+
+    def show_life(self) -> None:
+        if self.watched:
+            self.watched.alive_at = time.monotonic()
 
     async def call(self, function: Callable[[], Any]) -> Any:
         """Calls the task's function or the job's `run`, and checks that it awaited what it called."""

@@ -15,6 +15,7 @@ from uuid import UUID, uuid4
 
 from elements_cron.runtime.clock import Alarm
 from elements_cron.runtime.runs.ending import LEASE_LOST, Ending
+from elements_cron.runtime.runs.watchdog import Watchdog
 from elements_cron.store import leases, processes
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.lease_link import LeaseLink
@@ -90,7 +91,8 @@ class Hold:
 class Keeper:
     """Its thread has a loop and a connection of its own, which is open only while there is work."""
 
-    def __init__(self, database: Database, lease: timedelta) -> None:
+    def __init__(self, database: Database, lease: timedelta, watchdog: Watchdog) -> None:
+        self._watchdog = watchdog
         self.leases: dict[UUID, Lease] = {}
         self.worker_id: UUID | None = None
         self.trusted_seconds = lease.total_seconds() * _TRUSTED_SHARE
@@ -157,6 +159,7 @@ class Keeper:
         for table in get_args(leases.Table):
             if in_table := [lease for lease in held if lease.table == table]:
                 await self._renew_table(table, in_table)
+        await self._watchdog.look(self._link)
         if worker_id := self.worker_id:
             await processes.stay_alive(self._link, worker_id, self._lease)
         elif not held:

@@ -8,13 +8,17 @@ from typing import Protocol
 
 from .days import Limited
 from .times import Times, Window
-from .units import DAY
+from .units import DAY, HOUR
 
 
 class Recurrence(Protocol):
     @property
     def follows_clock(self) -> bool:
         """Whether it runs whenever the clock shows a match, rather than once for each time of day."""
+
+    @property
+    def is_interval(self) -> bool:
+        """Whether it runs each so many seconds, minutes or hours."""
 
     @property
     def days(self) -> Limited: ...
@@ -37,6 +41,11 @@ class OnDays:
     @property
     def follows_clock(self) -> bool:
         return self.times.follows_clock
+
+    @property
+    def is_interval(self) -> bool:
+        # The times of day in "0 9,13,17 * * *" are stored as a step within a window.
+        return self.times.step is not None and (self.times.step <= HOUR or not self.times.window)
 
     def seconds_on(self, day: int, offset: int) -> list[Sequence[int]]:
         seconds = self.times.seconds
@@ -66,7 +75,7 @@ class EqualGaps:
     gap: int
     origin: int
     outside: frozenset[Window] = frozenset()
-    follows_clock = True
+    follows_clock = is_interval = True
 
     def seconds_on(self, day: int, offset: int) -> list[Sequence[int]]:
         first = (self.origin + offset - day * DAY) % self.gap

@@ -44,6 +44,10 @@ class ByRule:
     def follows_clock(self) -> bool:
         return self.rule.step <= HOUR
 
+    @property
+    def is_interval(self) -> bool:
+        return self.rule.unit < DAY
+
     def seconds_on(self, day: int, offset: int) -> list[Sequence[int]]:
         if not self.days.has(day):
             return []

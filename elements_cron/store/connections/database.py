@@ -38,6 +38,7 @@ class Database:
         self.pooled = url.pooled
         self.primary: datetime | None = None  # The last server that took writes, known by when it was started.
         self.links: set[KeptLink] = set()  # Other threads change it, so loop over a copy.
+        self.salt = ""  # This install's own, once a connection has checked the schema.
         self._addresses = url.addresses
         self._last_seen: Server | None = None
         self._migrate = migrate
@@ -145,18 +146,23 @@ class Database:
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 found = await migrations.version(connection, self.schema)
-            if found >= migrations.LATEST:
-                return
-            if connection.server.read_only:
-                raise failures.read_only(self.url)
-            if not self._migrate:
-                raise SetupError(
-                    f'The schema "{self.schema}" is at version {found}, this release needs {migrations.LATEST}, '
-                    "and the setting migrate is off. Run `elements db migrate` as a role that may create tables."
-                )
-            await self._migrator.migrate(connection, found)
+            if found < migrations.LATEST:
+                await self._upgrade(connection, found)
+            self.salt = await connection.fetchval(
+                self.query("select salt from {schema}.install"), timeout=CONNECT_TIMEOUT
+            )
         except asyncpg.SyntaxOrAccessError as error:
             raise SetupError(
                 f'Can\'t set up the schema "{self.schema}" at {self.url}: {error}. Run `elements db migrate` as '
                 "a role that may create tables and grant this role the use of them, or choose another schema."
             ) from None
+
+    async def _upgrade(self, connection: Connection, found: int) -> None:
+        if connection.server.read_only:
+            raise failures.read_only(self.url)
+        if not self._migrate:
+            raise SetupError(
+                f'The schema "{self.schema}" is at version {found}, this release needs {migrations.LATEST}, '
+                "and the setting migrate is off. Run `elements db migrate` as a role that may create tables."
+            )
+        await self._migrator.migrate(connection, found)

@@ -30,7 +30,10 @@ class StoredTimer(TypedDict):
 
 
 class History(NamedTuple):
-    """`wake` and `version` are those of the present turn, if it has a record. `replacement` lacks its fields."""
+    """`wake` and `version` are those of the present turn, if it has a record. `replacement` lacks its fields.
+
+    `owes` says that it has rows in `job_owed_turns`, and `overtaken` that this turn runs again after a later one.
+    """
 
     journal_length: int = 0
     timers: list[StoredTimer] | None = None
@@ -38,6 +41,10 @@ class History(NamedTuple):
     wake: dict[str, Any] | None = None
     version: int | None = None
     replacement: dict[str, Any] | None = None
+    owes: bool = False
+    has_past_fields: bool = False
+    overtaken: bool = False
+    task_tick: dict[str, str] | None = None
 
 
 NO_HISTORY = History()
@@ -60,6 +67,16 @@ class ClaimedJob(NamedTuple):
     history: History
 
 
+class MissedTicks(TypedDict):
+    """From `due` to `until`. Their record is kept for `keep` seconds."""
+
+    due: str
+    until: str
+    count: int
+    why: str
+    keep: float
+
+
 class Details(TypedDict, total=False):
     """What `jobs_complete_move` takes. `blames` is the position of the gather that made the attempt fail."""
 
@@ -68,6 +85,9 @@ class Details(TypedDict, total=False):
     blames: int
     ends_turn: bool
     timers: list[StoredTimer]
+    missed: MissedTicks
+    next_owed: str  # The next tick of the stretch that this turn came from.
+    owed_from: str  # The first tick that the unnamed timer still owed when a change replaced it.
 
 
 class Findings(TypedDict, total=False):
@@ -187,6 +207,17 @@ def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
 async def fields(session: Session, job_id: int) -> str | None:
     rows = await fetch(session, "select fields::text from {schema}.jobs where id = $job_id", job_id=job_id)
     return rows[0][0] if rows else None
+
+
+async def past_fields(session: Session, job_id: int, turn: int, tick: datetime | None, signal: int | None) -> list[str]:
+    """Those that the turn for this tick or signal fell due with, if the job's have been changed since."""
+    query = """
+        select fields::text from {schema}.job_past_fields
+        where job_id = $job_id
+          and coalesce(until >= $tick::timestamptz, coalesce(last_signal, 0) >= $signal::bigint, last_turn >= $turn)
+        order by id limit 1
+    """
+    return [row[0] for row in await fetch(session, query, job_id=job_id, turn=turn, tick=tick, signal=signal)]
 
 
 async def take_abandoned(

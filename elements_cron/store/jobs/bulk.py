@@ -1,8 +1,9 @@
-"""Retrying or cancelling a batch of jobs in one statement. One that is locked is passed over."""
+"""Retrying, cancelling or dismissing a batch of jobs in one statement. One that is locked is passed over."""
 
 from datetime import timedelta
 from typing import Any
 
+from elements_cron.store.jobs.search import MATCHING_TURNS, JobFilter
 from elements_cron.store.session import Session, fetch
 
 # Each retry is a subtransaction, and past 64 of those in one transaction every other session slows down.
@@ -10,32 +11,49 @@ BATCH = 60
 
 _BATCH = """
     with free as materialized (
-        select id, name from {schema}.jobs where id = any($ids::bigint[]) and state = coalesce($state::text, state)
-        for no key update skip locked
+        select id, name, state from {schema}.jobs
+        where id = any($ids::bigint[]) and state = coalesce($state::text, state) for no key update skip locked
     )
+"""
+# A job that somebody has cancelled stays so, unless it is those that are asked for.
+_IS_REVIVED = "(state = 'failed' or (state = 'cancelled' and $state::text is not distinct from 'cancelled'))"
+_HAS_TURNS = f"(state <> 'cancelled' and exists {MATCHING_TURNS})"
+_TRIED = """
+    select id, state, tried.id is not null as free, holder = id as done, holder <> id as taken
+    from {schema}.jobs left join tried using (id) where id = any($ids::bigint[])
 """
 
 
-async def states(session: Session, ids: list[int]) -> list[Any]:
-    """How many are in each state, and how many of those can be retried."""
-    query = """
-        select state, count(*) as jobs, count(*) filter (
-            where state in ('failed', 'cancelled') or ({schema}.job_between_turns(j) and error is not null)
-        ) as retriable
-        from {schema}.jobs j where id = any($ids::bigint[]) group by state
+async def states(session: Session, ids: list[int], wanted: JobFilter) -> list[Any]:
+    """How many are in each state, and for each action how many of those it would change."""
+    query = f"""
+        select state, count(*) as jobs, count(*) filter (where {_IS_REVIVED} or {_HAS_TURNS}) as retry,
+               count(*) filter (where {_HAS_TURNS}) as dismiss, count(*) filter (where finished_at is null) as cancel
+        from {{schema}}.jobs j where id = any($ids::bigint[]) group by state
     """
-    return await fetch(session, query, ids=ids)
+    return await fetch(session, query, ids=ids, **vars(wanted))
 
 
-async def retry(session: Session, ids: list[int], state: str | None, by: str) -> list[Any]:
+async def retry(session: Session, ids: list[int], wanted: JobFilter, by: str) -> list[Any]:
     """For each job: its id, the state it had, whether it was `free`, and whether it is `done` or its key is `taken`."""
     query = f"""{_BATCH}, tried as materialized (
-            select id, {{schema}}.jobs_retry(target => id, turn_number => null, who => $by::text) as holder from free
-        )
-        select id, state, tried.id is not null as free, holder = id as done, holder <> id as taken
-        from {{schema}}.jobs left join tried using (id) where id = any($ids::bigint[])
+            select id, {{schema}}.jobs_retry_with_turns(
+                target => id, whole => {_IS_REVIVED}, numbers => array{MATCHING_TURNS}, who => $by::text) as holder
+            from free j
+        ) {_TRIED}
     """
-    return await fetch(session, query, ids=ids, state=state, by=by)
+    return await fetch(session, query, ids=ids, by=by, **vars(wanted))
+
+
+async def dismiss(session: Session, ids: list[int], wanted: JobFilter, by: str) -> list[Any]:
+    """Rows like those of `retry`."""
+    query = f"""{_BATCH}, tried as materialized (
+            select id, case when state <> 'cancelled' and {{schema}}.jobs_dismiss(
+                target => id, numbers => array{MATCHING_TURNS}, who => $by::text) then id end as holder
+            from free j
+        ) {_TRIED}
+    """
+    return await fetch(session, query, ids=ids, by=by, **vars(wanted))
 
 
 async def cancel(

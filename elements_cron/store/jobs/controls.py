@@ -132,6 +132,15 @@ async def retry(session: Session, job_id: int, turn: int | None, by: str) -> int
     return holder
 
 
+async def dismiss(session: Session, job_id: int, turn: int | None, by: str) -> bool:
+    query = """
+        select {schema}.jobs_dismiss(target => $job_id::bigint, who => $by::text, numbers => array(
+            select number from {schema}.jobs_unresolved_turns
+            where job_id = $job_id::bigint and number = coalesce($turn::integer, number))) as dismissed
+    """
+    return bool((await fetch(session, query, job_id=job_id, turn=turn, by=by))[0]["dismissed"])
+
+
 async def pause(session: Session, name: str, by: str, note: str | None) -> bool:
     query = """
         insert into {schema}.job_pauses (name, paused_at, paused_by, note)

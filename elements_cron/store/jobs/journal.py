@@ -107,10 +107,13 @@ async def gather(
     return row and Entry._make(row)
 
 
-async def arm(session: Session, fence: Fence, name: str, spec: object, evicted: list[str]) -> ClaimedJob | None:
-    """Sets a timer, or with no `spec` ends it."""
-    call = "jobs_arm(target => $job_id, timer_name => $name, new_spec => $spec, evicted => $evicted)"
-    row = await _fenced(session, fence, CLAIMED, call, name=name, spec=as_json(spec) if spec else None, evicted=evicted)
+async def arm(
+    session: Session, fence: Fence, name: str, spec: object, evicted: list[str], owed_from: datetime | None
+) -> ClaimedJob | None:
+    """Sets a timer, or with no `spec` ends it. The one that it replaces still owes its ticks from `owed_from` on."""
+    call = "jobs_arm(target => $job_id, timer_name => $name, new_spec => $spec, evicted => $evicted, owed_from => $at)"
+    text = as_json(spec) if spec else None
+    row = await _fenced(session, fence, CLAIMED, call, name=name, spec=text, evicted=evicted, at=owed_from)
     return row and claimed_job(row)
 
 

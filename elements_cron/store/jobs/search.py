@@ -15,13 +15,24 @@ from elements_cron.store.session import Session, fetch
 LARGEST_ID = 2**63 - 1
 FINISHED = ("succeeded", "failed", "cancelled")
 
+# The numbers of the job `j`'s unresolved turns that match a filter.
+MATCHING_TURNS = """(
+    select number from {schema}.jobs_unresolved_turns t
+    where t.job_id = j.id and ($error::text is null or {schema}.error_kind(t.error) = $error)
+      and t.finished_at between coalesce($since::timestamptz, '-infinity') and coalesce($until::timestamptz, 'infinity')
+    order by number
+)"""
+
 _SHORTEST_STRETCH = 500
 _SECONDS_A_STRETCH = 0.15
 
 
 @dataclass(frozen=True)
 class JobFilter:
-    """`error` is a value of the SQL function `error_kind`. The times apply to a job's end, or else to its enqueue."""
+    """`error` is a value of the SQL function `error_kind`. The times apply to a job's end, or else to its enqueue.
+
+    With `error` or `turns`, a job also matches if one of its unresolved turns has that error and those times.
+    """
 
     name: str | None = None
     key: str | None = None
@@ -33,6 +44,7 @@ class JobFilter:
     since: datetime | None = None
     until: datetime | None = None
     before: int | None = None
+    turns: bool = False
 
 
 class Found(NamedTuple):
@@ -54,7 +66,7 @@ async def find(session: Session, wanted: JobFilter, limit: int, seconds: float =
     query = f"""
         with stretch as materialized ({_candidates(leads)})
         select count(*) as size, min(id) as lowest, array(
-            select id from {{schema}}.jobs where id {within} and {tests.replace("{within}", within)}
+            select id from {{schema}}.jobs j where id {within} and {tests.replace("{within}", within)}
             order by id desc limit $wanted::integer) as ids
         from stretch
     """
@@ -180,13 +192,15 @@ _HAS_TEXT = """(
 
 
 def _tests(wanted: JobFilter) -> str:
-    tests = {
-        "queue = $queue::text": wanted.queue,
+    of_ending = {
         "coalesce(finished_at, created_at) >= $since::timestamptz": wanted.since,
         "coalesce(finished_at, created_at) <= $until::timestamptz": wanted.until,
         "{schema}.error_kind(error) = $error::text": wanted.error,
-        _HAS_TEXT: wanted.search,
     }
+    ending = " and ".join(test for test, value in of_ending.items() if value is not None)
+    if ending and (wanted.error or wanted.turns):
+        ending = f"({ending} or (state <> 'cancelled' and exists {MATCHING_TURNS}))"
+    tests = {"queue = $queue::text": wanted.queue, ending: ending or None, _HAS_TEXT: wanted.search}
     given = [test for test, value in tests.items() if value is not None]
     return " and ".join([f"state = '{wanted.state}'", *given] if given and wanted.state else given)
 

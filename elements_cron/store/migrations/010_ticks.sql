@@ -6,6 +6,7 @@ create table {schema}.worker_classes (
     version integer not null,
     priority integer not null,
     rules jsonb,
+    catch_up text not null,
     primary key (worker_id, name)
 );
 create index on {schema}.worker_classes (name);

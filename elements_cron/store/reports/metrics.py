@@ -10,6 +10,7 @@ class TaskFigures(NamedTuple):
     name: str
     last_success: float | None
     paused: bool
+    hung: bool
 
 
 class Backlog(NamedTuple):
@@ -54,6 +55,10 @@ _TALLIES = {
             select name from {schema}.jobs where id = job_id and finished_at is null offset 0
         ) j where taken_at is null) unread""",
     "paused": "{schema}.job_pauses",
+    "unresolved_turns": """(
+        select j.name from {schema}.jobs_unresolved_turns, lateral (
+            select name from {schema}.jobs where id = job_id and state <> 'cancelled' offset 0) j) unresolved""",
+    "hung": "{schema}.hung_runs where kind = 'job' and valid_until > now",
 }
 
 _UNFINISHED = "{schema}.jobs where state in ('pending', 'waiting')"
@@ -61,8 +66,9 @@ _UNFINISHED = "{schema}.jobs where state in ('pending', 'waiting')"
 _FIGURES = f"""
     with moment as materialized (select {{schema}}.clock() as now)
     select extract(epoch from now)::float8,
-        (select coalesce(json_agg(json_build_array(name, extract(epoch from last_success_at), paused_at is not null)),
-                         '[]')
+        (select coalesce(json_agg(json_build_array(
+                    name, extract(epoch from last_success_at), paused_at is not null,
+                    name in (select name from {{schema}}.hung_runs where kind = 'task' and valid_until > now))), '[]')
          from {{schema}}.cron_tasks where name = any($1::text[])),
         (select coalesce(json_agg(json_build_array(name, queue, depth, extract(epoch from now - oldest), held)), '[]')
          from (

@@ -38,6 +38,8 @@ class JournalRow(NamedTuple):
 
 
 class TurnRow(NamedTuple):
+    """One that runs again is `running`, and one that waits to is `queued`. Both keep the end of their last try."""
+
     number: int
     status: str
     timer: str | None
@@ -46,6 +48,10 @@ class TurnRow(NamedTuple):
     warning: str | None
     started_at: datetime
     finished_at: datetime
+    unresolved: bool
+    missed_count: int | None
+    missed_from: datetime | None
+    missed_until: datetime | None
 
 
 class TimerRow(NamedTuple):
@@ -104,14 +110,18 @@ async def journal(session: Session, job_id: int, turn: int, limit: int) -> list[
 
 
 async def turns(session: Session, job_id: int, also: int | None, limit: int) -> list[TurnRow]:
-    """The latest, the latest that failed, and the one numbered `also`."""
-    latest = "select number from {schema}.job_turns where job_id = $job::bigint and status <> 'running'"
+    """The latest, the latest that are unresolved, any that runs again, and the one numbered `also`."""
+    ended = "{schema}.job_turns where job_id = $job::bigint and finished_at is not null"
     query = f"""
-        select number, status, wake ->> 'name', wake -> 'timer' ->> 'reason', {brief("error")}, warning, started_at,
-               finished_at
-        from {{schema}}.job_turns where job_id = $job::bigint and status <> 'running' and number = any(array(
-            ({latest} order by number desc limit $most::integer)
-            union ({latest} and status = 'failed' order by number desc limit $most) union select $also::integer))
+        select number, case when status = 'failed' and keep_until is null then 'queued' else status end,
+               wake ->> 'name', wake -> 'timer' ->> 'reason', {brief("error")}, warning, started_at, finished_at,
+               unresolved, (wake -> 'count')::bigint, (case when wake ? 'count' then wake ->> 'due' end)::timestamptz,
+               (case when wake ? 'count' then wake ->> 'until' end)::timestamptz
+        from {ended} and number = any(array(
+            (select number from {ended} order by number desc limit $most::integer)
+            union (select number from {ended} and status in ('failed', 'missed')
+                   order by unresolved desc, number desc limit $most)
+            union select turn from {{schema}}.jobs where id = $job union select $also::integer))
         order by number
     """
     return [TurnRow._make(row) for row in await fetch(session, query, job=job_id, also=also, most=limit)]
@@ -134,6 +144,17 @@ async def signals(session: Session, job_id: int, limit: int) -> list[SignalRow]:
         where job_id = $job::bigint order by id desc limit $most::integer
     """
     return [SignalRow._make(_decoded(row)) for row in reversed(await fetch(session, query, job=job_id, most=limit))]
+
+
+async def unread_signals(session: Session, job_id: int, limit: int) -> tuple[int, list[SignalRow]]:
+    """How many there are, and the oldest."""
+    unread = "{schema}.job_signals where job_id = $job::bigint and taken_at is null"
+    query = f"""
+        select (select count(*) from {unread}), name, sent_at, taken_at, {_short("data")} from {unread}
+        order by id limit $most::integer
+    """
+    rows = await fetch(session, query, job=job_id, most=limit)
+    return rows[0][0] if rows else 0, [SignalRow._make(_decoded(row[1:])) for row in rows]
 
 
 async def actions(session: Session, job_id: int, limit: int) -> list[JobAction]:

@@ -26,6 +26,7 @@ class Situation(NamedTuple):
     abandoned: bool
     run_id: int | None
     worker: str | None
+    turn_to_retry: int | None
 
 
 class StuckJob(NamedTuple):
@@ -74,7 +75,8 @@ _SITUATIONS = f"""
            (select signals from {{schema}}.job_listeners where job_id = j.id),
            case when phase = 'held' then {{schema}}.job_held_by(j) end,
            finished_at is null and name in (select name from {{schema}}.job_pauses),
-           overdue_at, {_ABANDONED}, cron_run_id, worker
+           overdue_at, {_ABANDONED}, cron_run_id, worker,
+           case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end
     from {{schema}}.jobs j where id = any($1::bigint[])
 """
 

@@ -77,6 +77,6 @@ create or replace function {schema}.job_is_needed(child {schema}.jobs) returns b
 begin
     return exists (
         select from {schema}.job_gather_of(child) entry join {schema}.jobs parent on parent.id = entry.job_id
-        where parent.state <> 'succeeded' and (entry.turn = parent.turn or exists (
-            select from {schema}.job_turns where job_id = parent.id and number = entry.turn and status = 'failed')));
+        where (parent.state <> 'succeeded' and entry.turn = parent.turn) or exists (
+            select from {schema}.job_turns where job_id = parent.id and number = entry.turn and status = 'failed'));
 end $$;

@@ -17,6 +17,12 @@ begin
                                where job_id = job.id and turn = job.turn),
             'timers', (select json_agg(t) from {schema}.job_timers t where job_id = job.id),
             'listens', (select signals from {schema}.job_listeners where job_id = job.id),
+            'owes', exists (select from {schema}.job_owed_turns where job_id = job.id),
+            'has_past_fields', exists (select from {schema}.job_past_fields where job_id = job.id),
+            'overtaken', job.turn < job.turns and exists (
+                select from {schema}.job_turns
+                where job_id = job.id and number > job.turn and status not in ('missed', 'retried')),
+            'task_tick', job.task_tick,
             'wake', turn.wake, 'version', turn.version, 'replacement', job.replacement - 'fields')
         from (select) always left join {schema}.job_turns turn on job_id = job.id and number = job.turn);
 end $$;
@@ -115,7 +121,7 @@ begin
         continue when taken is null;
         wanted := wanted - cardinality(taken);
         if new_turns is not null then
-            perform {schema}.jobs_begin_turn(j, c.version)
+            perform {schema}.jobs_begin_turn(j, c.version, c.catch_up)
             from {schema}.jobs j join {schema}.worker_classes c on c.worker_id = own_id and c.name = j.name
             where id = any(new_turns);
         end if;

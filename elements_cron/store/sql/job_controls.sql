@@ -56,7 +56,7 @@ begin
     end loop;
 end $$;
 
--- Retries a job, or a failed turn of a recurring one: the last, unless a number is given.
+-- Retries a job, or a failed or missed turn of a recurring one: the last, unless a number is given.
 -- Returns the job that has taken the key meanwhile, else this job's id, or null if there is nothing to retry.
 create or replace function {schema}.jobs_retry(target bigint, turn_number integer, who text)
 returns bigint language plpgsql {by_index} as $$
@@ -66,17 +66,20 @@ declare
 begin
     select * into job from {schema}.jobs where id = target for no key update;
     if job.state in ('failed', 'cancelled') and coalesce(turn_number = job.turn, true) then
+        turn_number := job.turn;
         generation := {schema}.jobs_revive(generation);
-    elsif {schema}.job_between_turns(job) and {schema}.jobs_rerun_turn(job, coalesce(turn_number, job.turn - 1)) then
-        generation := {schema}.jobs_resume_waiting(target);
     else
-        return null;
+        turn_number := coalesce(turn_number, {schema}.job_turn_to_retry(target));
+        if job.state in ('failed', 'cancelled') or not {schema}.jobs_owe_turn(job, turn_number) then
+            return null;
+        end if;
+        generation := {schema}.jobs_resume_waiting(target, turn_number);
     end if;
     while generation <> '{}' loop
         generation := {schema}.jobs_revive(generation);
     end loop;
     insert into {schema}.job_actions (job_id, turn, action, asked_at, asked_by)
-    select id, turn, 'retry', {schema}.clock(), who from {schema}.jobs where id = target;
+    values (target, turn_number, 'retry', {schema}.clock(), who);
     return target;
 exception when unique_violation then
     return (select id from {schema}.jobs where key = job.key and name = job.name and finished_at is null);
@@ -101,9 +104,10 @@ begin
             earlier_attempts = earlier_attempts + attempts, attempts = 0, error = null, finished_at = null,
             keep_until = null, revision = revision + 1
         where id = job.id;
+        update {schema}.job_timers set lapsed_until = {schema}.clock() where job_id = job.id and job.state = 'cancelled';
         perform {schema}.jobs_reopen_turn(job.id, job.turn);
         if job.replacement is null or {schema}.job_recurs(job.id) then
-            children := children || {schema}.jobs_resume_waiting(job.id);
+            children := children || {schema}.jobs_resume_waiting(job.id, job.turn);
         elsif job.phase <> 'stopping' then  -- Its old fields must not run again. Else jobs_stopped sees to that.
             perform {schema}.jobs_start_afresh(job, job.replacement);
         end if;
@@ -113,20 +117,21 @@ begin
 end $$;
 
 -- After a retry: a job with an open wait goes back to it. Returns the children of that wait which did not succeed.
-create or replace function {schema}.jobs_resume_waiting(target bigint) returns bigint[] language plpgsql as $$
+create or replace function {schema}.jobs_resume_waiting(target bigint, turn_number integer)
+returns bigint[] language plpgsql as $$
 declare
     entry {schema}.job_journal;
     unsuccessful bigint[];
 begin
-    select e.* into entry from {schema}.jobs j join {schema}.job_journal e on (e.job_id, e.turn) = (j.id, j.turn)
-    where j.id = target and e.status <> 'succeeded' order by position limit 1;
+    select * into entry from {schema}.job_journal
+    where job_id = target and turn = turn_number and status <> 'succeeded' order by position limit 1;
     if entry.status = 'failed' then  -- The entries after it answered its children's failure, and no longer apply.
         delete from {schema}.job_journal where job_id = target and turn = entry.turn and position > entry.position;
         update {schema}.job_journal set status = 'waiting', result = null, error = null, finished_at = null
         where job_id = target and turn = entry.turn and position = entry.position;
     end if;
     update {schema}.jobs set phase = 'sleeping', state = 'waiting', attempts = 1, run_at = entry.until
-    where id = target and phase = 'queued' and entry.status is not null;
+    where id = target and phase = 'queued' and turn = entry.turn;
     perform {schema}.jobs_ask_recheck(id, name) from {schema}.jobs where id = target and state like 'waiting';
     return array(select id from {schema}.jobs
                  where parent_id = target and id between entry.first_child and entry.last_child

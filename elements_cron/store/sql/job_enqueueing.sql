@@ -13,6 +13,15 @@ declare
     existing {schema}.jobs;
     change jsonb;
 begin
+    if job_idempotency_key is not null then
+        new_id := {schema}.jobs_reserve_key(job_name, job_idempotency_key);
+        -- A repeat may replace only the job that the key itself made.
+        if new_id is not null and not (replacing and exists (
+            select from {schema}.jobs where id = new_id and idempotency_key = job_idempotency_key and finished_at is null
+        )) then
+            return new_id;
+        end if;
+    end if;
     loop  -- The job in the way may finish, or be pruned, between the statements.
         insert into {schema}.jobs (
             name, queue, fields, version, least_version, phase, state, run_at, key, idempotency_key, created_at,
@@ -32,16 +41,17 @@ begin
         change := jsonb_build_object(
             'fields', job_fields, 'version', job_version, 'timer', timer, 'run_at', due, 'tick', first_tick);
         if not replacing or existing.finished_at is not null or {schema}.job_is_unchanged_by(existing, change) then
-            return existing.id;
+            return {schema}.jobs_remember_key(job_name, job_idempotency_key, existing.id);
         end if;
         select * into existing from {schema}.jobs where id = existing.id and finished_at is null for no key update;
         continue when not found;
         if timer is not null and coalesce(first_tick, due) <= {schema}.clock() then
-            return null;  -- The old timer may have fired for that instant meanwhile.
+            -- The old timer may have fired for that instant meanwhile.
+            return {schema}.jobs_remember_key(job_name, job_idempotency_key, null);
         end if;
         perform {schema}.jobs_change(existing, change || jsonb_build_object('at', {schema}.clock()));
         perform {schema}.jobs_notify(job_name);
-        return existing.id;
+        return {schema}.jobs_remember_key(job_name, job_idempotency_key, existing.id);
     end loop;
     if timer is not null then
         insert into {schema}.job_timers (job_id, name, spec, armed_at, due, tick)
@@ -50,7 +60,7 @@ begin
         insert into {schema}.job_order (job_id, bucket) values (new_id, {schema}.job_bucket(order_rule, job_fields));
     end if;
     perform {schema}.jobs_notify(job_name);
-    return new_id;
+    return {schema}.jobs_remember_key(job_name, job_idempotency_key, new_id);
 end $$;
 
 -- Stores jobs with no keys, and returns their ids in order. "classes" maps each name to its queue, version, retention,

@@ -89,6 +89,9 @@ begin
     if details ? 'ends_turn' then
         perform {schema}.jobs_record_turn(
             job, case when details ? 'failure' then 'failed' else 'succeeded' end, kept_until);
+        if details ?| '{missed, next_owed, owed_from}' then
+            job := {schema}.jobs_account_for_ticks(job, details);
+        end if;
         if job.finished_at is null then
             job := {schema}.jobs_leave_turn(job);
         end if;

@@ -17,7 +17,8 @@ as $$ select job.state = 'waiting' and job.started_at is null $$;
 create or replace function {schema}.job_recurs(target bigint) returns boolean language plpgsql as $$
 begin
     return exists (select from {schema}.job_timers where job_id = target)
-        or exists (select from {schema}.job_listeners where job_id = target);
+        or exists (select from {schema}.job_listeners where job_id = target)
+        or exists (select from {schema}.job_owed_turns where job_id = target);
 end $$;
 
 -- Locks the job's row, or returns false if somebody else has. A job that is gone counts as locked by us.

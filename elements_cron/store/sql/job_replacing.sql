@@ -20,7 +20,9 @@ begin
     unfired_one_shot := between_turns and change -> 'timer' = 'null' and timer.spec -> 'max_fires' = '1'
         and job.run_at > (change ->> 'at')::timestamptz
         and not exists (select from {schema}.job_timers where job_id = job.id and name <> '')
-        and not exists (select from {schema}.job_listeners where job_id = job.id);
+        and not exists (select from {schema}.job_listeners where job_id = job.id)
+        and not exists (select from {schema}.job_owed_turns where job_id = job.id);
+    perform {schema}.jobs_keep_past_fields(job, change);
     if between_turns and unfired_one_shot is not true then
         perform {schema}.jobs_change_next_turn(job.id, timer, change);
     elsif job.phase in ('running', 'stopping') or (not between_turns and {schema}.job_recurs(job.id)) then
@@ -32,15 +34,10 @@ end $$;
 
 create or replace function {schema}.jobs_change_next_turn(target bigint, timer {schema}.job_timers, change jsonb)
 returns void language plpgsql as $$
-declare
-    moment timestamptz := change ->> 'at';
-    owed timestamptz := coalesce(timer.tick, timer.due);
 begin
     update {schema}.jobs set fields = change -> 'fields', version = (change -> 'version')::integer where id = target;
     if change -> 'timer' <> 'null' and change -> 'timer' is distinct from timer.spec then
-        if owed <= moment then
-            change := change || jsonb_build_object('run_at', owed, 'tick', null);
-        end if;
+        perform {schema}.jobs_owe_ticks(timer, coalesce(timer.tick, timer.due), (change ->> 'at')::timestamptz);
         delete from {schema}.job_timers where job_id = target and name = '';
         perform {schema}.jobs_arm_from_change(target, change);
     end if;
@@ -71,8 +68,10 @@ begin
         change := change || jsonb_build_object('since', coalesce(
             earlier ->> 'since',
             case when new_timer is not null and new_timer is distinct from timer.spec then change ->> 'at' end));
-        if earlier_timer is not null and earlier_tick <= (change ->> 'at')::timestamptz then
-            change := change || jsonb_build_object('run_at', earlier_tick, 'tick', null);
+        if earlier_timer is not null and earlier ->> 'since' is not null then
+            select job.id, '', earlier_timer, earlier ->> 'at', 0
+            into timer.job_id, timer.name, timer.spec, timer.armed_at, timer.fires;
+            perform {schema}.jobs_owe_ticks(timer, earlier_tick, (change ->> 'at')::timestamptz);
         end if;
     end if;
     update {schema}.jobs set replacement = change, revision = revision + 1 where id = job.id;
@@ -86,6 +85,7 @@ declare
 begin
     delete from {schema}.job_turns where job_id = job.id and number = job.turn and status = 'running';
     delete from {schema}.job_journal where job_id = job.id and turn = job.turn;
+    delete from {schema}.job_past_fields where job_id = job.id and last_turn > job.turns;
     delete from {schema}.job_memories where job_id = job.id;
     delete from {schema}.job_listeners where job_id = job.id;
     delete from {schema}.job_timers where job_id = job.id;

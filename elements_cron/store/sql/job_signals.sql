@@ -1,17 +1,25 @@
 -- Signals. A sender only inserts. A signal that had committed when another was sent has the lower id, and no snapshot
 -- shows the later one without it. So taking the lowest id keeps their order.
 
--- To the job with this id, or else to the unfinished one with this name and key. Returns sent, no job, or full.
+-- To the job with this id, or else to the newest with this name and key. It is unfinished, or has failed and may be
+-- retried. Returns sent, no job, or full.
 create or replace function {schema}.jobs_signal(
     target bigint, job_name text, job_key text, signal_name text, signal_data text, once text, most_unread integer
 ) returns text language plpgsql {by_index} as $$
 declare
     unread integer;
+    has_failed boolean;
 begin
-    if target is null then
-        select id into target from {schema}.jobs where key = job_key and name = job_name and finished_at is null;
-    else
-        select id, name into target, job_name from {schema}.jobs where id = target and finished_at is null;
+    if target is null then  -- One statement, so that a job which fails or is retried just now is found either way.
+        target := coalesce(
+            (select id from {schema}.jobs where key = job_key and name = job_name and finished_at is null),
+            (select id from {schema}.jobs where key = job_key and name = job_name and finished_at is not null
+             order by finished_at desc, id desc limit 1));
+    end if;
+    select id, name, state = 'failed' into target, job_name, has_failed from {schema}.jobs
+    where id = target and state <> all('{succeeded, cancelled}');
+    if has_failed then  -- It must not be pruned before the signal is stored.
+        select id into target from {schema}.jobs where id = target for key share;
     end if;
     if target is null then
         return 'no job';

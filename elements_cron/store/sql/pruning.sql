@@ -11,10 +11,19 @@ begin
           and id < (select max(id) from {schema}.cron_actions later where later.name = a.name and later.action <> 'run')
         limit batch for update skip locked));
     get diagnostics actions = row_count;
+    delete from {schema}.hung_runs where ctid = any(array(
+        select ctid from {schema}.hung_runs where valid_until < {schema}.clock() limit batch for update skip locked));
     delete from {schema}.processes where id = any(array(
         select id from {schema}.processes where alive_until < {schema}.clock() - interval '1 day'
         limit batch for update skip locked));
     return found or actions = batch;
+end $$;
+
+-- A finished job stays while its parent may need it, or while one of its turns is unresolved.
+create or replace function {schema}.job_must_stay(job {schema}.jobs) returns boolean language plpgsql as $$
+begin
+    return (job.parent_id is not null and {schema}.job_is_needed(job))
+        or (job.state <> 'cancelled' and exists (select from {schema}.jobs_unresolved_turns where job_id = job.id));
 end $$;
 
 -- "age" is how long a signal that has been taken is remembered.
@@ -30,26 +39,40 @@ begin
         expired := array(select id from {schema}.jobs
             where state = finished and keep_until < moment and phase <> 'stopping'
                          order by keep_until limit batch for update skip locked);
-        -- Children that must stay are moved out of the way, so that no later batch reads them again.
-        update {schema}.jobs j set keep_until = {schema}.never()
-        where id = any(expired) and parent_id + 0 is not null and {schema}.job_is_needed(j);
-        delete from {schema}.jobs where id = any(expired) and keep_until + interval '0' < moment;  -- By id, not by age.
         more := more or cardinality(expired) = batch;
+        -- Those that must stay are moved out of the way, so that no later batch reads them again.
+        update {schema}.jobs j set keep_until = {schema}.never(), retention = {schema}.job_retention(j)
+        where id = any(expired) and {schema}.job_must_stay(j);
+        -- Found by id, not by age.
+        expired := array(select id from {schema}.jobs where id = any(expired) and keep_until + interval '0' < moment);
+        perform {schema}.jobs_detach_keys(expired);
+        delete from {schema}.jobs where id = any(expired);
     end loop;
+    delete from {schema}.job_keys where ctid = any(array(
+        select ctid from {schema}.job_keys where keep_until < moment
+        order by keep_until limit batch for update skip locked));
+    more := more or found;
     delete from {schema}.job_errors where id = any(array(
         select id from {schema}.job_errors where keep_until < moment
         order by keep_until limit batch for update skip locked));
     more := more or found;
     with old as (
-        select job_id, number from {schema}.job_turns t
+        -- An unresolved turn stays, unless its job has so many that they would pile up without end.
+        select job_id, number,
+               unresolved and number > (select turns - 10000 from {schema}.jobs where id = t.job_id) as stays
+        from {schema}.job_turns t
         -- A finished job's last turn stays with the job, for a retry.
         where keep_until < moment and number <> (select turn from {schema}.jobs where id = t.job_id)
         order by keep_until limit batch for update skip locked
+    ), kept as (
+        update {schema}.job_turns t set keep_until = {schema}.never()
+        from old where stays and (t.job_id, t.number) = (old.job_id, old.number)
     ), entries as (
-        delete from {schema}.job_journal e using old where (e.job_id, e.turn) = (old.job_id, old.number)
+        delete from {schema}.job_journal e using old where not stays and (e.job_id, e.turn) = (old.job_id, old.number)
+    ), turns as (
+        delete from {schema}.job_turns t using old where not stays and (t.job_id, t.number) = (old.job_id, old.number)
     )
-    delete from {schema}.job_turns t using old where (t.job_id, t.number) = (old.job_id, old.number);
-    more := more or found;
+    select more or count(*) > 0 into more from old;
     with old as (
         select job_id, id, idempotency_key from {schema}.job_signals where taken_at < moment - age
         order by taken_at limit batch for update skip locked
@@ -65,7 +88,7 @@ begin
     return more or found;
 end $$;
 
--- Lets the children expire that jobs_prune kept for a parent which no longer needs them. True if it found any.
+-- Lets the jobs expire that jobs_prune kept and that need no longer stay. True if it found any.
 -- It also notices a job that was deleted by hand while others waited behind it.
 create or replace function {schema}.jobs_release_kept(batch integer) returns boolean language plpgsql {by_index} as $$
 begin
@@ -74,7 +97,7 @@ begin
     update {schema}.jobs set keep_until = finished_at where id = any(array(
         select id from {schema}.jobs j
         where state in ('succeeded', 'failed', 'cancelled') and keep_until = {schema}.never()
-          and not {schema}.job_is_needed(j)
+          and not {schema}.job_must_stay(j)
         limit batch for no key update skip locked));
     return found;
 end $$;

@@ -1,3 +1,7 @@
+-- One row. The salt keeps this install's idempotency keys apart from any other's.
+create table {schema}.install (salt text not null);
+insert into {schema}.install values (gen_random_uuid());
+
 create table {schema}.processes (
     id uuid primary key,
     kind text not null,  -- replica or worker
@@ -12,6 +16,17 @@ create table {schema}.processes (
     backend integer
 );
 
+-- The runs and attempts that seem to have hung. Their process writes them again for as long as that lasts.
+create table {schema}.hung_runs (
+    process text not null,
+    kind text not null,
+    name text not null,
+    job_id bigint,
+    since timestamptz not null,
+    fills_worker boolean not null,
+    valid_until timestamptz not null
+);
+
 -- The classes that each worker runs, with their options. "rules" are the limits: see job_limits.sql.
 create table {schema}.worker_classes (
     worker_id uuid not null references {schema}.processes on delete cascade,
@@ -19,6 +34,7 @@ create table {schema}.worker_classes (
     version integer not null,
     priority integer not null,
     rules jsonb,
+    catch_up text not null,  -- all, latest, or calendar for all on a calendar schedule only
     primary key (worker_id, name)
 );
 create index on {schema}.worker_classes (name);
@@ -68,10 +84,25 @@ create table {schema}.cron_requests (
 );
 create index on {schema}.cron_requests (task_id);
 
+-- The ticks that a backfill runs again, with what makes their idempotency keys new, until they have succeeded.
+create table {schema}.cron_repeats (
+    task_id integer not null,
+    tick timestamptz not null,
+    salt uuid not null,
+    primary key (task_id, tick)
+);
+
+-- Between these ticks of a task, successful runs have been pruned, so history can't say that a tick had none.
+create table {schema}.cron_pruned (
+    name text primary key,
+    first_tick timestamptz not null,
+    last_tick timestamptz not null
+);
+
 create table {schema}.cron_actions (
     id bigint generated always as identity primary key,
     name text not null,
-    action text not null,  -- pause, resume, run or withdraw
+    action text not null,  -- pause, resume, run, backfill or withdraw
     tick timestamptz,
     asked_at timestamptz not null,
     asked_by text not null,
@@ -118,12 +149,13 @@ create table {schema}.jobs (
     key text,
     idempotency_key text,
     cron_run_id bigint,
+    task_tick jsonb,  -- Of a job that is declared as a task.
     queue text not null,
     fields jsonb not null,
     version integer not null default 1,
     created_at timestamptz not null,
     trace text,
-    retention float8,  -- A child's, in seconds, for when it is cancelled along with its parent.
+    retention float8,  -- In seconds, for when a child is cancelled with its parent, or a job is kept longer.
     -- Its latest attempt.
     worker text,
     started_at timestamptz,  -- Null before the first attempt, and between turns.
@@ -164,6 +196,18 @@ create unique index jobs_unfinished_key on {schema}.jobs (key, name) where key i
 create index jobs_finished_key on {schema}.jobs (key) where key is not null and finished_at is not null;
 create unique index jobs_idempotency_key on {schema}.jobs (idempotency_key, name) where idempotency_key is not null;
 create index jobs_cron_run on {schema}.jobs (cron_run_id) where cron_run_id is not null;
+
+-- job_keys.sql explains this.
+create table {schema}.job_keys (
+    name text not null,
+    key text not null,
+    job_id bigint references {schema}.jobs on delete cascade,
+    pruned_job_id bigint,
+    keep_until timestamptz,
+    primary key (name, key)
+);
+create index on {schema}.job_keys (job_id) where job_id is not null;
+create index on {schema}.job_keys (keep_until) where keep_until is not null;
 
 -- One row for all the jobs that a worker has claimed in one statement.
 create table {schema}.job_leases (
@@ -226,6 +270,7 @@ create table {schema}.job_timers (
     fires integer not null default 0,
     due timestamptz,  -- Null from when it is set or fires until that turn ends, when the worker works it out.
     tick timestamptz,  -- What "due" stands for, if jitter puts it off.
+    lapsed_until timestamptz,  -- Of the ticks up to here only the latest is owed, as when its job was cancelled.
     primary key (job_id, name)
 );
 
@@ -239,19 +284,42 @@ create table {schema}.job_listeners (
 create table {schema}.job_turns (
     job_id bigint not null references {schema}.jobs on delete cascade,
     number integer not null,
-    status text not null,  -- running, succeeded, failed or cancelled
+    status text not null,  -- running, succeeded, failed, cancelled, missed, or retried once it was missed
+    unresolved boolean not null default false,  -- Failed or missed, and neither retried nor dismissed since.
     wake jsonb,
     version integer not null,
     error text,
     warning text,
     result text,
     started_at timestamptz not null,
-    finished_at timestamptz,
+    finished_at timestamptz,  -- It stays while the turn runs again.
     keep_until timestamptz,
     primary key (job_id, number)
 );
 create index on {schema}.job_turns (keep_until);
-create index job_turns_failed on {schema}.job_turns (finished_at) where status = 'failed';
+create index job_turns_unsuccessful on {schema}.job_turns (job_id, number) where status in ('failed', 'missed');
+create index job_turns_unresolved on {schema}.job_turns (finished_at) where unresolved;
+
+-- job_owed_turns.sql explains this.
+create table {schema}.job_owed_turns (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    id bigint generated always as identity,
+    due timestamptz,
+    wake jsonb,
+    turn integer,
+    primary key (job_id, id)
+);
+
+-- job_past_fields.sql explains this.
+create table {schema}.job_past_fields (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    id bigint generated always as identity,
+    fields jsonb not null,
+    until timestamptz not null,
+    last_turn integer not null,
+    last_signal bigint,
+    primary key (job_id, id)
+);
 
 -- No index is unique on the idempotency key, since one sender would then wait for another.
 create table {schema}.job_signals (
@@ -278,7 +346,7 @@ create table {schema}.job_memories (
     primary key (job_id, turn, id)
 );
 
--- Who retried or cancelled a job.
+-- Who retried or cancelled a job, or dismissed its turns.
 create table {schema}.job_actions (
     job_id bigint not null references {schema}.jobs on delete cascade,
     id bigint generated always as identity,

@@ -58,7 +58,7 @@ end $$;
 -- Starts the oldest request of each task that is free. A pause holds back reruns, but not a person.
 create or replace function {schema}.cron_claim_requests(
     claim uuid, claimant text, lease interval, task_ids integer[], atomics boolean[]
-) returns table (task integer, run bigint, instant timestamptz) language plpgsql as $$
+) returns table (task integer, run bigint, instant timestamptz, salt uuid) language plpgsql as $$
 begin
     perform {schema}.cron_lock();
     with free as (
@@ -79,7 +79,9 @@ begin
         waiting = false, run_id = won.run_id, atomic = won.atomic, deaths = won.deaths,
         requested_by = won.requested_by
     from won where t.id = won.task_id;
-    return query select id, run_id, tick from {schema}.cron_tasks where id = any(task_ids) and token = claim;
+    return query select id, run_id, t.tick, r.salt
+    from {schema}.cron_tasks t left join {schema}.cron_repeats r on (r.task_id, r.tick) = (t.id, t.tick)
+    where id = any(task_ids) and token = claim;
 end $$;
 
 -- Records stretches of ticks that will not run as missed. The replica counted each from "previous", which it took

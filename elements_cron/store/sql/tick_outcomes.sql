@@ -26,7 +26,7 @@ create or replace function {schema}.cron_end(
 declare
     owned record;
 begin
-    select run_id, waiting, tick, atomic, deaths + died::integer as deaths, requested_by into owned
+    select name, run_id, waiting, tick, atomic, deaths + died::integer as deaths, requested_by into owned
     from {schema}.cron_tasks where id = task and token = claim for no key update;
     if not found then
         return null;
@@ -45,6 +45,9 @@ begin
         end if;
     end if;
     update {schema}.cron_runs set status = outcome, duration_ms = took, error = message where id = owned.run_id;
+    if outcome = 'succeeded' and owned.requested_by is not null then
+        perform {schema}.cron_made_up(task, owned.name, owned.tick, owned.run_id);
+    end if;
     update {schema}.cron_tasks
     set run_id = null, waiting = false,
         token = case when keep_claim then token end, lease_until = case when keep_claim then lease_until end,

@@ -106,7 +106,8 @@ begin
         where id = task.id;
     elsif verb = 'run'
         and not exists (select from {schema}.cron_requests
-                        where task_id = task.id and requested_by is not null and (instant is null or tick = instant))
+                        where task_id = task.id and requested_by is not null
+                          and coalesce(tick = instant, {schema}.cron_is_run_now(task_name, tick)))
         -- A quick task has finished before the second half of a double click arrives.
         and not exists (select from {schema}.cron_actions
                         where name = task_name and action = 'run' and tick is not distinct from instant
@@ -122,6 +123,9 @@ begin
         if not found then
             return false;
         end if;
+        delete from {schema}.cron_repeats r
+        where task_id = task.id
+          and not exists (select from {schema}.cron_requests where task_id = task.id and tick = r.tick);
     else
         return false;
     end if;

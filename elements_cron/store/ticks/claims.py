@@ -57,6 +57,7 @@ class RequestedRun(NamedTuple):
     task_id: int
     run_id: int
     tick: datetime
+    salt: UUID | None
 
 
 class Unclaimed(TypedDict):

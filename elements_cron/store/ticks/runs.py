@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from elements_cron.store.session import Session, fetch
+from elements_cron.store.text import as_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +36,10 @@ _COLUMNS = [column.name for column in fields(Run)]
 async def by_id(session: Session, ids: list[int]) -> list[Run]:
     rows = await fetch(session, "select * from {schema}.cron_runs where id = any($ids::bigint[]) order by id", ids=ids)
     return [Run.of(row) for row in rows]
+
+
+async def tell_job(transaction: Session, job_id: int, task: str, tick: datetime, idempotency_key: str) -> None:
+    """Gives a job the tick that has just enqueued it. Only with a revision does its claim bring that along."""
+    told = {"name": task, "at": tick.isoformat(), "zone": str(tick.tzinfo), "idempotency_key": idempotency_key}
+    query = "update {schema}.jobs set task_tick = $told::text::jsonb, revision = 1 where id = $job_id::bigint"
+    await fetch(transaction, query, job_id=job_id, told=as_json(told))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import asyncpg
@@ -60,6 +60,13 @@ class Lapse(NamedTuple):
     at: float
 
 
+class MissedWakeUps(NamedTuple):
+    job: int
+    first: int
+    last: int
+    ticks: int
+
+
 class Violation(NamedTuple):
     rule: str
     detail: str
@@ -78,6 +85,7 @@ class Evidence:
     commits: list[Commit]
     lapses: list[Lapse]
     idle_places: list[int]
+    missed_wake_ups: list[MissedWakeUps] = field(default_factory=list)
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.kind == kind]
@@ -116,11 +124,16 @@ _IDLE_PLACES = """
     select job_id from elements.job_places p join elements.jobs j on j.id = job_id
     where j.token is distinct from p.token or j.phase not in ('running', 'stopping')
 """
+_MISSED_WAKE_UPS = """
+    select job_id, extract(epoch from (wake ->> 'due')::timestamptz)::bigint,
+           extract(epoch from (wake ->> 'until')::timestamptz)::bigint, (wake -> 'count')::integer
+    from elements.job_turns where status = 'missed'
+"""
 
 
 async def read_tables(
     url: str,
-) -> tuple[list[Run], list[StoredJob], list[Ending], list[Commit], list[Lapse], list[int]]:
+) -> tuple[list[Run], list[StoredJob], list[Ending], list[Commit], list[Lapse], list[int], list[MissedWakeUps]]:
     connection = await asyncpg.connect(url)
     try:
         async with connection.transaction(isolation="repeatable_read"):
@@ -131,6 +144,7 @@ async def read_tables(
                 [Commit(*row) for row in await connection.fetch("select name, tick, pid from commits")],
                 [Lapse(*row) for row in await connection.fetch(_LAPSES)],
                 [job for (job,) in await connection.fetch(_IDLE_PLACES)],
+                [MissedWakeUps(*row) for row in await connection.fetch(_MISSED_WAKE_UPS)],
             )
     finally:
         connection.terminate()

@@ -45,6 +45,8 @@ TASKS = {
 ENQUEUER = "atomic apart"
 # Jobs that recur, and their periods.
 TIMERS = {"Pulse": 1.5, **{own_work(slot): 1.0 for slot in WORKERS}}
+# Jobs on a calendar schedule with a tick each so many seconds, and which of their overdue wake-ups they run.
+CALENDARS, CALENDAR_PERIOD = {"Meter": "all", "Sampler": "latest"}, 2
 # How long each wait of a job lasts.
 WAITS = {"Sleeper": 1.0, "Pulse": 0.2}
 
@@ -55,4 +57,4 @@ CHILDREN = 3
 RATE = 4
 AGENT = "Assistant"
 # The jobs that never finish.
-LASTING = {*TIMERS, AGENT}
+LASTING = {*TIMERS, *CALENDARS, AGENT}

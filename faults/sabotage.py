@@ -54,6 +54,15 @@ SABOTAGES = {
         {"job overlapped itself"},
         ["cancel and retry, in a thread"] * 4,
     ),
+    # Every job runs only its latest wake-up, and the others leave no record.
+    "catch-up": Sabotage(
+        "calendars",
+        [
+            ("jobs_begin_turn", r"else catch_up end", "else 'latest' end"),
+            ("jobs_account_for_ticks", r"if missed is not null", "if false"),
+        ],
+        {"wake-up vanished"},
+    ),
     "signal-once": Sabotage(
         "signals",
         [("jobs_take_signal", r"and id = signal\.id", r"\g<0> and name <> 'letter'")],

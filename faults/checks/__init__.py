@@ -1,6 +1,18 @@
 """The checker. Each check is a pure function from the evidence to its violations."""
 
-from faults.checks import accounts, agents, children, jobs, limits, processes, signals, ticks, timers, transactions
+from faults.checks import (
+    accounts,
+    agents,
+    calendars,
+    children,
+    jobs,
+    limits,
+    processes,
+    signals,
+    ticks,
+    timers,
+    transactions,
+)
 from faults.evidence import Evidence, Violation
 
 _CHECKS = (
@@ -18,6 +30,7 @@ _CHECKS = (
     timers.earliness,
     timers.steps,
     timers.wake_ups,
+    calendars.every_wake_up,
     signals.letters,
     signals.waking,
     children.parents,

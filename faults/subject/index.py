@@ -8,7 +8,7 @@ from functools import partial
 
 from elements_cron import App, Cron
 from faults.roster import LEASE, POOL_SIZE, REPLICAS
-from faults.subject import demand, tasks, together
+from faults.subject import calendars, demand, tasks, together
 from faults.subject.recording import RELEASE, SLOT, ledger
 
 if SLOT not in REPLICAS:
@@ -26,6 +26,8 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, begin, demand.exhaust_pool)
     begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
     begin(partial(together.enqueue_jobs if SLOT in REPLICAS else assistant.converse, app.cron))
+    if SLOT not in REPLICAS:
+        begin(calendars.arm)
     ledger.write("boot", name=SLOT, number=RELEASE)
     yield {"cron": app.cron}
     for task in background:

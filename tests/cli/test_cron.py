@@ -126,3 +126,12 @@ def test_a_run_that_waits_for_a_replica_can_be_withdrawn_and_asked_for_again(ele
         assert elements("cron", "withdraw", "archive").stdout == "Withdrew the waiting runs of 'archive'.\n"
         assert elements.rows("select * from elements.cron_requests") == []
     assert elements.json("cron", "withdraw", "archive") == {"name": "archive", "changed": False}
+
+
+def test_a_backfill_is_asked_for_once(elements, stopped_app):
+    span = ("--since", TICK, "--until", "2022-06-01 00:00Z")
+    assert "No live replica" in elements("cron", "backfill", "archive", *span).stderr
+    assert elements.json("cron", "backfill", "archive", *span)["ticks"] == 0
+    assert elements.json("cron", "backfill", "archive", *span, "--again")["ticks"] == 3
+    assert len(elements.rows("select id from elements.cron_requests")) == 3
+    assert "with an offset" in elements.refusal("cron", "backfill", "archive", "--since", "may", *span[2:], exit_code=2)

@@ -78,9 +78,23 @@ def test_a_signal_is_sent_by_id_or_by_key(elements, ids):
         elements("jobs", "signal", "CliInvoice", "again", "--key", "rep 7", "--idempotency-key", "once")
     signals = elements.json("jobs", "show", ids["waiting"])["signals"]
     assert [(signal["name"], signal["data"]) for signal in signals] == [("paid", {"amount": 90}), ("again", None)]
-    assert "no unfinished job" in elements.refusal("jobs", "signal", ids["failed"], "paid", exit_code=3)
+    assert "no unfinished or failed job" in elements.refusal("jobs", "signal", ids["succeeded"], "paid", exit_code=3)
+    elements("jobs", "signal", ids["failed"], "paid")
+    assert "Unread signal: paid" in elements("jobs", "show", ids["failed"]).stdout
     assert "not JSON" in elements.refusal("jobs", "signal", ids["waiting"], "paid", "--data", "{", exit_code=2)
     assert "--key" in elements.refusal("jobs", "signal", "CliInvoice", "paid", exit_code=2)
+
+
+def test_failed_turns_are_listed_until_they_are_dismissed(elements, ids):
+    elements.rows(f"""
+        insert into elements.job_turns (job_id, number, status, unresolved, version, error, started_at, finished_at)
+        select {ids["waiting"]}, n, 'failed', true, 1, 'OSError: down', now(), now() from generate_series(7, 8) n
+    """)
+    assert "OSError: down" in elements("jobs", "failures").stdout
+    assert "Turn 8: failed, and neither" in elements("jobs", "show", ids["waiting"]).stdout
+    assert [elements.json("jobs", "dismiss", ids["waiting"], "--turn", 8)["changed"] for _ in range(2)] == [True, False]
+    assert "Dismissed 1, skipped 2" in elements("jobs", "dismiss-all", "CliInvoice", "--yes").stdout
+    assert "OSError: down" not in elements("jobs", "failures").stdout
 
 
 def test_check_names_the_unfinished_jobs_that_no_longer_fit(elements, ids):

@@ -3,7 +3,7 @@
 import pytest
 
 from faults.checks import violations
-from faults.evidence import Commit, Ending, Evidence, Lapse, Run, StoredJob
+from faults.evidence import Commit, Ending, Evidence, Lapse, MissedWakeUps, Run, StoredJob
 from faults.ledger import Event
 from faults.roster import CHILDREN, ENQUEUER, RATE, TASKS, TIMERS
 
@@ -69,6 +69,12 @@ class Story(Evidence):
         if state == "succeeded":
             self.note("gathered", gathered_at, job=parent, value=results)
 
+    def calendar(self, name, ran, missed=None):
+        job = self.job(name, "", "waiting", ran=False)
+        for number, tick in enumerate(ran, 1):
+            self.call(name, tick + number, WORKER, job=job, number=number, due=tick)
+        self.missed_wake_ups += [MissedWakeUps(job, *missed)] if missed else []
+
     def erase(self, name, *instants):
         self.events = [event for event in self.events if event.name != name or event.due not in instants]
         self.runs = [run for run in self.runs if run.name != name or run.tick not in instants]
@@ -89,6 +95,13 @@ SPOILT = {
         lambda s: s.call("atomic in line", 105.5, OTHER, due=105),
         {"start without history"},
     ),
+    "a wake-up with no trace": (lambda s: s.calendar("Meter", [102, 104, 108, 110]), {"wake-up vanished"}),
+    "a wake-up in two turns": (
+        lambda s: s.calendar("Meter", [102, 104, 106, 106, 108, 110]),
+        {"wake-up counted twice"},
+    ),
+    "wake-ups not caught up": (lambda s: s.calendar("Meter", [102, 110], (104, 108, 3)), {"wake-up not caught up"}),
+    "miscounted wake-ups": (lambda s: s.calendar("Sampler", [102, 110], (104, 108, 2)), {"wrong missed count"}),
     "a tick with no trace": (lambda s: s.erase("apart", 105), {"tick vanished"}),
     "the last tick with no trace": (lambda s: s.erase("apart", HORIZON), {"tick vanished"}),
     "a hole in a changing schedule": (lambda s: s.erase("rescheduled", 104), {"tick vanished"}),

@@ -301,6 +301,7 @@ async def test_a_time_that_has_passed_is_refused_and_a_caveat_is_logged(cron, qu
     class Late(Job, name="periods: late"):
         async def run(self):
             await self.cron_at(when="0 9 1 * 1", tz="UTC", name="either")
+            await self.cron_at(when="every day until 2025-03-12", tz="UTC")
             await self.cron_at(when="2025-03-12 09:00", tz="UTC")
 
     with pytest.raises(ValueError, match="has ended"):
@@ -308,7 +309,7 @@ async def test_a_time_that_has_passed_is_refused_and_a_caveat_is_logged(cron, qu
     await Late().schedule()
     await Bill().schedule(repeat="0 9 2 * 1", key="k")
     [error] = await quietly()
-    assert isinstance(error, JobFailed) and "has ended" in str(error)
+    assert isinstance(error, JobFailed) and "'on 2025-03-12 at 09:00' has ended" in str(error)
     assert all(f"Job 'periods: {name}': Both day fields" in caplog.text for name in ("late", "bill"))
 
 

@@ -194,9 +194,8 @@ async def test_stored_timers_keep_their_meaning_and_the_install_its_keys(databas
     await db.execute("update elements.job_turns set wake = $1 where job_id = 14", first)
     async with (cron := Cron(database_url=database_url)).connect():
         key = cron._lifecycle.connected().idempotency_key("task archive", datetime(2027, 1, 1, tzinfo=UTC))
-    assert key == str(
-        uuid5(UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9"), "elements\ntask archive\n2027-01-01T00:00:00+00:00")
-    )
+    namespace = UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9")
+    assert key == str(uuid5(namespace, "elements\ntask archive\n2027-01-01T00:00:00+00:00"))
     found = []
     for schedule in map(parse_schedule, await descriptions()):
         ticks = [datetime(2027, 1, 1, tzinfo=UTC)]

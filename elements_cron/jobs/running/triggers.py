@@ -1,7 +1,7 @@
 """Setting what begins a job's next turns: its timers, and the signals that it listens for."""
 
 import asyncio
-from datetime import datetime
+from datetime import UTC, datetime
 
 from elements_cron.jobs.errors import JobFailed, bad_input
 from elements_cron.jobs.running.claim import Claim
@@ -12,6 +12,7 @@ from elements_cron.store.jobs.phases import NEVER
 from elements_cron.store.text import checked
 
 MOST_TIMERS = 100
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Triggers:
@@ -47,7 +48,7 @@ class Triggers:
             if spec == present.get(name) or (spec and name in present and self._is_for_the_past()):
                 return
             if spec:
-                self._refuse_ended(spec)
+                self._refuse_past_instant(spec)
             evicted = self._make_room(name) if spec and present else []
             owed = self._owed_from(name) if spec and name in present else None
             claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted, owed))
@@ -59,9 +60,11 @@ class Triggers:
             if names != claim.job.history.listens:
                 claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names))
 
-    def _refuse_ended(self, spec: Spec) -> None:
-        """Or the job would finish as if it had woken."""
-        if Timer(spec, self._claim.execution.runtime.clock.now()).next_start(None) == NEVER:
+    def _refuse_past_instant(self, spec: Spec) -> None:
+        """Or the job would finish as if it had woken. A schedule that repeats may well have reached its end."""
+        ever = Timer(spec, _LONG_AGO)
+        only = None if spec["seconds"] else ever.tick_after(_LONG_AGO)
+        if only and only <= self._claim.execution.runtime.clock.now() and not ever.tick_after(only):
             raise JobFailed(f"cron_at(): {has_ended(spec)}")
 
     def _is_for_the_past(self) -> bool:

@@ -159,11 +159,11 @@ class Keeper:
         for table in get_args(leases.Table):
             if in_table := [lease for lease in held if lease.table == table]:
                 await self._renew_table(table, in_table)
-        await self._watchdog.look(self._link)
         if worker_id := self.worker_id:
             await processes.stay_alive(self._link, worker_id, self._lease)
         elif not held:
             self._link.rest()
+        await self._watchdog.look(self._link)
 
     async def _renew_table(self, table: leases.Table, held: list[Lease]) -> None:
         # Copied first: a row claimed while the statement runs is missing from its answer, and yet is not lost.

@@ -213,8 +213,7 @@ async def past_fields(session: Session, job_id: int, turn: int, tick: datetime |
     """Those that the turn for this tick or signal fell due with, if the job's have been changed since."""
     query = """
         select fields::text from {schema}.job_past_fields
-        where job_id = $job_id
-          and coalesce(until >= $tick::timestamptz, coalesce(last_signal, 0) >= $signal::bigint, last_turn >= $turn)
+        where job_id = $job_id and (until >= $tick::timestamptz or last_signal >= $signal::bigint or last_turn >= $turn)
         order by id limit 1
     """
     return [row[0] for row in await fetch(session, query, job_id=job_id, turn=turn, tick=tick, signal=signal)]

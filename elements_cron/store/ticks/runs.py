@@ -41,5 +41,9 @@ async def by_id(session: Session, ids: list[int]) -> list[Run]:
 async def tell_job(transaction: Session, job_id: int, task: str, tick: datetime, idempotency_key: str) -> None:
     """Gives a job the tick that has just enqueued it. Only with a revision does its claim bring that along."""
     told = {"name": task, "at": tick.isoformat(), "zone": str(tick.tzinfo), "idempotency_key": idempotency_key}
-    query = "update {schema}.jobs set task_tick = $told::text::jsonb, revision = 1 where id = $job_id::bigint"
+    # A class that overrides `schedule` to pass a key may have found an earlier job, which keeps what it has.
+    query = """
+        update {schema}.jobs set task_tick = $told::text::jsonb, revision = 1
+        where id = $job_id::bigint and revision = 0 and started_at is null
+    """
     await fetch(transaction, query, job_id=job_id, told=as_json(told))

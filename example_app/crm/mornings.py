@@ -30,13 +30,16 @@ class FollowUpsMail(mail.MailingJob):
         await self.send(self.rep_id, f"Your follow-ups for {today:%A %d %B}", body, key=key)
 
 
-class SendMorningEmail(FollowUpsMail):
+class SendMorningEmail(FollowUpsMail, catch_up="latest"):
+    """After an outage, only the newest list is of any use."""
+
     async def run(self) -> None:
         assert self.wake, "scheduled with repeat=, so every turn has a wake-up"
-        local = self.wake.scheduled_at  # In the rep's zone.
         # A wake-up that was overdue when the schedule changed still fires. It stands in for the day's next mail.
         [rep] = await sql("select mail_schedule, zone from crm.reps where id = $1", self.rep_id)
-        for time in _times(parse_schedule(*rep), local.astimezone(UTC) - timedelta(seconds=1), 1):
+        schedule = parse_schedule(*rep)
+        local = self.wake.scheduled_at.astimezone(schedule.zone)
+        for time in _times(schedule, local.astimezone(UTC) - timedelta(seconds=1), 1):
             if time.astimezone(local.tzinfo).date() == local.date():
                 local = time.astimezone(local.tzinfo)
         await self.send_due(local.date(), _key(self.rep_id, local))

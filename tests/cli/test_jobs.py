@@ -87,8 +87,9 @@ def test_a_signal_is_sent_by_id_or_by_key(elements, ids):
 
 def test_failed_turns_are_listed_until_they_are_dismissed(elements, ids):
     elements.rows(f"""
-        insert into elements.job_turns (job_id, number, status, unresolved, version, error, started_at, finished_at)
-        select {ids["waiting"]}, n, 'failed', true, 1, 'OSError: down', now(), now() from generate_series(7, 8) n
+        insert into elements.job_turns (
+            job_id, number, status, unresolved, version, error, started_at, finished_at, keep_until)
+        select {ids["waiting"]}, n, 'failed', true, 1, 'OSError: down', now(), now(), now() from generate_series(7, 8) n
     """)
     assert "OSError: down" in elements("jobs", "failures").stdout
     assert "Turn 8: failed, and neither" in elements("jobs", "show", ids["waiting"]).stdout

@@ -64,7 +64,7 @@ async def tasks(page):
     page.app.cron.attach(Starlette(lifespan=with_prices))
     async with harness(page.app.cron, now=MONDAY + timedelta(minutes=59)) as clock:
         await clock.advance("362 minutes")
-        await page.app.cron.run_now("bill", MONDAY + timedelta(hours=1))
+        assert await page.app.cron.backfill("BillDay", MONDAY, clock.now) == 0
         await clock.advance()
         jobs = await page.app.cron.jobs.list(state="succeeded")
         assert [job.name for job in jobs] == ["SendReport", "RebuildIndex", "BillDay"]

@@ -167,6 +167,11 @@ def fired_for(wake: dict[str, Any]) -> datetime:
     return tick.astimezone(timer.zone)
 
 
+def tick_with_past_fields(history: History) -> datetime | None:
+    """The turn's tick, if its fields must be looked up by one."""
+    return fired_for(history.wake) if history.has_past_fields and history.wake and "timer" in history.wake else None
+
+
 def timers_of(history: History) -> dict[str, Timer]:
     """By name, which is empty for the one that has none. Each has its next start after the turn that is under way."""
     wake = history.wake or {}

@@ -1,6 +1,7 @@
 """Each wake-up runs, with the fields of its time, or has a record. The clock starts at 2026-01-01 12:00 UTC."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -243,6 +244,46 @@ async def test_a_retry_of_an_old_turn_leaves_the_newer_schedule(cron, quietly, s
     await cron.jobs.retry(job_id)
     await quietly("1 day")
     assert seen == [None, "03 09", "02 09", "04 08"]
+
+
+async def test_a_late_turn_and_its_on_failure_have_the_fields_and_zones_of_their_time(leap, quietly, seen):
+    class Zoned(Job, name="periods: zoned"):
+        since: datetime
+
+        async def run(self):
+            seen.append(f"run {self.since.tzinfo}")
+            raise JobFailed
+
+        async def on_failure(self, error):
+            seen.append(f"on_failure {self.since.tzinfo}")
+
+    for zone in ("Europe/Berlin", "Europe/Paris"):  # Their JSON is the same.
+        await Zoned(since=datetime(2026, 1, 1, tzinfo=ZoneInfo(zone))).schedule(repeat="every day at 9am", key="k")
+        await leap(days=1)
+    await quietly()
+    assert sorted(seen) == [f"{call} Europe/{city}" for call in ("on_failure", "run") for city in ("Berlin", "Paris")]
+
+
+async def test_a_turn_that_is_retried_during_another_gets_its_failed_step_again_afterwards(cron, quietly, seen):
+    def charge(day):
+        if day in down:
+            raise JobFailed
+        seen.append(day)
+
+    class Slow(Job, name="periods: slow"):
+        async def run(self):
+            await self.step(charge, self.wake.scheduled_at.day)
+            await self.wait("5h")
+
+    down.add(2)
+    job_id = await Slow().schedule(repeat="every day at 9am", key="k")
+    await quietly("2 days")
+    down.clear()
+    await cron.jobs.retry(job_id)
+    await quietly()
+    assert seen == [3]
+    await quietly("1 day")
+    assert seen == [3, 2, 4]
 
 
 async def test_a_signals_turn_has_the_fields_of_when_it_was_sent(cron, clock, seen):

@@ -49,7 +49,8 @@ async def register_worker(db, *job_classes):
     """For tests that make a worker's statements themselves. Returns its id."""
     options = [job_class.__job_options__ for job_class in job_classes]
     classes = [
-        WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, o.catch_up) for o in options
+        WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, o.name, o.catch_up)
+        for o in options
     ]
     session = UserSession(SimpleNamespace(schema="elements"), db) if isinstance(db, asyncpg.Connection) else db
     await processes.register_worker(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from elements_cron import App, Cron, Job, Tick, sql
+from elements_cron import App, Cron, Job, JobFailed, Tick, sql
 from elements_cron.store import pruning
 from elements_cron.store.reports import history
 from tests.support.apps import runs, serving, until_runs
@@ -60,6 +60,24 @@ async def test_a_job_as_a_task_is_told_each_of_its_days_and_a_repeat_has_the_sam
         "Europe/Berlin",
         10,
     )
+
+
+class Refused(Job, name="backfill: refused"):
+    async def run(self):
+        ticks.append((self.context.tick.scheduled_at.day, self.context.idempotency_key))
+        raise JobFailed
+
+    async def on_failure(self, error):
+        ticks.append((self.context.tick.scheduled_at.day, self.context.idempotency_key))
+
+
+@pytest.mark.parametrize("cron", [Refused], indirect=True)
+async def test_on_failure_and_a_fresh_start_have_the_tick_and_keys_of_their_own(cron, clock):
+    await clock.advance("1 day", raise_errors=False)
+    [job] = await cron.jobs.list(Refused)
+    await cron.jobs.retry(job.id, afresh=True)
+    await clock.advance(raise_errors=False)
+    assert ([day for day, _ in ticks], len(set(ticks))) == ([2] * 4, 4)
 
 
 async def test_a_backfill_runs_what_has_no_success_once_and_it_is_no_longer_missed(cron, clock, leap):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
 from elements_cron.store.jobs.phases import AFTER_MOVE, Move
@@ -17,6 +17,8 @@ from elements_cron.store.text import as_json
 # What one reply may carry, so that it beats its deadline on a slow line.
 MOST_BYTES = 2_000_000
 
+Obstacle = Literal["mismatch", "older class"]
+
 
 class StoredTimer(TypedDict):
     """A row of `job_timers`, with its instants in ISO 8601."""
@@ -27,6 +29,18 @@ class StoredTimer(TypedDict):
     fires: int
     due: str | None
     tick: str | None
+
+
+class Standing(TypedDict, total=False):
+    """Of a row of `job_standings`."""
+
+    failures: int
+    accompanied: bool
+    suspect: bool
+    on_trial: bool
+    obstacle: Obstacle | None
+    waived: list[Obstacle]
+    restart: str | None
 
 
 class History(NamedTuple):
@@ -45,13 +59,17 @@ class History(NamedTuple):
     has_past_fields: bool = False
     overtaken: bool = False
     task_tick: dict[str, str] | None = None
+    standing: Standing | None = None
+
+    def waives(self, obstacle: Obstacle) -> bool:
+        return self.standing is not None and obstacle in self.standing["waived"]
 
 
 NO_HISTORY = History()
 
 
 class ClaimedJob(NamedTuple):
-    """`fields` is None if they were too large to come along."""
+    """`fields` is None if they and their `hints` were too large to come along."""
 
     id: int
     run_at: datetime
@@ -62,6 +80,7 @@ class ClaimedJob(NamedTuple):
     turn: int
     name: str
     fields: str | None
+    hints: str | None
     trace: str | None
     restart: UUID | None
     history: History
@@ -78,13 +97,17 @@ class MissedTicks(TypedDict):
 
 
 class Details(TypedDict, total=False):
-    """What `jobs_complete_move` takes. `blames` is the position of the gather that made the attempt fail."""
+    """What `jobs_complete_move` takes. `causes` are the positions of the entries whose failure made it give up."""
 
     failure: str
     gave_up: bool
-    blames: int
+    standing: Standing
+    causes: list[int]
+    handler: str
+    shape: str
     ends_turn: bool
     timers: list[StoredTimer]
+    tick: str  # The turn's own, by which the `handler` gets the turn's fields.
     missed: MissedTicks
     next_owed: str  # The next tick of the stretch that this turn came from.
     owed_from: str  # The first tick that the unnamed timer still owed when a change replaced it.
@@ -204,19 +227,25 @@ def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
     return groups
 
 
-async def fields(session: Session, job_id: int) -> str | None:
-    rows = await fetch(session, "select fields::text from {schema}.jobs where id = $job_id", job_id=job_id)
-    return rows[0][0] if rows else None
+async def fields(session: Session, job_id: int) -> tuple[str, str | None] | None:
+    """With their hints."""
+    query = "select fields::text, hints::text from {schema}.jobs where id = $job_id"
+    return next(map(tuple, await fetch(session, query, job_id=job_id)), None)
 
 
-async def past_fields(session: Session, job_id: int, turn: int, tick: datetime | None, signal: int | None) -> list[str]:
-    """Those that the turn for this tick or signal fell due with, if the job's have been changed since."""
+async def is_newer(session: Session, shape: str, job_id: int, positions: list[int] | None) -> bool:
+    """Whether a newer class wrote the job's fields, or with `positions` one of those entries."""
+    query = "select {schema}.job_is_newer_than(own => $shape, target => $job_id, positions => $positions)"
+    return bool((await fetch(session, query, shape=shape, job_id=job_id, positions=positions))[0][0])
+
+
+async def past_fields(session: Session, job_id: int, turn: int, tick: datetime | None) -> list[tuple[str, str | None]]:
+    """With their hints: those that the turn fell due with, if the job's have been changed since."""
     query = """
-        select fields::text from {schema}.job_past_fields
-        where job_id = $job_id and (until >= $tick::timestamptz or last_signal >= $signal::bigint or last_turn >= $turn)
-        order by id limit 1
+        select fields::text, hints::text
+        from {schema}.job_past_fields_of(target => $job_id, turn_number => $turn, instant => $tick)
     """
-    return [row[0] for row in await fetch(session, query, job_id=job_id, turn=turn, tick=tick, signal=signal)]
+    return list(map(tuple, await fetch(session, query, job_id=job_id, turn=turn, tick=tick)))
 
 
 async def take_abandoned(

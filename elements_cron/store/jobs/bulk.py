@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.search import MATCHING_TURNS, JobFilter
 from elements_cron.store.session import Session, fetch
 
@@ -16,40 +17,44 @@ _BATCH = """
     )
 """
 # A job that somebody has cancelled stays so, unless it is those that are asked for.
-_IS_REVIVED = "(state = 'failed' or (state = 'cancelled' and $state::text is not distinct from 'cancelled'))"
+_IS_RETRIED = """(
+    j.state = 'failed' or (j.state = 'cancelled' and $state::text is not distinct from 'cancelled')
+    or ($way::text is not distinct from 'anyway' and {schema}.job_fits_no_worker(j))
+)"""
 _HAS_TURNS = f"(state <> 'cancelled' and exists {MATCHING_TURNS})"
 _TRIED = """
-    select id, state, tried.id is not null as free, holder = id as done, holder <> id as taken
+    select id, state, tried.id is not null as free, holder = id as done, holder <> id as taken,
+           refusal is not null as refused
     from {schema}.jobs left join tried using (id) where id = any($ids::bigint[])
 """
 
 
-async def states(session: Session, ids: list[int], wanted: JobFilter) -> list[Any]:
+async def states(session: Session, ids: list[int], wanted: JobFilter, way: Way) -> list[Any]:
     """How many are in each state, and for each action how many of those it would change."""
     query = f"""
-        select state, count(*) as jobs, count(*) filter (where {_IS_REVIVED} or {_HAS_TURNS}) as retry,
+        select state, count(*) as jobs, count(*) filter (where {_IS_RETRIED} or {_HAS_TURNS}) as retry,
                count(*) filter (where {_HAS_TURNS}) as dismiss, count(*) filter (where finished_at is null) as cancel
         from {{schema}}.jobs j where id = any($ids::bigint[]) group by state
     """
-    return await fetch(session, query, ids=ids, **vars(wanted))
+    return await fetch(session, query, ids=ids, way=way, **vars(wanted))
 
 
-async def retry(session: Session, ids: list[int], wanted: JobFilter, by: str) -> list[Any]:
-    """For each job: its id, the state it had, whether it was `free`, and whether it is `done` or its key is `taken`."""
+async def retry(session: Session, ids: list[int], wanted: JobFilter, by: str, way: Way) -> list[Any]:
+    """For each job: its id, its state, and whether it was `free`, is `done` or `refused`, or its key is `taken`."""
     query = f"""{_BATCH}, tried as materialized (
-            select id, {{schema}}.jobs_retry_with_turns(
-                target => id, whole => {_IS_REVIVED}, numbers => array{MATCHING_TURNS}, who => $by::text) as holder
-            from free j
+            select id, holder, refusal from free join {{schema}}.jobs j using (id), {{schema}}.jobs_retry_with_turns(
+                target => id, whole => {_IS_RETRIED}, numbers => array{MATCHING_TURNS}, who => $by::text,
+                way => $way::text)
         ) {_TRIED}
     """
-    return await fetch(session, query, ids=ids, by=by, **vars(wanted))
+    return await fetch(session, query, ids=ids, by=by, way=way, **vars(wanted))
 
 
 async def dismiss(session: Session, ids: list[int], wanted: JobFilter, by: str) -> list[Any]:
     """Rows like those of `retry`."""
     query = f"""{_BATCH}, tried as materialized (
             select id, case when state <> 'cancelled' and {{schema}}.jobs_dismiss(
-                target => id, numbers => array{MATCHING_TURNS}, who => $by::text) then id end as holder
+                target => id, numbers => array{MATCHING_TURNS}, who => $by::text) then id end as holder, null as refusal
             from free j
         ) {_TRIED}
     """
@@ -66,7 +71,8 @@ async def cancel(
                 keep => coalesce(($keeps::float8[])[array_position($names::text[], name)], $keep::float8)
             )) as id from free group by name
         )
-        select id, state, id in (select id from free) as free, id in (select id from tried) as done, false as taken
+        select id, state, id in (select id from free) as free, id in (select id from tried) as done, false as taken,
+               false as refused
         from {{schema}}.jobs where id = any($ids::bigint[])
     """
     keeps = [own.total_seconds() for own in own_keeps.values()]

@@ -75,6 +75,7 @@ create table {schema}.job_past_fields (
     job_id bigint not null references {schema}.jobs on delete cascade,
     id bigint generated always as identity,
     fields jsonb not null,
+    hints jsonb,
     until timestamptz not null,
     last_turn integer not null,
     last_signal bigint,

@@ -6,6 +6,7 @@ create table {schema}.worker_classes (
     version integer not null,
     priority integer not null,
     rules jsonb,
+    shape_rank integer not null,
     catch_up text not null,
     primary key (worker_id, name)
 );

@@ -93,20 +93,6 @@ begin
     return true;
 end $$;
 
--- For retrying many jobs: the job itself if "whole", and then these turns of it. Returns what jobs_retry does.
-create or replace function {schema}.jobs_retry_with_turns(target bigint, whole boolean, numbers integer[], who text)
-returns bigint language plpgsql as $$
-declare
-    holder bigint := case when whole then {schema}.jobs_retry(target, null, who) end;
-    turn_number integer;
-begin
-    foreach turn_number in array numbers loop
-        exit when holder <> target;
-        holder := coalesce({schema}.jobs_retry(target, turn_number, who), holder);
-    end loop;
-    return holder;
-end $$;
-
 -- Takes these turns off the list of problems. They can still be retried until they are pruned. False if none was on it.
 create or replace function {schema}.jobs_dismiss(target bigint, numbers integer[], who text)
 returns boolean language plpgsql {by_index} as $$

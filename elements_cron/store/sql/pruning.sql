@@ -69,6 +69,8 @@ begin
         from old where stays and (t.job_id, t.number) = (old.job_id, old.number)
     ), entries as (
         delete from {schema}.job_journal e using old where not stays and (e.job_id, e.turn) = (old.job_id, old.number)
+    ), standings as (
+        delete from {schema}.job_standings s using old where not stays and (s.job_id, s.turn) = (old.job_id, old.number)
     ), turns as (
         delete from {schema}.job_turns t using old where not stays and (t.job_id, t.number) = (old.job_id, old.number)
     )

@@ -9,7 +9,7 @@ from elements_cron.schedule import Schedule, count_ticks, latest_tick, parse_sch
 from elements_cron.store.session import Session, read_clock
 from elements_cron.store.text import aware
 from elements_cron.store.ticks import backfills
-from elements_cron.store.ticks.backfills import Answer, PastSchedule, Standing, Unsettled
+from elements_cron.store.ticks.backfills import BackfillAnswer, PastSchedule, TaskStanding, Unsettled
 from elements_cron.ticker.controls import checked_asking
 
 MOST_TICKS = 100_000
@@ -51,7 +51,7 @@ async def backfill(
         _refuse_to_guess(name, answer)
 
 
-def _checked(name: str, task: Standing | None) -> Standing:
+def _checked(name: str, task: TaskStanding | None) -> TaskStanding:
     if task is None:
         raise ValueError(f"No replica has started with {name!r} yet, so it has no ticks. Start one, and ask again.")
     if task.every_replica:
@@ -75,7 +75,7 @@ def _ticks(schedule: Schedule, after: datetime, until: datetime) -> Iterator[dat
         yield (after := tick)
 
 
-def _unsettled_before(task: Standing, first: datetime) -> tuple[list[datetime], Unsettled | None]:
+def _unsettled_before(task: TaskStanding, first: datetime) -> tuple[list[datetime], Unsettled | None]:
     """The ticks before the range that the ticker has yet to deal with, as it would have: run late, or missed."""
     schedule = parse_schedule(task.description)
     oldest, last = schedule.next_after(task.settled), latest_tick(schedule, first - _MOMENT)
@@ -88,7 +88,7 @@ def _unsettled_before(task: Standing, first: datetime) -> tuple[list[datetime], 
     return [], Unsettled(oldest.isoformat(), last.isoformat(), count, why)
 
 
-def _refuse_to_guess(name: str, answer: Answer) -> None:
+def _refuse_to_guess(name: str, answer: BackfillAnswer) -> None:
     if answer.forgotten:
         raise ValueError(
             f"The history of {name!r} has been pruned, so it is not known whether its ticks up to "

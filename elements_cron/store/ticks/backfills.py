@@ -13,7 +13,7 @@ class PastSchedule(NamedTuple):
     since: datetime
 
 
-class Standing(NamedTuple):
+class TaskStanding(NamedTuple):
     """A task's schedules in the order in which it first had them, and how it stands under the present one."""
 
     schedules: list[PastSchedule]
@@ -33,7 +33,7 @@ class Unsettled(NamedTuple):
     reason: str
 
 
-class Answer(NamedTuple):
+class BackfillAnswer(NamedTuple):
     """See `cron_backfill`."""
 
     asked: int | None
@@ -41,7 +41,7 @@ class Answer(NamedTuple):
     stray: datetime | None
 
 
-async def standing(session: Session, name: str) -> Standing | None:
+async def standing(session: Session, name: str) -> TaskStanding | None:
     """None if no replica has ever declared the task."""
     query = """
         select s.id, description, since, greatest(last_tick, since) as settled, paused_at, options::text
@@ -51,7 +51,7 @@ async def standing(session: Session, name: str) -> Standing | None:
     if not (rows := await fetch(session, query, name=name)):
         return None
     present, options = rows[0], json.loads(rows[0]["options"])
-    return Standing(
+    return TaskStanding(
         [PastSchedule(row["description"], row["since"]) for row in sorted(rows, key=lambda row: row["id"])],
         present["description"],
         present["settled"],
@@ -72,7 +72,7 @@ async def ask(
     settled: datetime,
     owed: list[datetime],
     gap: Unsettled | None,
-) -> Answer:
+) -> BackfillAnswer:
     query = """
         select * from {schema}.cron_backfill(
             task_name => $name, ticks => $ticks, again => $again, who => $by, remark => $note, settled => $settled,
@@ -82,4 +82,4 @@ async def ask(
     [row] = await fetch(
         session, query, name=name, ticks=ticks, again=again, by=by, note=note, settled=settled, owed=owed, gap=missed
     )
-    return Answer._make(row)
+    return BackfillAnswer._make(row)

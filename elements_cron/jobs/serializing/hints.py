@@ -7,7 +7,9 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from typing import Any
+from numbers import Number
+from typing import Any, NamedTuple
+from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel
@@ -98,16 +100,26 @@ def _was_changed(value: Any, field: FieldInfo) -> bool:
     )
 
 
+class _Blocker(NamedTuple):
+    """Takes a place in a set's table that the member with this hash would have had."""
+
+    member_hash: int
+    number: int
+
+    def __hash__(self) -> int:
+        return self.member_hash
+
+
 def reorder_sets(value: object) -> None:
-    """As another process might. A set's order follows from the size of its table, which does not shrink."""
-    for members in (part for _, part in parts_of(value) if isinstance(part, set) and 1 < len(part) < 10_000):
-        order = list(members)
-        for power in range(3, 14):
-            members.update(padding := [object() for _ in range(2**power)])
-            for each in padding:
-                members.discard(each)
-            if list(members) != order:
-                break
+    """As another process might. Numbers have the same hash in every process, so their order stays."""
+    for members in (part for _, part in parts_of(value) if isinstance(part, set) and len(part) > 1):
+        first, tries = next(iter(members)), 0
+        while next(iter(members)) is first and not isinstance(first, Number | UUID) and (tries := tries + 1) < 50:
+            blockers = [_Blocker(hash(first), number) for number in range(10 * tries)]
+            members.remove(first)
+            members.update(blockers, [first])
+            for each in blockers:
+                members.remove(each)
 
 
 def _private(model: object, undeclared: bool) -> dict[str, Any]:

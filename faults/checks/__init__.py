@@ -3,6 +3,7 @@
 from faults.checks import (
     accounts,
     agents,
+    calendars,
     children,
     jobs,
     limits,
@@ -30,6 +31,7 @@ _CHECKS = (
     timers.earliness,
     timers.steps,
     timers.wake_ups,
+    calendars.every_wake_up,
     signals.letters,
     signals.waking,
     children.parents,

@@ -16,6 +16,7 @@ from elements_cron.jobs.running.journal import Journal
 from elements_cron.jobs.running.passes import run_through
 from elements_cron.jobs.running.progress import Progress
 from elements_cron.jobs.running.triggers import Triggers
+from elements_cron.jobs.running.turn_fields import fields_of_turn
 from elements_cron.jobs.running.waits import opening_signal
 from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
 from elements_cron.jobs.serializing.fields import given_among
@@ -91,10 +92,8 @@ class Attempt:
         claim, job, journal = self.claim, self.claim.job, self.journal
         if claim.is_suspect and not claim.rehearsal:
             await claim.fenced(lambda session: begin_trial(session, claim.fence))
-        if job.fields is None:
-            fields = StoredFields(*await claim.fenced(lambda session: attempts.fields(session, job.id)))
-        else:
-            fields = StoredFields(job.fields, job.hints)
+        claim.execution.watch("job", job.name, job.id)
+        fields = await fields_of_turn(claim)
         if fields.hints and job.name.endswith(HANDLER):
             claim.failure = json.loads(fields.hints).get("failure")
         instance = await self._load(fields)

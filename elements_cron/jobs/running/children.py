@@ -13,7 +13,7 @@ from elements_cron.jobs.enqueueing import new_job
 from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.journal import Journal, Raised
+from elements_cron.jobs.running.journal import Heard, Journal
 from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
 from elements_cron.store.jobs import journal as stored
 from elements_cron.store.jobs import results
@@ -80,7 +80,7 @@ async def gather(
         summed_up = f"{len(failures):,} of {len(values):,} children failed. {failures[0]}"
         failures = [ChildFailed(summed_up, failures[0].job_id)]
     if failed:
-        journal.raised |= {id(failure): Raised(failure, entry) for failure in failures}
+        journal.raised |= {id(failure): Heard(failure, entry) for failure in failures}
     if failures and not return_exceptions:
         raise failures[0]
     return rearranged(values, entry.lineage, ranks)

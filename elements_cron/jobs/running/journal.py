@@ -36,7 +36,7 @@ _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named fun
 IN_RUN: ContextVar["Journal | None"] = ContextVar("elements_cron journal", default=None)
 
 
-class Raised(NamedTuple):
+class Heard(NamedTuple):
     """A saved failure that `run` has been given. `original` is what the step raised, if it did so in this pass."""
 
     error: BaseException
@@ -64,7 +64,7 @@ class Journal:
         self.cancelled_main = False
         self.branches = Branches()
         self.retries: list[Retry] = []
-        self.raised: dict[int, Raised] = {}  # By the error's id.
+        self.raised: dict[int, Heard] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
         self._results: dict[int, str] = {}
         self._calls = 0
@@ -209,7 +209,7 @@ class Journal:
         self.verdict = self.verdict or verdict
         if not isinstance(self.verdict, Unwinding) or current_task() is self.main:
             raise self.verdict from self.verdict.__cause__
-        # Raised in a branch, it could reach `run` as a value, by `gather(return_exceptions=True)`.
+        # Heard in a branch, it could reach `run` as a value, by `gather(return_exceptions=True)`.
         if self.main and not (self.cancelled_main or self.is_over or current_task() is None):
             self.cancelled_main = self.main.cancel()
         raise asyncio.CancelledError

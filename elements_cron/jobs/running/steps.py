@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
-from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal, Raised, Retry
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry
 from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.steps.calls import StepCall
@@ -31,10 +31,10 @@ async def step(journal: Journal, call: StepCall) -> Any:
     journal.begin_call("step")
     if not callable(call.function):
         journal.fail("step() takes a function and its arguments. Write step(send, rep), not step(send(rep)).")
-    return await _Step(journal, call).result()
+    return await _StepRun(journal, call).result()
 
 
-class _Step:
+class _StepRun:
     def __init__(self, journal: Journal, call: StepCall) -> None:
         self._journal, self._flight, self._replay = journal, journal.flight, journal.replay
         self._call = call
@@ -231,7 +231,7 @@ class _Step:
         if journal.retries:
             await journal.land_and_retry()
         error = exceptions.rebuilt(json.loads(record))
-        journal.raised[id(error)] = Raised(error, entry, original)
+        journal.raised[id(error)] = Heard(error, entry, original)
         raise error
 
     def _restored(self, text: str) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -410,3 +411,43 @@ async def test_a_branch_that_never_comes_to_its_step_fails_the_attempt(run, act,
     monkeypatch.setattr(flight, "LONGEST_SILENCE", 0.02)
     record = await run(script)
     assert (record.state, "has come to no step" in record.error) == ("failed", True)
+
+
+async def test_equal_calls_in_branches_keep_their_results_whichever_branch_comes_first(run, seen):
+    tokens = iter("ab")
+
+    async def script(job):
+        has_called = asyncio.Event()
+
+        async def branch(goes_first):
+            await (asyncio.sleep(0) if goes_first else has_called.wait())
+            has_called.set()
+            return await job.step(next, tokens)
+
+        seen.append(await asyncio.gather(branch(not seen), branch(bool(seen))))
+        await job.wait(1)
+
+    assert (await run(script)).state == "succeeded"
+    assert seen == [["a", "b"], ["a", "b"]]
+
+
+async def test_a_task_group_is_no_loop(run, act, seen):
+    async def script(job):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(job.step(act, uuid4().hex))
+        await job.wait(1)
+
+    assert ((await run(script)).state, len(seen)) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize("write", [lambda job: Flow().schedule(delay="1 day"), lambda job: job.step(int)])
+@pytest.mark.parametrize("in_branch", [False, True])
+async def test_losing_the_job_is_no_failure_for_run_to_handle(run, rows, seen, write, in_branch):
+    async def script(job):
+        await rows("update {schema}.jobs set token = gen_random_uuid()")
+        await rows("insert into {schema}.job_leases select token, token, '2100-01-01' from {schema}.jobs")
+        with suppress(Exception):
+            await (asyncio.gather(write(job), return_exceptions=True) if in_branch else write(job))
+        seen.append("went on")
+
+    assert ((await run(script)).state, seen) == ("running", [])

@@ -1,13 +1,15 @@
 """A user's code, for the type checkers. They must object to each line marked `wrong`, and to no other."""
 
+import asyncio
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, assert_type
 
 from pydantic import BaseModel, Field, PrivateAttr, field_validator
 from pydantic_ai import Agent
+from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 
-from elements_cron import App, ChildFailed, Job, JobRecord, Limit
+from elements_cron import App, ChildFailed, Job, JobRecord, Limit, step
 from elements_cron.agents import AgentJob
 from elements_cron.testing import harness
 
@@ -99,6 +101,36 @@ class Parent(Job):
         (await self.context.gather(of_any_class))[0].quantize(1)
         await self.context.gather([Price(), Count()])
         await self.context.gather([total])  # wrong
+
+
+@step(max_attempts=3, backoff=["1s", "1m"], give_up_on=KeyError)
+async def decorated(rep_id: int) -> Decimal:
+    return Decimal(rep_id)
+
+
+@step
+def bare(rep_id: int) -> str:
+    return str(rep_id)
+
+
+@step(atomic=async_sessionmaker().begin)
+async def on_session(session: AsyncSession, rep_id: int) -> int:
+    return rep_id
+
+
+step(max_atempts=3)  # wrong
+
+
+class Stepping(Job):
+    async def run(self) -> None:
+        assert_type(await decorated(1), Decimal)
+        assert_type(await self.step(decorated, 1), Decimal)
+        assert_type(await self.step(on_session, 1), int)
+        amount, text = await asyncio.gather(self.step(decorated, 1), self.step(bare, 1))
+        assert_type(amount, Decimal)
+        assert_type(text, str)
+        await self.step(decorated, "one")  # wrong
+        await self.step(on_session, "one")  # wrong
 
 
 class Tenanted(BaseModel):

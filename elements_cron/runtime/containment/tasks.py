@@ -35,7 +35,7 @@ LAST_STEP: ContextVar[tuple[asyncio.Task[Any] | None, int]] = ContextVar("elemen
 def place_here(branches: Branches) -> int:
     """The position of this task's last step or, until a branch has one, its origin."""
     (caller, position), task = LAST_STEP.get(), current_task()
-    return branches[task].origin if task is not caller and task in branches else position
+    return branches[task].origin if task and task is not caller and task in branches else position
 
 
 def frames_here(branches: Branches) -> Frames:

@@ -42,9 +42,18 @@ def test_the_public_names_are_exactly_these():
     assert all(getattr(elements_cron, name) for name in elements_cron.__all__)
     assert set(elements_cron.__all__) <= set(dir(elements_cron))
     assert testing.__all__ == ["HarnessClock", "harness"]
-    assert public(Cron) + public(Cron()) == ["attach", "connect", "jobs", "on_finish", "pause", "resume", "run_now"]
+    assert public(Cron) + public(Cron()) == [
+        "attach",
+        "backfill",
+        "connect",
+        "jobs",
+        "on_finish",
+        "pause",
+        "resume",
+        "run_now",
+    ]
     assert public(type(Cron().jobs)) == [
-        *("cancel", "cancel_all", "get", "list", "pause", "recall"),
+        *("cancel", "cancel_all", "dismiss", "dismiss_all", "get", "list", "pause", "recall"),
         *("result", "resume", "retry", "retry_all", "signal", "signal_sync"),
     ]
     assert public(testing.HarnessClock) == ["advance", "now"]

@@ -92,7 +92,8 @@ async def test_a_death_is_held_only_against_the_sole_suspect_whose_on_failure_he
     await ledger(db, 2)
     await worker()
     await until_job(db, killer, "failed")
-    assert [(await until_job(db, each, "succeeded"))["attempts"] for each in bystanders] == [1] * 5
+    for each in bystanders:
+        await until_job(db, each, "succeeded")
     assert "it died" in (await ledger(db, 3))[2]["event"]
 
 

@@ -93,7 +93,7 @@ def _settle_failure(
     details: Details = {"failure": "lost" if ending.died else ending.status, "gave_up": False, "standing": standing}
     outcome["details"], standing["suspect"] = details, ending.died
     if ending.died and not _is_sole_suspect(job, ending):
-        outcome["move"] = Move.HAND_BACK
+        outcome.update({"move": Move.BACK_OFF, "delay": 0})
     elif circumstances.delay is not None:
         outcome.update({"move": Move.BACK_OFF, "delay": circumstances.delay.total_seconds()})
     else:

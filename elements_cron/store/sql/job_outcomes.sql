@@ -81,9 +81,8 @@ begin
     if details ? 'failure' then
         insert into {schema}.job_errors (
             job_id, turn, attempt, status, error, gave_up, started_at, failed_at, worker, keep_until)
-        values (job.id, job.turn, job.earlier_attempts + job.attempts + (move = 'hand_back')::integer,
-                details ->> 'failure', job.error, (details -> 'gave_up')::boolean, job.started_at, {schema}.clock(),
-                job.worker, kept_until);
+        values (job.id, job.turn, job.earlier_attempts + job.attempts, details ->> 'failure', job.error,
+                (details -> 'gave_up')::boolean, job.started_at, {schema}.clock(), job.worker, kept_until);
     end if;
     if details ? 'standing' then
         perform {schema}.jobs_record_standing(job, details -> 'standing');

@@ -40,7 +40,7 @@ def waits_for_other_tasks(task: asyncio.Task[Any]) -> bool:
     awaiting: Any = task.get_coro()
     while frame := getattr(awaiting, "cr_frame", None):
         module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
-        if (module == "asyncio.tasks" and function != "sleep") or (
+        if (module in ("asyncio.tasks", "anyio.streams.memory") and function != "sleep") or (
             function == "__aexit__" and module in ("asyncio.taskgroups", "anyio._backends._asyncio")
         ):
             return True

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
+from elements_cron.agents.dates import check_one_off, read_when
 from elements_cron.agents.descriptions import TIMER_TOOLS
-from elements_cron.schedule import Schedule, describe_duration, load_zone, parse_duration, parse_schedule, wall_clock
+from elements_cron.schedule import Schedule, describe_duration, load_zone, parse_duration, wall_clock
 
 PARAMETERS: dict[str, dict[str, Any]] = {tool["name"]: tool["parameters"] for tool in TIMER_TOOLS}
 
@@ -50,10 +51,13 @@ def check_interval(interval: timedelta, shortest: timedelta) -> None:
 
 
 def check_schedule(arguments: dict[str, Any], shortest: timedelta, now: datetime) -> None:
-    """The spacing is checked too, or "every second" would be a way around the shortest interval."""
+    """A schedule whose first ticks are too close is refused, so that the model hears of the limit."""
     schedule = _schedule(arguments)
     if not (tick := schedule.next_after(now)):
-        raise ValueError(f"{schedule.describe()} is over, since today is {now:%Y-%m-%d}. Give a later end.")
+        there = now.astimezone(schedule.zone)
+        raise ValueError(f"{schedule.describe()} is over, since it is {there:%Y-%m-%d %H:%M} there. Give a later time.")
+    if "when" in arguments:
+        check_one_off(schedule, arguments["when"], tick, now, fires_once=arguments.get("max_fires") == 1)
     for _ in range(min(arguments.get("max_fires", _TICKS_CHECKED), _TICKS_CHECKED) - 1):
         if not (following := schedule.next_after(tick)):
             break
@@ -73,8 +77,7 @@ def _schedule(arguments: dict[str, Any]) -> Schedule:
             raise ValueError(f"{error} {_OR_IN_WORDS}") from None
     if fields:
         raise ValueError(f"`when` takes the place of {', '.join(fields)}. Put the days and the time in `when` alone.")
-    # Any calendar will do for the checks. The timer itself gets the app's.
-    return parse_schedule(arguments["when"], zone.key, holidays="US")
+    return read_when(arguments["when"], zone.key)
 
 
 def _as_object(given: object) -> dict[str, Any]:

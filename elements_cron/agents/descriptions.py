@@ -55,7 +55,8 @@ TIMER_TOOLS: list[dict[str, Any]] = [
         ["tz"],
         when=_of(
             "string",
-            'The schedule in words, like "every weekday at 8:30am" or "june 5 at 2pm". '
+            'The schedule in words, like "every weekday at 8:30am", or one instant, like "tomorrow at 9am" or '
+            '"2027-06-05 14:00". '
             'A bare "20 minutes" repeats every 20 minutes: for one delay, call wait.',
         ),
         tz=_of("string", 'The user\'s IANA time zone, like "America/Chicago".'),

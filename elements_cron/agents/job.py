@@ -2,33 +2,34 @@
 
 import inspect
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, ClassVar, Unpack
 
 from pydantic_ai.messages import ModelMessage
-from pydantic_core import to_json
+from pydantic_ai.usage import RequestUsage
 
 from elements_cron import Job
-from elements_cron.agents.asking import Asker
-from elements_cron.agents.descriptions import TIMER_INSTRUCTIONS
-from elements_cron.agents.history import messages_in
+from elements_cron.agents.approvals import PendingCall
+from elements_cron.agents.history import is_time_note, messages_in
+from elements_cron.agents.messages import MESSAGE, message_of
 from elements_cron.agents.options import AgentKeywords, AgentOptions, read_option
-from elements_cron.agents.tools import in_words
-from elements_cron.agents.turn import MESSAGE, Turn, instant_of
-from elements_cron.jobs.finding.directory import CURRENT_JOBS
+from elements_cron.agents.turn import answer
+from elements_cron.jobs.finding.directory import CURRENT_JOBS, decide_call
+from elements_cron.jobs.job import attempt_of
+from elements_cron.jobs.running.steps import keyed_step
 from elements_cron.runtime.calls.calling import must_be_awaited
 
-_LARGEST_MESSAGE = 400_000
-_ONLY_THE_ANSWER = "The user sees only your answer: the reply in which you call no tool."
+_MEMBERS = {"tell", "transcript", "approve", "deny", "deps", "on_reply", "on_approval", "on_usage"}
 
 
 class AgentJob(Job, abstract=True, catch_up="latest"):
-    """Class keywords: `agent`, `shortest_interval`, `max_requests` and `history_turns`, besides those of any job."""
+    """Class keywords: those of `AgentOptions`, besides those of any job."""
 
     __agent_options__: ClassVar[AgentOptions] = AgentOptions()
 
     def __init_subclass__(cls, **typed: Unpack[AgentKeywords]) -> None:
         keywords: dict[str, Any] = dict(typed)
-        for name in inspect.get_annotations(cls).keys() & {"tell", "transcript", "on_reply", "deps"}:
+        for name in inspect.get_annotations(cls).keys() & _MEMBERS:
             raise TypeError(f"The field {name!r} of {cls.__name__} would hide AgentJob.{name}. Rename the field.")
         given = [option.name for option in fields(AgentOptions) if option.name in keywords]
         read = {option: read_option(cls.__name__, option, keywords.pop(option)) for option in given}
@@ -42,11 +43,14 @@ class AgentJob(Job, abstract=True, catch_up="latest"):
         """Starts or continues the conversation, in the current transaction if there is one. Returns the job's id."""
         if not self.__agent_options__.agent:
             raise TypeError(f"{type(self).__name__} has no agent. Give the class one: agent=Agent(...).")
-        _check_message(text, key)
+        _check_key(key)
+        message = message_of(self, text)
         while True:
             job_id = await self.schedule(key=key, connection=connection)
             # False if the conversation was cancelled just now. The message then starts a new one.
-            if await CURRENT_JOBS.signal(job_id, MESSAGE, text, idempotency_key=idempotency_key, connection=connection):
+            if await CURRENT_JOBS.signal(
+                job_id, MESSAGE, message, idempotency_key=idempotency_key, connection=connection
+            ):
                 return job_id
 
     @classmethod
@@ -54,37 +58,48 @@ class AgentJob(Job, abstract=True, catch_up="latest"):
         """All that has been said in the newest conversation with this key, oldest first."""
         _check_key(key)
         found = await CURRENT_JOBS.list(cls, key=key, limit=1)
-        return messages_in(memory.data for memory in await CURRENT_JOBS.recall(found[0].id)) if found else []
+        memories = await CURRENT_JOBS.recall(found[0].id) if found else []
+        return [message for message in messages_in(memory.data for memory in memories) if not is_time_note(message)]
+
+    @classmethod
+    @must_be_awaited
+    async def approve(cls, key: str, call_id: str, *, by: str | None = None, connection: object = None) -> bool:
+        """Lets the call run, in the current transaction if there is one. False if it is decided, or has lapsed."""
+        _check_key(key)
+        return await decide_call(CURRENT_JOBS, (cls, key), call_id, True, None, by, connection)
+
+    @classmethod
+    @must_be_awaited
+    async def deny(
+        cls, key: str, call_id: str, reason: str | None = None, *, by: str | None = None, connection: object = None
+    ) -> bool:
+        """Like `approve`. The model is told the reason."""
+        _check_key(key)
+        return await decide_call(CURRENT_JOBS, (cls, key), call_id, False, reason, by, connection)
 
     async def on_reply(self, text: str) -> None:
         """Override it to deliver each turn's answer. It runs as a step."""
+
+    async def on_approval(self, call: PendingCall) -> None:
+        """Override it to ask somebody to `approve` or `deny` the call. It runs as a step."""
+
+    async def on_usage(self, usage: RequestUsage) -> None:
+        """Override it to account for each request to the model. It runs as a step."""
 
     def deps(self) -> object:
         """What the agent's tools get as `ctx.deps`. An override may be async."""
         return self
 
     async def run(self) -> None:
-        await self.context.listen(MESSAGE)
+        options = self.__agent_options__
+        await attempt_of(self).triggers.listen([MESSAGE], spacing=options.shortest_interval.total_seconds())
         if not (cause := self.context.signal or self.wake):
             return
-        options, deps = self.__agent_options__, self.deps()
-        assert options.agent
-        instructions = f"{TIMER_INSTRUCTIONS}\n{_ONLY_THE_ANSWER}\nThis turn began on {in_words(instant_of(cause))}."
-        asker = Asker(options.agent, await deps if inspect.isawaitable(deps) else deps, instructions)
-        if answer := await Turn(self, options, asker).answer(cause):
-            await self.step(self.on_reply, answer)
-
-
-def _check_message(text: object, key: object) -> None:
-    _check_key(key)
-    if not isinstance(text, str):
-        raise TypeError(f"tell() takes text, and got a {type(text).__name__}. Pass a str.")
-    if not text.strip():
-        raise ValueError("The message is blank, which providers reject. Pass some text.")
-    if (size := len(to_json(text))) > _LARGEST_MESSAGE:
-        raise ValueError(
-            f"The message takes {size:,} bytes, and the limit is 400 kB. Give the agent a tool to read it."
-        )
+        text = await answer(self, cause)
+        if options.stream:
+            await self.context.emit({"done": True})
+        if text:
+            await keyed_step("", partial(self.on_reply, text), name="on_reply")
 
 
 def _check_key(key: object) -> None:

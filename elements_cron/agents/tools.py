@@ -8,6 +8,8 @@ from pydantic_core import to_json
 
 from elements_cron import Job, JobFailed, Signal, TimerRecord
 from elements_cron.agents.arguments import check_interval, check_schedule, read_arguments
+from elements_cron.agents.dates import with_dates
+from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.schedule import describe_duration, parse_duration
 
 SHORTEST_INTERVAL = timedelta(seconds=10)
@@ -75,13 +77,16 @@ async def timer_tool(job: Job, tool: str, arguments: dict[str, Any], shortest: t
             return _listing(timers)
         if tool == "cancel_cron":
             return await _cancel(job, arguments.get("name"), timers)
-        return await _set(job, tool, arguments, shortest, _named(arguments.get("name", tool), timers))
+        if "when" in arguments:
+            arguments = arguments | {"when": with_dates(arguments["when"], arguments["tz"], job.context.now)}
+        arguments = {"name": f"{tool}-{digest_of(sorted(arguments.items()))[:6]}"} | arguments
+        return await _set(job, tool, arguments, shortest, _named(arguments["name"], timers))
     except (ValueError, JobFailed) as error:
         return f"{REFUSED} {error}"
 
 
 async def _set(job: Job, tool: str, arguments: dict[str, Any], shortest: timedelta, old: TimerRecord | None) -> str:
-    name = old.name if old else arguments.get("name", tool)
+    name = old.name if old else arguments["name"]
     arguments = arguments | {"name": name}
     if not old:  # A timer that has run out is not listed, and setting it again unchanged would not restart it.
         await job.cancel_cron(name)

@@ -1,118 +1,75 @@
-"""One turn of a conversation: from a message or a wake-up, through requests and tool calls, to an answer."""
+"""One turn of a conversation: a run of the agent, from a message or a wake-up to an answer."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from itertools import groupby
+import inspect
+from typing import TYPE_CHECKING
 
-from pydantic_ai.exceptions import ModelContextWindowExceededError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
+from pydantic_ai import UsageLimits, capture_run_messages
+from pydantic_ai.capabilities import ReinjectSystemPrompt
+from pydantic_ai.exceptions import AgentRunError, FallbackExceptionGroup, UserError
+from pydantic_ai.messages import repair_messages
 
-from elements_cron import Job, JobFailed, Signal, Wake
-from elements_cron.agents.arguments import PARAMETERS
-from elements_cron.agents.asking import Asker
-from elements_cron.agents.failures import explaining_failures
-from elements_cron.agents.history import Stored, messages_in, stored
-from elements_cron.agents.options import AgentOptions
-from elements_cron.agents.tools import REFUSED, ToolResult, carry_out, in_words
+from elements_cron import Signal, Wake
+from elements_cron.agents.descriptions import TIMER_INSTRUCTIONS
+from elements_cron.agents.engine import TurnEngine
+from elements_cron.agents.failures import as_failure, is_about_the_messages, is_overflow, most_telling
+from elements_cron.agents.hooks import NewFields, TurnHooks
+from elements_cron.agents.messages import take_fields, text_of
+from elements_cron.agents.record import Record, recalled_window
+from elements_cron.agents.timer_toolset import TimerToolset
+from elements_cron.agents.tools import in_words
+from elements_cron.jobs.running.journal import branches_may_wait
 
-MESSAGE = "message"
+if TYPE_CHECKING:
+    from elements_cron.agents.job import AgentJob
 
-_ONE_WAIT = ToolResult(
-    f"{REFUSED} A reply may have only one wait. Read the first one's result, then wait again if needed."
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    memory: Stored
-    answer: str | None
+_INSTRUCTIONS = f"{TIMER_INSTRUCTIONS}\nThe user sees only your answer: the reply in which you call no tool."
+_AGENT_ERRORS = (AgentRunError, FallbackExceptionGroup, UserError)
 
 
-class Turn:
-    """Stored jobs are matched to their steps by the names `ask_model` and `call_tool`, so those must stay."""
-
-    def __init__(self, job: Job, options: AgentOptions, asker: Asker) -> None:
-        self._job = job
-        self._options = options
-        self._asker = asker
-        self._messages: list[ModelMessage] = []
-        self._earlier: list[list[ModelMessage]] | None = None
-
-    async def answer(self, cause: Signal | Wake) -> str:
-        await self._keep(_prompt(cause))
-        for number in range(1, self._options.max_requests + 1):
-            reply = await self._job.step(self.ask_model)
-            position = len(self._messages)
-            await self._keep(reply.memory)
-            if reply.answer is not None:
-                return reply.answer
-            # After the last request, no model would hear a result, or the message that ended a wait.
-            if number < self._options.max_requests:
-                await self._make_calls(position)
-        raise JobFailed(
-            f"The model gave no answer in {self._options.max_requests} requests, so this turn was stopped. "
-            "If the work needs more, raise the class keyword max_requests."
-        )
-
-    async def ask_model(self) -> Reply:
-        with explaining_failures():
-            while True:
-                try:
-                    messages, answer = await self._asker.request(await self._recalled() + self._messages)
-                    return Reply(stored(*messages), answer)
-                except ModelContextWindowExceededError:
-                    # Drop the older half of the history, or one long turn would fail all those after it.
-                    if not self._earlier:
-                        raise
-                    del self._earlier[: (len(self._earlier) + 1) // 2]
-
-    async def call_tool(self, position: int, index: int) -> Stored:
-        """It takes numbers, since a replay compares a step's arguments, and pydantic-ai's classes change."""
-        reply = self._messages[position]
-        assert isinstance(reply, ModelResponse)
-        with explaining_failures():
-            earlier = await self._recalled() + self._messages[:position]
-            return stored(await self._asker.call_tool(earlier, reply, reply.tool_calls[index]))
-
-    async def _make_calls(self, position: int) -> None:
-        reply, waited = self._messages[position], False
-        assert isinstance(reply, ModelResponse)
-        for index, call in enumerate(reply.tool_calls):
-            if call.tool_name not in PARAMETERS:
-                await self._keep(await self._job.step(self.call_tool, position, index))
+async def answer(job: "AgentJob", cause: Signal | Wake) -> str:
+    if isinstance(cause, Signal):
+        await take_fields(job, cause)
+        prompt, speaker, began = text_of(cause), "user", cause.sent_at
+    else:
+        prompt, speaker, began = _wake_up(cause), "timer", cause.scheduled_at
+    window = await recalled_window(job.__agent_options__.history_turns)
+    hooks = TurnHooks(job, Record(window, prompt, speaker, f"(It is {in_words(began)}.)"))
+    with branches_may_wait():
+        while True:
+            try:
+                return await _run(job, hooks)
+            except NewFields:
                 continue
-            if call.tool_name == "wait" and waited:
-                result = _ONE_WAIT
-            else:
-                shortest = self._options.shortest_interval
-                result = await carry_out(self._job, call.tool_name, call.args, shortest, MESSAGE)
-                waited = waited or (call.tool_name == "wait" and not result.text.startswith(REFUSED))
-            part = ToolReturnPart(call.tool_name, result.text, call.tool_call_id, timestamp=self._job.context.now)
-            await self._keep(stored(ModelRequest([part])))
-            if result.interruption:
-                await self._keep(_prompt(result.interruption))
-
-    async def _keep(self, memory: Stored) -> None:
-        await self._job.context.remember(memory)
-        self._messages += messages_in([memory])
-
-    async def _recalled(self) -> list[ModelMessage]:
-        """Whole turns, so that no call is parted from its result."""
-        if self._earlier is None:
-            turns = self._options.history_turns
-            memories = await self._job.context.recall(turns=turns) if turns else []
-            by_turn = groupby(memories, lambda memory: memory.turn)
-            self._earlier = [messages_in(memory.data for memory in turn) for _, turn in by_turn]
-        return [message for turn in self._earlier for message in turn]
+            except _AGENT_ERRORS as raised:
+                error = most_telling(raised)
+                if not (is_about_the_messages(error) and hooks.record.narrow(is_too_long=is_overflow(error))):
+                    raise as_failure(error) from None
 
 
-def instant_of(cause: Signal | Wake) -> datetime:
-    return cause.sent_at if isinstance(cause, Signal) else cause.scheduled_at
-
-
-def _prompt(cause: Signal | Wake) -> Stored:
-    speaker, text = ("user", str(cause.data)) if isinstance(cause, Signal) else ("timer", _wake_up(cause))
-    return stored(ModelRequest([UserPromptPart(text, timestamp=instant_of(cause))]), speaker=speaker)
+async def _run(job: "AgentJob", hooks: TurnHooks) -> str:
+    """It goes on from what the turn has said so far, if an earlier run was given up for another history or `deps`."""
+    options, record = job.__agent_options__, hooks.record
+    assert options.agent
+    with capture_run_messages() as messages:
+        try:
+            deps = job.deps()
+            result = await options.agent.run(
+                record.prompt if record.is_empty else None,
+                # The repair gives a result to each call that a failed turn left without one.
+                message_history=repair_messages(record.history()),
+                conversation_id=f"job {job.context.id}",
+                deps=await deps if inspect.isawaitable(deps) else deps,
+                instructions=_INSTRUCTIONS,
+                toolsets=[TimerToolset(job, options.shortest_interval, hooks.messages.append)],
+                # Otherwise an agent's `system_prompt` is sent only when there is no history.
+                capabilities=[ReinjectSystemPrompt(), hooks, TurnEngine(job)],
+                usage_limits=UsageLimits(request_limit=None),
+                infer_name=False,
+            )
+        except Exception:
+            await record.keep_rest(messages)
+            raise
+    return result.output
 
 
 def _wake_up(wake: Wake) -> str:

@@ -39,6 +39,8 @@ class BadDelay(JobFailed, ValueError):
 class RetryLater(Exception):
     """Raise this in `run` or a step to be tried again after `delay`, or at `until`. It uses no attempt."""
 
+    reason: str | None = None  # For the job's page.
+
     def __init__(self, delay: Duration | None = None, *, until: datetime | None = None) -> None:
         try:
             if (delay is None) == (until is None) or isinstance(delay, datetime):

@@ -92,12 +92,12 @@ class Job(JobModel):
 
     @property
     def context(self) -> JobContext:
-        return _attempt_of(self).context(self)
+        return attempt_of(self).context(self)
 
     @property
     def wake(self) -> Wake | None:
         """The wake-up that began this turn. None on a turn that no timer began."""
-        return _attempt_of(self).wake
+        return attempt_of(self).wake
 
     @overload
     def step(self, function: SessionStep[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
@@ -110,7 +110,7 @@ class Job(JobModel):
     @must_be_awaited
     def step(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Later[Any]:
         """Runs `function` and saves its result or its failure, which replays get without running it again."""
-        journal = _attempt_of(self).journal
+        journal = attempt_of(self).journal
         # The frames are read now, since `gather` will await the call somewhere else.
         return step(journal, StepCall(function, args, keywords, frames_here(journal.branches)))
 
@@ -125,7 +125,7 @@ class Job(JobModel):
         preserve_worker_affinity: bool = False,
     ) -> Signal | None:
         """Sleeps without holding a worker, until the time or a signal comes. Then `run` starts again from the top."""
-        journal, reason = _attempt_of(self).journal, _reason(reason)
+        journal, reason = attempt_of(self).journal, _reason(reason)
         if signal is None:
             await wait_for_time(journal, lambda: _end(duration, until), reason, preserve_worker_affinity)
             return None
@@ -142,7 +142,7 @@ class Job(JobModel):
         with bad_input("cron"):
             if (interval := parse_duration(interval_seconds)) < _SHORTEST_INTERVAL:
                 raise ValueError(f"An interval of {interval_seconds!r} is too short. Use 10ms or more.")
-        await _attempt_of(self).triggers.arm(name, spec_of(interval, _reason(reason)))
+        await attempt_of(self).triggers.arm(name, spec_of(interval, _reason(reason)))
 
     @must_be_awaited
     async def cron_at(
@@ -160,7 +160,7 @@ class Job(JobModel):
         name: str | None = None,
     ) -> None:
         """Has `run` called afresh whenever the clock in `tz`, which is required, fits the fields or the phrase."""
-        triggers = _attempt_of(self).triggers
+        triggers = attempt_of(self).triggers
         fields: dict[str, Any] = {
             "minute": minute,
             "hour": hour,
@@ -186,10 +186,10 @@ class Job(JobModel):
     @must_be_awaited
     async def cancel_cron(self, name: str | None = None) -> None:
         """Ends that timer. The job finishes with this turn if nothing else would begin another."""
-        await _attempt_of(self).triggers.arm(name, None)
+        await attempt_of(self).triggers.arm(name, None)
 
 
-def _attempt_of(job: Job) -> Attempt:
+def attempt_of(job: Job) -> Attempt:
     attempt: Attempt | None = getattr(job, "_attempt", None)
     if attempt is None:
         raise RuntimeError(

@@ -10,6 +10,7 @@ class Chat:
     def __init__(self, cron, clock, provider, api="chat", key=KEY, settings=None, **keywords):
         self.agent = Agent(model_at(provider.url, api, key), **settings or {})
         self.replies = replies = []
+        self.url = provider.url
         self._cron, self._clock, self._provider = cron, clock, provider
 
         class Assistant(AgentJob, agent=self.agent, name="agents: assistant", **keywords):

@@ -9,7 +9,10 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.agents import streaming
+
 KEY = "sk-made-up-0123456789abcdefghijklmnopqrstuvwxyz"
+_CHAT_USAGE = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}
 APIS = ["chat", "responses", "anthropic"]
 
 
@@ -24,6 +27,13 @@ class Failure(NamedTuple):
     status: int
     message: str = "It went wrong."
     code: str | None = None
+    retry_after: int | None = None
+
+
+class Thought(NamedTuple):
+    """OpenAI's chat API has none."""
+
+    text: str
 
 
 class Line(NamedTuple):
@@ -38,9 +48,11 @@ class Request(NamedTuple):
     lines: list[Line]
     instructions: str
     tools: list[str]
+    body: dict | None = None
 
     def texts(self, role):
-        return [line.text for line in self.lines if line.role == role]
+        """Without the notes of the time."""
+        return [line.text for line in self.lines if line.role == role and not line.text.startswith("(It is ")]
 
 
 def call(tool, /, **arguments):
@@ -66,13 +78,14 @@ def model_at(url, api="chat", key=KEY):
 
 
 class ScriptedProvider:
-    """`answer(request)` gives a text, a `Call`, a list of those, or a `Failure`. It runs in a thread, and may block.
+    """`answer(request)` gives a text, a `Call`, a `Thought`, a list of those, or a `Failure`. It runs in a thread, and may block.
 
     Without one, the answers are those queued by `will_say`, and then "ok".
     """
 
     def __init__(self, answer=None):
         self.answer = answer or (lambda _: self._queued.popleft() if self._queued else "ok")
+        self.before_chunk = lambda _: None
         self.requests = []
         self.rejections = []
         self._queued = deque()
@@ -95,21 +108,30 @@ class ScriptedProvider:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        read, write = _FORMATS[self.path.partition("?")[0]]
-        answer = self._answer(read, body)
+        read, write, stream = _FORMATS[self.path.partition("?")[0]]
+        answer, headers = self._answer(read, body), {"content-type": "application/json"}
         if isinstance(answer, Failure):
             error = {"type": _ERROR_TYPES.get(answer.status, "api_error"), "message": answer.message}
             status, reply = answer.status, {"type": "error", "error": error | {"code": answer.code}}
+            headers |= {"retry-after": answer.retry_after} if answer.retry_after else {}
         else:
             parts = answer if isinstance(answer, list) else [answer]
             text = "".join(part for part in parts if isinstance(part, str))
             calls = {_new_id("call"): part for part in parts if isinstance(part, Call)}
-            status, reply = 200, {"id": _new_id("msg"), "model": body["model"], **write(text, calls)}
+            thoughts = [part.text for part in parts if isinstance(part, Thought)]
+            status, reply = 200, {"id": _new_id("msg"), "model": body["model"], **write(text, calls, thoughts)}
+        chunks = [json.dumps(reply)]
+        if status == 200 and body.get("stream"):
+            headers["content-type"] = "text/event-stream"
+            chunks = (_as_event(event) for event in stream(reply))
         with suppress(ConnectionError):  # The client may have been killed meanwhile.
             self.send_response(status)
-            self.send_header("content-type", "application/json")
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
+            for chunk in chunks:
+                self.server.provider.before_chunk(chunk)
+                self.wfile.write(chunk.encode())
 
     def _answer(self, read, body):
         provider = self.server.provider
@@ -117,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
         if key != KEY:
             return Failure(401, f"Incorrect API key provided: {key}", "invalid_api_key")
         try:
-            request = read(body)
+            request = read(body)._replace(body=body)
             _check_pairs(request.lines)
         except ValueError as error:
             provider.rejections.append(str(error))
@@ -127,6 +149,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _as_event(data):
+    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"
 
 
 def _new_id(prefix):
@@ -192,7 +218,7 @@ def _read_chat(body):
     return Request(lines, "\n".join(instructions), _tool_names(tools, "parameters"))
 
 
-def _write_chat(text, calls):
+def _write_chat(text, calls, _thoughts):
     message = {"role": "assistant", "content": text or None}
     if calls:
         message["tool_calls"] = [
@@ -200,13 +226,16 @@ def _write_chat(text, calls):
             for call_id, (name, arguments) in calls.items()
         ]
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
-    return {"object": "chat.completion", "created": 1, "choices": [choice]}
+    return {"object": "chat.completion", "created": 1, "choices": [choice], "usage": _CHAT_USAGE}
 
 
 def _read_responses(body):
     lines, instructions = [], [body.get("instructions") or ""]
-    for item in body["input"]:
-        if item.get("type") == "function_call":
+    for item, following in zip(body["input"], [*body["input"][1:], {}], strict=True):
+        if item.get("type") == "reasoning":
+            is_followed = following.get("role") == "assistant" or following.get("type") == "function_call"
+            _require(is_followed, "A reasoning item was provided without its required following item.")
+        elif item.get("type") == "function_call":
             lines.append(Line("call", item["name"], item["call_id"]))
         elif item.get("type") == "function_call_output":
             lines.append(Line("result", _text(item["output"]), item["call_id"]))
@@ -217,14 +246,18 @@ def _read_responses(body):
     return Request(lines, "\n".join(instructions), _tool_names(body.get("tools", ()), "parameters"))
 
 
-def _write_responses(text, calls):
+def _write_responses(text, calls, thoughts):
     content = [{"type": "output_text", "text": text, "annotations": []}]
     output = [{"type": "message", "id": _new_id("msg"), "role": "assistant", "status": "completed", "content": content}]
     output = (output if text else []) + [
         {"type": "function_call", "id": _new_id("fc"), "call_id": call_id, "name": name, "arguments": _json(arguments)}
         for call_id, (name, arguments) in calls.items()
     ]
-    return {"object": "response", "created_at": 1, "status": "completed", "output": output}
+    reasoning = [
+        {"type": "reasoning", "id": _new_id("rs"), "summary": [{"type": "summary_text", "text": each}]}
+        for each in thoughts
+    ]
+    return {"object": "response", "created_at": 1, "status": "completed", "output": reasoning + output}
 
 
 def _read_anthropic(body):
@@ -234,7 +267,9 @@ def _read_anthropic(body):
         role, content = message["role"], message["content"]
         _require(role in ("user", "assistant") and content, "A message needs content, and the role user or assistant.")
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-            if block["type"] == "tool_use":
+            if block["type"] in ("thinking", "image"):
+                _require(block["type"] == "image" or block is not content[-1], "The final block cannot be thinking.")
+            elif block["type"] == "tool_use":
                 _require(isinstance(block["input"], dict), "A tool's input must be an object.")
                 lines.append(Line("call", block["name"], block["id"]))
             elif block["type"] == "tool_result":
@@ -245,8 +280,9 @@ def _read_anthropic(body):
     return Request(lines, _text(body.get("system", "")), _tool_names(body.get("tools", ()), "input_schema"))
 
 
-def _write_anthropic(text, calls):
-    content = ([{"type": "text", "text": text}] if text else []) + [
+def _write_anthropic(text, calls, thoughts):
+    content = [{"type": "thinking", "thinking": each, "signature": "signed"} for each in thoughts]
+    content += ([{"type": "text", "text": text}] if text else []) + [
         {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         for call_id, (name, arguments) in calls.items()
     ]
@@ -256,7 +292,7 @@ def _write_anthropic(text, calls):
 
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 _FORMATS = {
-    "/v1/chat/completions": (_read_chat, _write_chat),
-    "/v1/responses": (_read_responses, _write_responses),
-    "/v1/messages": (_read_anthropic, _write_anthropic),
+    "/v1/chat/completions": (_read_chat, _write_chat, streaming.chat),
+    "/v1/responses": (_read_responses, _write_responses, streaming.responses),
+    "/v1/messages": (_read_anthropic, _write_anthropic, streaming.anthropic),
 }

@@ -25,7 +25,14 @@ from elements_cron.agents import AgentJob
 
 
 def test_the_public_names():
-    assert elements_cron.agents.__all__ == ["TIMER_INSTRUCTIONS", "TIMER_TOOLS", "AgentJob", "call_timer_tool"]
+    assert elements_cron.agents.__all__ == [
+        "TIMER_INSTRUCTIONS",
+        "TIMER_TOOLS",
+        "AgentJob",
+        "Durable",
+        "PendingCall",
+        "call_timer_tool",
+    ]
 
 
 async def test_only_agent_job_needs_the_extra_and_it_says_how_to_get_it(processes):

@@ -106,7 +106,7 @@ async def test_an_unknown_tool_and_bad_arguments_for_the_agent_s_own(chat):
         return "live"
 
     chat = chat(settings={"tools": [status]})
-    for _ in range(3):  # More often than pydantic-ai would put up with in one run.
+    for _ in range(3):  # Each turn has the agent's retries anew.
         unknown, bad, broken = await chat.results_of(call("sleep"), call("status", build="x"), Call("status", "{"))
         assert "Unknown tool name: 'sleep'" in unknown and "'wait'" in unknown
         assert "valid integer" in bad

@@ -1,13 +1,18 @@
 """The five tools, as a model uses them, with time travel."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+import pytest
 
 from tests.agents.provider import call
 
 
 async def test_cron_begins_a_turn_at_each_interval_until_it_is_cancelled(chat, clock, provider):
     chat = chat()
-    await chat.tell("Watch the queue.", call("cron", interval_seconds=300, reason="check the queue"), "Watching.")
+    await chat.tell(
+        "Watch the queue.", call("cron", interval_seconds=300, reason="check the queue", name="cron"), "Watching."
+    )
     assert chat.last.texts("result") == [
         "Timer set. 'cron': every 5 minutes, until it is cancelled. Next wake-up: Thursday 2026-03-26 12:05:00 UTC. "
         "Reason: check the queue"
@@ -17,7 +22,7 @@ async def test_cron_begins_a_turn_at_each_interval_until_it_is_cancelled(chat, c
     assert chat.replies == ["Watching.", "3 waiting", "Empty, so I stopped."]
     assert len(chat.wake_ups) == 3
     assert "Thursday 2026-03-26 12:10:00 UTC. Reason: check the queue\nDo that work now" in chat.wake_ups[1]
-    assert chat.last.lines[0].text == "Watch the queue."
+    assert chat.last.texts("user")[0] == "Watch the queue."
     assert "3 waiting" in chat.last.texts("assistant")
     await chat.tell("Still there?", "Yes.")
     assert chat.replies[-1] == "Yes."
@@ -112,3 +117,48 @@ async def test_a_timer_that_falls_due_in_a_wait_fires_once_after_it(chat, clock)
     await chat.tell("Both.", [call("cron", interval_seconds=60), call("wait", seconds=200)], "Waited.", "Woken.")
     await clock.advance(200)
     assert chat.replies == ["Waited.", "Woken."]
+
+
+async def test_two_reminders_with_no_name_both_fire(chat, clock):
+    chat = chat()
+    whens = ("tomorrow at 9am", "2026-03-28 09:00", "march 29 2026 at 9am", "Today at 6pm")
+    await chat.results_of(*(call("cron_at", when=when, tz="Asia/Dubai", reason="call") for when in whens))
+    await clock.advance("400 days")
+    assert [prompt.split()[7] for prompt in chat.wake_ups] == [f"2026-03-{day}" for day in (26, 27, 28, 29)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "repair"),
+    [
+        ({"when": "march 26 at 11:55am", "max_fires": 1}, "would next come in 2027. If it has just passed"),
+        ({"when": "thursday march 27 at 9am", "max_fires": 1}, "Correct the weekday or the date"),
+        ({"when": "thursday march 27 at 9am"}, "Correct the weekday or the date"),
+        ({"when": "thursday march 27 2026 at 9am"}, "is a friday"),
+        ({"when": "today at 9am"}, "is over, since it is 2026-03-26 12:00"),
+        ({"when": "in 20 minutes"}, "call wait"),
+    ],
+)
+async def test_a_one_off_that_can_t_be_meant_goes_back_to_the_model(chat, arguments, repair):
+    result, listing = await chat().results_of(call("cron_at", tz="UTC", **arguments), call("list_timers"))
+    assert (repair in result, "at=" in result or "delay=" in result, listing) == (True, False, "You have no timers.")
+
+
+async def test_wake_ups_keep_their_distance_however_the_timers_were_set(chat, clock, provider):
+    chat, times = chat(shortest_interval="10m"), []
+    ones = [call("cron_at", when=f"2026-03-26 13:0{minute}", tz="UTC") for minute in range(4)]
+    await chat.results_of(*ones, call("cron_at", when="every hour at :30; every second on sundays", tz="UTC"))
+    provider.answer = lambda request: times.append(clock.now) or "ok"
+    await clock.advance("65m")
+    await chat.tell("A message is not put off.")
+    assert times.pop() == clock.now
+    await clock.advance("40m")
+    assert len(chat.wake_ups) == 6
+    assert min(later - earlier for earlier, later in pairwise(times)) == timedelta(minutes=10)
+
+
+async def test_wake_ups_never_push_the_user_s_words_out_and_are_cut_in_large_pieces(chat, clock, provider):
+    chat = chat(history_turns=6)
+    await chat.tell("My name is Ada.", call("cron", interval_seconds=60))
+    await clock.advance("15m")
+    assert chat.last.texts("user")[0] == "My name is Ada."
+    assert [len(request.texts("user")) - 2 for request in provider.requests[2:]] == [0, 1, 2, *[3, 4, 5, 6] * 3]

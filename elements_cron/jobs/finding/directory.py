@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from elements_cron.errors import NotFound
-from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.registry import JOB_CLASSES, name_of
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.filters import Filters, SearchFilters, read_filter
 from elements_cron.jobs.finding.names import known_name
@@ -22,7 +22,7 @@ from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
 from elements_cron.settings import Duration, Settings
-from elements_cron.store.jobs import controls, records, search
+from elements_cron.store.jobs import approvals, controls, records, search
 from elements_cron.store.jobs.phases import Phase
 from elements_cron.store.jobs.records import JobRecord, Memory
 from elements_cron.store.jobs.search import LARGEST_ID
@@ -263,6 +263,25 @@ def _current_runtime() -> Runtime:
 
 # The same as `cron.jobs`, for code that belongs to no one app. It can be pickled.
 CURRENT_JOBS = Jobs(_current_runtime)
+
+
+async def decide_call(
+    jobs: Jobs,
+    job: int | tuple[object, str],
+    call_id: str,
+    approved: bool,
+    reason: str | None,
+    by: str | None,
+    connection: object = None,
+) -> bool:
+    """Of an agent's conversation, which is named by its id, or by its class and key."""
+    target = _checked_id(job) if isinstance(job, int) else (name_of(job[0]), checked("The key", job[1], 400))
+    call_id, reason = checked("The call's id", call_id, 400), checked("The reason", reason, 2000) if reason else None
+    session, who = jobs._session(connection), jobs._who(by)
+    answer = await approvals.decide(session, target, call_id, approved=approved, reason=reason, by=who)
+    if answer == "unknown":
+        raise NotFound(f"That conversation has asked no approval of a call {call_id!r}. Pass the id from on_approval.")
+    return answer == "done"
 
 
 def checked_turns(turns: int | None) -> int | None:

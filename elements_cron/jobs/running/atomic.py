@@ -62,7 +62,7 @@ class AtomicStep:
         self._journal.has_advanced = True
 
     async def _on_our_pool(self, invoke: Invoke) -> None:
-        function, args, keywords, _ = self._call
+        function, args, keywords, *_ = self._call
         async with transaction():
             session = session_for(scope.current(), None)
             began = await stored.join(session, self._claim.fence)
@@ -71,7 +71,7 @@ class AtomicStep:
             await self._save(session, began, result)
 
     async def _on_the_loop(self, opener: Callable[[], Any]) -> None:
-        function, args, keywords, _ = self._call
+        function, args, keywords, *_ = self._call
         if not isinstance(block := opener(), AbstractAsyncContextManager):
             self._fail("is not async, and the step is. Make the step a plain function, or use an async session.")
         async with block as given:
@@ -82,7 +82,7 @@ class AtomicStep:
             await self._save(session, began, result)
 
     def _in_a_thread(self, opener: Callable[[], Any]) -> None:
-        function, args, keywords, _ = self._call
+        function, args, keywords, *_ = self._call
         if not isinstance(block := opener(), AbstractContextManager):
             self._fail("can't be entered by a plain function. Make the step async, or use a sync session.")
         with block as given:

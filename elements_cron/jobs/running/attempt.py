@@ -28,7 +28,7 @@ from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
 from elements_cron.store.jobs import attempts
 from elements_cron.store.jobs.attempts import Findings
-from elements_cron.store.jobs.journal import begin_trial
+from elements_cron.store.jobs.journal import adopt_fields, begin_trial
 from elements_cron.store.text import storable
 
 log = logging.getLogger("elements_cron")
@@ -140,6 +140,18 @@ class Attempt:
             self._warn(f"It ran without stored fields that this class lacks: {', '.join(dropped):.500}.")
         object.__setattr__(instance, "_attempt", self)
         return instance
+
+    async def adopt(self, instance: JobModel, fields: StoredFields, shape: str) -> bool:
+        """Gives the running job other fields, for its later turns too. False if it had them already."""
+        claim = self.claim
+        if instance.model_dump_json(round_trip=True, by_alias=False, warnings=False) == fields.text:
+            return False
+        if not claim.rehearsal:
+            await claim.fenced(lambda session: adopt_fields(session, claim.fence, *fields, shape))
+        adopted = await self._load(fields)
+        vars(instance).update({name: getattr(adopted, name) for name in type(adopted).model_fields})
+        object.__setattr__(instance, "__pydantic_fields_set__", adopted.model_fields_set)
+        return True
 
     async def _leave_if_newer(self, loss: str, unread: Iterable[int] | None = None) -> None:
         claim, positions = self.claim, None if unread is None else list(unread)

@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -34,6 +35,23 @@ _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named fun
 
 # Set in `run` and its branches, and not inside their steps.
 IN_RUN: ContextVar["Journal | None"] = ContextVar("elements_cron journal", default=None)
+_BRANCHES_MAY_WAIT = ContextVar("elements_cron branches may wait", default=False)
+
+
+def running_journal() -> "Journal":
+    journal = IN_RUN.get()
+    assert journal
+    return journal
+
+
+@contextmanager
+def branches_may_wait() -> Iterator[None]:
+    """For a library that runs one thing at a time, but in tasks of its own."""
+    token = _BRANCHES_MAY_WAIT.set(True)
+    try:
+        yield
+    finally:
+        _BRANCHES_MAY_WAIT.reset(token)
 
 
 class Heard(NamedTuple):
@@ -48,7 +66,7 @@ class Retry(NamedTuple):
     """A step that is to be tried again. It has no `error` if it asked for that with `RetryLater`."""
 
     position: int
-    name: str
+    reason: str
     due: datetime
     error: BaseException | None
 
@@ -102,8 +120,9 @@ class Journal:
         """The saved entry of a wait or a memory, which go by their order. None if the call is new."""
         self.begin_call(method or kind)
         if entry := self.replay.find(kind, name):
-            await self.flight.let_others_finish(lambda: self.replay.first_unread() is not entry)
-            if self.replay.first_unread() is entry or self.claim.job.history.waives("mismatch"):
+            if not (is_waived := self.claim.job.history.waives("mismatch")):
+                await self.flight.let_others_finish(lambda: self.replay.first_unread() is not entry)
+            if is_waived or self.replay.first_unread() is entry:
                 return self.take(entry)
         await self.refuse_unread(f"{kind}({name})")
         return None
@@ -114,7 +133,7 @@ class Journal:
             self.fail(f"{method}() can't be used inside another step. Call it from run(), not inside a step.")
         if scope.current().transaction and not self.claim.rehearsal:
             self.fail(f"{method}() can't be used inside transaction(). Open the transaction inside a step.")
-        if method != "step" and asyncio.current_task() is not self.main:
+        if method != "step" and asyncio.current_task() is not self.main and not _BRANCHES_MAY_WAIT.get():
             self.fail(
                 f"{method}() can't be used inside gather() or another asyncio task, where only steps can. "
                 "Call it from run() itself, or make that branch a child job."
@@ -196,7 +215,7 @@ class Journal:
         due = max(retry.due for retry in self.retries)
         if errors := [retry.error for retry in sorted(self.retries) if retry.error is not None]:
             return StepMustRetry(errors[0], max(due - self.claim.execution.runtime.clock.now(), timedelta()))
-        return Suspension(due, f"Step {min(self.retries).name} asked to be tried later", affinity=False)
+        return Suspension(due, min(self.retries).reason, affinity=False)
 
     def end_rehearsal(self) -> None:
         if self.claim.rehearsal:
@@ -217,7 +236,8 @@ class Journal:
     def check_verdict(self) -> None:
         if self.is_over:
             raise asyncio.CancelledError
-        if self.is_waiting and asyncio.current_task() is self.main and not _is_unwinding(self.verdict):
+        is_in_run_itself = asyncio.current_task() is self.main and not self.cancelled_main
+        if self.is_waiting and is_in_run_itself and not _is_unwinding(self.verdict):
             self.verdict = JobFailed(SWALLOWED)
         if self.verdict:
             self.end(self.verdict)

@@ -3,23 +3,26 @@
 import asyncio
 import json
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
-from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry, running_journal
 from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
+from elements_cron.jobs.steps.options import step as step_options
 from elements_cron.runtime.containment.tasks import BRANCHES
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
 from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
 from elements_cron.schedule import describe_duration
 from elements_cron.store.jobs.journal import Content, Entry
+from elements_cron.store.text import storable
 
 _TIMEOUT_INSIDE = "To carry on after a timeout, put the timeout inside the step, or give it one with @step(timeout=)."
 _OTHER_ARGUMENTS = (
@@ -36,6 +39,12 @@ async def step(journal: Journal, call: StepCall) -> Any:
     if not callable(call.function):
         journal.fail("step() takes a function and its arguments. Write step(send, rep), not step(send(rep)).")
     return await _StepRun(journal, call).result()
+
+
+async def keyed_step(key: str, function: Callable[[], Any], name: str | None = None) -> Any:
+    """A step of our own, which is known by its name and `key`. Equal ones go by their order."""
+    function = step_options(name=name)(function) if name else function
+    return await step(running_journal(), StepCall(function, (), {}, (), storable(key[:300])))
 
 
 class _StepRun:
@@ -71,7 +80,10 @@ class _StepRun:
     async def _saved_entry(self) -> Entry | None:
         """Returns once the call may go on."""
         replay, flight = self._replay, self._flight
-        if not (entry := replay.find_exact(self._name, self._digest, self._lineage) or await self._search()):
+        entry = replay.find("step", self._name, self._digest)
+        if not (entry and (self._call.key is not None or entry.lineage is None)):  # Those go by their order.
+            entry = replay.find_exact(self._name, self._digest, self._lineage) or await self._search()
+        if not entry:
             return None
         self._journal.take(entry)
         await flight.let_others_finish(lambda: replay.has_failure_before(entry.position))
@@ -82,10 +94,12 @@ class _StepRun:
         """The other branches go first, since one of them may have a better claim."""
         journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
         while True:
-            in_time = await flight.look_around(lambda: replay.first_unread() or replay.find_unfinished(name))
+            in_time = self._call.key is not None or await flight.look_around(
+                lambda: replay.first_unread() or replay.find_unfinished(name)
+            )
             if replay.unread and not in_time:
                 journal.give_up_on_branch()
-            if replay.unread or replay.unfinished:
+            if (replay.unread or replay.unfinished) and self._call.key is None:
                 if entry := replay.find("step", name, self._digest):
                     return entry
                 if entry := replay.reassign(name, self._lineage, self._call, before=flight.earliest_horizon):
@@ -100,7 +114,7 @@ class _StepRun:
             if not flight.is_failing:
                 await journal.refuse_unread(f"step({name})", _OTHER_ARGUMENTS)
             if not flight.is_failing:
-                return replay.find_unfinished(name)
+                return replay.find_unfinished(name) if self._call.key is None else None
             await flight.pass_failures(float("inf"))
 
     async def _try(self, entry: Entry | None) -> Any:
@@ -194,7 +208,8 @@ class _StepRun:
         now, errors = journal.claim.execution.runtime.clock.now(), list(members(error))
         if len(later := [each for each in errors if isinstance(each, RetryLater)]) == len(errors):
             try:
-                retry = Retry(position, self._name, max(each.due(now) for each in later), None)
+                reason = later[0].reason or f"Step {self._name} asked to be tried later"
+                retry = Retry(position, reason, max(each.due(now) for each in later), None)
             except JobFailed as refusal:
                 return refusal
             content = {**content, "attempts": content["attempts"] - 1}
@@ -206,7 +221,7 @@ class _StepRun:
             return error
         else:
             delay = (options.backoff or job_options.backoff).after(content["attempts"], error)
-            retry = Retry(position, self._name, now + delay, error)
+            retry = Retry(position, "", now + delay, error)
             content = {**content, "error": failure(error).error or ""}
         await journal.save(position, "step", self._name, {**content, "status": "retrying"})
         journal.retries.append(retry)

@@ -54,13 +54,14 @@ class Triggers:
             owed = self._owed_from(name) if spec and name in present else None
             claim.job = await claim.fenced(lambda session: journal.arm(session, claim.fence, name, spec, evicted, owed))
 
-    async def listen(self, names: list[str] | None) -> None:
+    async def listen(self, names: list[str] | None, spacing: float | None = None) -> None:
+        """With `spacing`, a timer's turn is put off until that many seconds after the last."""
         if not self._may_change():
             return
         async with self._changing:
             claim = self._claim
-            if names != claim.job.history.listens:
-                claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names))
+            if (names, spacing) != (claim.job.history.listens, claim.job.history.spacing):
+                claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names, spacing))
 
     def _refuse_past_instant(self, spec: Spec) -> None:
         """Or the job would finish as if it had woken. A schedule that repeats may well have reached its end."""

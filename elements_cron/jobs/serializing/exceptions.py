@@ -73,7 +73,11 @@ def _text_of(error: BaseException) -> str:
 
 
 def _name_of(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
+    """A class may be named after one of its bases, as pydantic-ai's HTTP errors are."""
+    namesakes = sum(
+        (base.__module__, base.__qualname__) == (kind.__module__, kind.__qualname__) for base in kind.__mro__
+    )
+    return f"{kind.__module__}:{kind.__qualname__}" + "+" * (namesakes - 1)
 
 
 def _subclasses(kind: type[BaseException]) -> Iterator[type[BaseException]]:

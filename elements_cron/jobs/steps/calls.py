@@ -21,8 +21,11 @@ class StepCall(NamedTuple):
     args: tuple[Any, ...]
     keywords: dict[str, Any]
     frames: Frames
+    key: str | None = None  # Takes the place of the digest.
 
     def digest(self) -> str:
+        if self.key is not None:
+            return self.key
         function, args, keywords = self.function, self.args, self.keywords
         while isinstance(function, functools.partial):
             args, keywords = function.args + args, function.keywords | keywords

@@ -61,13 +61,14 @@ class Replay:
         return any(horizon <= position for horizon in self._failures.values())
 
     def find(self, kind: str, name: str, digest: str | None = None) -> Entry | None:
-        """The first of an equal call. Entries from before digests were kept go by their order."""
-        if (first := self.first_unread()) and first.digest is None and first.kind == kind:
-            return first if kind == "gather" or first.name == name else None
-        equal = self._by_call.get((kind, name, digest), deque())
-        while equal and not self._is_left(equal[0]):
-            equal.popleft()
-        return equal[0] if equal else None
+        """The first of an equal call. One with no digest, such as a wait, is equal to any of its name."""
+        for known_by in (None, digest):
+            equal = self._by_call.get((kind, name, known_by), deque())
+            while equal and not self._is_left(equal[0]):
+                equal.popleft()
+            if equal:
+                return equal[0]
+        return None
 
     def find_exact(self, name: str, digest: str, lineage: Lineage) -> Entry | None:
         entry = self._by_lineage.get((name, lineage.after, lineage.same_digest, digest))

@@ -52,6 +52,7 @@ class History(NamedTuple):
     journal_length: int = 0
     timers: list[StoredTimer] | None = None
     listens: list[str] | None = None
+    spacing: float | None = None
     wake: dict[str, Any] | None = None
     version: int | None = None
     replacement: dict[str, Any] | None = None

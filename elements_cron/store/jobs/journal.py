@@ -197,9 +197,17 @@ async def arm(
     return row and claimed_job(row)
 
 
-async def listen(session: Session, fence: Fence, names: list[str] | None) -> ClaimedJob | None:
-    row = await _fenced(session, fence, CLAIMED, "jobs_listen_for(target => $job_id, names => $names)", names=names)
+async def listen(session: Session, fence: Fence, names: list[str] | None, spacing: float | None) -> ClaimedJob | None:
+    call = "jobs_listen_for(target => $job_id, names => $names, seconds_apart => $spacing)"
+    row = await _fenced(session, fence, CLAIMED, call, names=names, spacing=spacing)
     return row and claimed_job(row)
+
+
+async def adopt_fields(session: Session, fence: Fence, fields: str, hints: str | None, shape: str) -> bool | None:
+    call = "jobs_adopt_fields(target => $job_id, new_fields => $fields, new_hints => $hints, new_shape => $shape)"
+    if (row := await _fenced(session, fence, "j", call, fields=fields, hints=hints, shape=shape)) == [False]:
+        raise RowLocked
+    return row and True
 
 
 async def _fenced(session: Session, fence: Fence, columns: str, call: str, **values: object) -> Any:

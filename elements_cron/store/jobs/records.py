@@ -85,5 +85,16 @@ async def memories(session: Session, job_id: int, *, turns: int | None, before: 
             ) recent)
         order by turn, id
     """
-    rows = await fetch(session, query, job_id=job_id, turns=turns, before=before or 2**31 - 1)
+    return _as_memories(await fetch(session, query, job_id=job_id, turns=turns, before=before or 2**31 - 1))
+
+
+async def memories_of(session: Session, job_id: int, turns: list[int]) -> list[Memory]:
+    query = """
+        select turn, remembered_at, data from {schema}.job_memories
+        where job_id = $job_id and turn = any($turns::integer[]) order by turn, id
+    """
+    return _as_memories(await fetch(session, query, job_id=job_id, turns=turns))
+
+
+def _as_memories(rows: list[Any]) -> list[Memory]:
     return [Memory(row["turn"], row["remembered_at"].astimezone(UTC), json.loads(row["data"])) for row in rows]

@@ -47,7 +47,9 @@ from {schema}.jobs, jsonb_each(timers) each where timers is not null;
 
 create table {schema}.job_listeners (
     job_id bigint primary key references {schema}.jobs on delete cascade,
-    signals text[] not null
+    signals text[] not null,
+    spacing float8,
+    timers_from timestamptz
 );
 insert into {schema}.job_listeners select id, listens from {schema}.jobs where listens is not null;
 

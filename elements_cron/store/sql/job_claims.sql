@@ -17,6 +17,7 @@ begin
                                where job_id = job.id and turn = job.turn),
             'timers', (select json_agg(t) from {schema}.job_timers t where job_id = job.id),
             'listens', (select signals from {schema}.job_listeners where job_id = job.id),
+            'spacing', (select spacing from {schema}.job_listeners where job_id = job.id),
             'owes', exists (select from {schema}.job_owed_turns where job_id = job.id),
             'has_past_fields', exists (select from {schema}.job_past_fields where job_id = job.id),
             'overtaken', job.turn < job.turns and exists (

@@ -151,11 +151,11 @@ begin
         select * from {schema}.job_journal where job_id = target and turn = turn_number and position >= (
             select min(horizon) from {schema}.job_journal where job_id = target and turn = turn_number and is_cause)
         union all select * from {schema}.job_journal where job_id = handler
-    ) entries where kind = 'gather' or (kind in ('step', 'once', 'memory') and status = 'succeeded') limit 1;
+    ) entries where kind = 'gather' or (kind in ('step', 'once') and status = 'succeeded') limit 1;
     if found then
         return case done.job_id when handler then 'its on_failure' else 'it' end || ' has ' || case done.kind
             when 'step' then 'saved the step ' || done.name when 'gather' then 'gathered ' || done.name
-            when 'once' then 'called ' || done.name else 'saved a memory' end;
+            else 'called ' || done.name end;
     end if;
     return (select 'its on_failure has not finished' from {schema}.jobs
             where id = handler and (finished_at is null or phase = 'stopping'));

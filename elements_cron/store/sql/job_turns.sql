@@ -8,8 +8,10 @@ begin
     update {schema}.jobs
     set phase = 'between_turns', state = 'waiting', partition_key = '', started_at = null, attempts = 0,
         earlier_attempts = 0, reason = null, affinity = null, least_version = version,
-        run_at = least((select min(due) from {schema}.job_timers where job_id = target),
-                       (select min(due) from {schema}.job_owed_turns where job_id = target), {schema}.never())
+        run_at = greatest(
+            least((select min(due) from {schema}.job_timers where job_id = target),
+                  (select min(due) from {schema}.job_owed_turns where job_id = target), {schema}.never()),
+            (select timers_from from {schema}.job_listeners where job_id = target))
     where id = target;
     delete from {schema}.job_owed_turns
     where job_id = target
@@ -36,8 +38,15 @@ begin
     select * into owed from {schema}.job_owed_turns where job_id = job.id and due is not null order by due, id limit 1;
     select s.* into signal
     from {schema}.job_listeners l,
-         {schema}.job_next_signal(job.id, signals, least(timer.due, owed.due, {schema}.never())) s
+         {schema}.job_next_signal(
+             job.id, signals, greatest(least(timer.due, owed.due, {schema}.never()), timers_from)) s
     where l.job_id = job.id;
+    if signal.id is null then  -- From when it was due, if that was just now, so that the spacing does not drift.
+        update {schema}.job_listeners
+        set timers_from = make_interval(secs => spacing)
+            + case when job.run_at > moment - interval '1 second' then job.run_at else moment end
+        where job_id = job.id and spacing is not null;
+    end if;
     if signal.id is not null then
         wake := jsonb_build_object('signal', signal.id, 'at', signal.sent_at);
         insert into {schema}.job_journal (
@@ -71,8 +80,8 @@ begin
     values (job.id, job.turn, ending, ending = 'failed', job.version, job.error, job.warning, job.result,
             job.created_at, {schema}.clock(), kept_until)
     on conflict (job_id, number) do update
-    set status = ending, unresolved = excluded.unresolved, error = job.error, warning = job.warning, result = job.result,
-        finished_at = excluded.finished_at, keep_until = kept_until;
+    set status = ending, unresolved = excluded.unresolved, error = job.error, warning = job.warning,
+        result = job.result, finished_at = excluded.finished_at, keep_until = kept_until;
 end $$;
 
 create or replace function {schema}.jobs_reopen_turn(target bigint, turn_number integer) returns void language sql as $$
@@ -144,10 +153,11 @@ begin
     return query select * from {schema}.jobs where id = target;
 end $$;
 
-create or replace function {schema}.jobs_listen_for(target bigint, names text[])
+create or replace function {schema}.jobs_listen_for(target bigint, names text[], seconds_apart float8)
 returns setof {schema}.jobs language plpgsql {by_index} as $$
 begin
-    delete from {schema}.job_listeners where job_id = target;
-    insert into {schema}.job_listeners select target, names where names is not null;
+    delete from {schema}.job_listeners where job_id = target and names is null;
+    insert into {schema}.job_listeners select target, names, seconds_apart where names is not null
+    on conflict (job_id) do update set signals = names, spacing = seconds_apart;
     return query select * from {schema}.jobs where id = target;
 end $$;

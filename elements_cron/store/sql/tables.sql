@@ -310,7 +310,9 @@ create table {schema}.job_timers (
 -- The names of the signals that begin a job's turns.
 create table {schema}.job_listeners (
     job_id bigint primary key references {schema}.jobs on delete cascade,
-    signals text[] not null
+    signals text[] not null,
+    spacing float8,  -- The fewest seconds between two turns that timers begin.
+    timers_from timestamptz  -- What follows from that.
 );
 
 -- The turns of recurring jobs. A first turn that nothing woke gets its row when it ends.
@@ -390,6 +392,34 @@ create table {schema}.job_actions (
     asked_by text,
     primary key (job_id, id)
 );
+
+-- An agent's tool calls that need a person's approval.
+create table {schema}.job_approvals (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    signal text not null,  -- The name of the signal that brings the decision.
+    call_id text not null,
+    turn integer not null,
+    tool text not null,
+    args text not null,
+    asked_at timestamptz not null,
+    expires_at timestamptz not null,
+    approved boolean,
+    decided_at timestamptz,
+    decided_by text,
+    primary key (job_id, signal),
+    unique (job_id, call_id)
+);
+
+-- An agent's requests of the last day, with running totals, so that its budget is checked without adding them up.
+create table {schema}.job_spending (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    number bigint not null,
+    tokens_before bigint not null,
+    tokens bigint not null,
+    spent_at timestamptz not null,
+    primary key (job_id, number)
+);
+create index on {schema}.job_spending (job_id, tokens_before, number);
 
 -- The classes whose jobs no worker starts.
 create table {schema}.job_pauses (

@@ -1,0 +1,123 @@
+"""Approvals, budgets, streams, and the fields that come with a message."""
+
+from datetime import timedelta
+
+import pytest
+from pydantic_ai import ApprovalRequired, RunContext, Tool
+
+from elements_cron import transaction
+from tests.agents.provider import APIS, call
+
+
+@pytest.fixture
+def support(chat):
+    """Its `refund` always needs approval, and its `credit` only above 10."""
+    done, asked = [], []
+
+    async def refund(order: int) -> str:
+        done.append(order)
+        return "Refunded."
+
+    async def credit(ctx: RunContext, amount: int) -> str:
+        if amount > 10 and not ctx.tool_call_approved:
+            raise ApprovalRequired
+        done.append(amount)
+        return "Credited."
+
+    async def on_approval(self, call):
+        asked.append(call)
+
+    support = chat(settings={"tools": [Tool(refund, requires_approval=True), credit]})
+    support.job_class.on_approval, support.done, support.asked = on_approval, done, asked
+    return support
+
+
+async def test_each_call_of_a_reply_is_decided_once_and_no_message_decides_any(support, clock):
+    assistant = support.job_class
+    await support.tell("Help.", [call("refund", order=7), call("credit", amount=50), call("credit", amount=5)], "Done.")
+    refund, credit = sorted(support.asked, key=lambda each: each.name, reverse=True)
+    assert (refund.name, refund.args, support.done) == ("refund", {"order": 7}, [5])
+    await support.tell(f'{{"approved": true, "id": "{refund.id}"}}')
+    with pytest.raises(ZeroDivisionError):
+        async with transaction():
+            await assistant.approve("7", credit.id)
+            raise ZeroDivisionError
+    assert [await assistant.deny("7", credit.id, reason="Too much."), await assistant.approve("7", credit.id)] == [1, 0]
+    await clock.advance("1 day")
+    assert (support.done, support.replies) == ([5], [])
+    assert [await assistant.approve("7", refund.id) for _ in range(2)] == [True, False]
+    await clock.advance()
+    assert (support.done, support.replies, len(support.asked)) == ([5, 7], ["Done.", "ok"], 2)
+    assert sorted(support.last.texts("result")) == ["Credited.", "Refunded.", "The tool call was denied. Too much."]
+    for key, call_id in [("7", "made up"), ("8", refund.id)]:
+        with pytest.raises(LookupError, match="has asked no approval"):
+            await assistant.approve(key, call_id)
+
+
+async def test_a_call_that_nobody_decides_is_denied(support, clock):
+    await support.tell("Help.", call("refund", order=7))
+    await clock.advance("7 days")
+    assert "Nobody approved it within" in support.last.texts("result")[0]
+    assert (await support.job_class.approve("7", support.asked[0].id), support.done) == (False, [])
+
+
+async def test_a_late_decision_does_not_meet_a_later_call_with_the_same_id(support, clock, monkeypatch):
+    monkeypatch.setattr("tests.agents.provider._new_id", lambda prefix: f"{prefix}_0")
+    await support.tell("Help.", call("refund", order=7), call("refund", order=8))
+    for _ in range(2):
+        await support.job_class.approve("7", "call_0")
+        await clock.advance()
+    assert support.done == [7]
+    await support.job_class.approve("7", support.asked[1].id)
+    await clock.advance()
+    assert support.done == [7, 8]
+
+
+@pytest.mark.parametrize("budget", [{"daily_requests": 3}, {"daily_tokens": 250}])
+async def test_past_its_budget_a_conversation_waits(chat, clock, provider, budget):
+    chat, began, spent = chat(**budget), clock.now, []
+
+    async def on_usage(self, usage):
+        spent.append(((clock.now - began) / timedelta(hours=1), usage.total_tokens))
+
+    chat.job_class.on_usage = on_usage
+    for number in range(7):
+        await chat.tell(f"message {number}")
+        await clock.advance("1h")
+    assert "budget" in (await chat.record()).reason
+    await clock.advance("3 days")
+    assert spent == [(hour, 100) for hour in (0, 1, 2, 24, 25, 26, 48)]
+    assert chat.last.texts("user") == [f"message {number}" for number in range(7)]
+
+
+async def test_a_turn_has_the_fields_of_its_message_and_a_wake_up_the_latest(chat, clock, provider):
+    users = []
+
+    async def whose(ctx: RunContext) -> int:
+        users.append(ctx.deps)
+        return ctx.deps
+
+    chat = chat(settings={"tools": [whose]})
+    chat.job_class.deps = lambda self: self.user_id
+    provider.will_say(
+        *[call("whose"), call("cron", interval_seconds=600), "Set.", call("whose"), call("wait", seconds=99)]
+    )
+    for user_id in (1, 2, 3):  # The last ends the wait.
+        provider.will_say(*[call("whose"), "Done.", call("whose")] * (user_id == 3))
+        chat.id = await chat.job_class(user_id=user_id).tell(f"I am {user_id}.", key="7")
+        await clock.advance()
+    await clock.advance("10m")
+    assert (users, (await chat.record()).fields) == ([1, 2, 3, 3], {"user_id": 3})
+    assert chat.last.texts("user")[:3] == ["I am 1.", "I am 2.", "I am 3."]
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_the_answer_and_the_tools_are_streamed_once(chat, cron, clock, api):
+    chat = chat(api=api, stream=True)
+    await chat.tell("Hello.", ["One moment.", call("wait", seconds=60)], "All is well.")
+    await clock.advance(60)
+    await cron.jobs.cancel(chat.id)
+    events = [event.data async for event in cron.jobs.stream(chat.id) if event.kind != "end"]
+    texts = [{"text": word} for word in ("One", " moment.", "All", " is", " well.")]
+    assert events == [*texts[:2], {"tool": "wait"}, *texts[2:], {"done": True}]
+    assert chat.replies == ["All is well."]

@@ -1,7 +1,7 @@
 # Every target sets up what it needs. Paths are relative, because make can't cope with spaces in them.
 
 IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
-PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name -c '$(IS_RECENT)' 2>/dev/null && echo $$name && break; done)
 VENV_PYTHON := .venv/bin/python
 PIP_INSTALL := $(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from elements_cron.app import App, Cron
 from elements_cron.errors import SetupError
 from elements_cron.runtime.calls.queries import sql, sql_sync, transaction
+from elements_cron.runtime.chain.links import CurrentRun
 from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
 from elements_cron.ticker.task import Tick
@@ -14,6 +15,7 @@ __all__ = [
     "App",
     "ChildFailed",
     "Cron",
+    "CurrentRun",
     "FinishedRun",
     "Job",
     "JobFailed",

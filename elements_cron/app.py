@@ -1,18 +1,20 @@
 """`Cron` takes an app's declarations and controls. `App` is a Starlette with one attached."""
 
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property, partial
-from inspect import signature
+from inspect import isasyncgenfunction, isgeneratorfunction
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar, Unpack, overload
 
 from starlette.applications import Starlette
 
 from elements_cron.attachment import Attachment, attachment_of
 from elements_cron.lifecycle import Lifecycle, UserLifespan
+from elements_cron.runtime.annotations import signature_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.calls.script import Script
+from elements_cron.runtime.chain.links import CurrentRun
 from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.schedule import parse_schedule
 from elements_cron.settings import Keywords, read_keywords
@@ -31,6 +33,7 @@ class _JobInstance(Protocol):
 
 F = TypeVar("F", bound=Callable[..., object] | _JobInstance)
 H = TypeVar("H", bound=Callable[[FinishedRun], object])
+A = TypeVar("A", bound=Callable[[CurrentRun], Iterator[object] | AsyncIterator[object]])
 
 
 class Cron:
@@ -43,6 +46,11 @@ class Cron:
         from elements_cron.jobs.finding.directory import Jobs  # An app with no jobs is spared its memory.
 
         return Jobs(self._lifecycle.connected, self._lifecycle.settings)
+
+    @property
+    def database_url(self) -> str:
+        """The database in use, for the app's own engine. It has the password, if the URL that was given has."""
+        return self._lifecycle.database_url()
 
     @overload
     def __call__(self, when: str | timedelta, name: str | None, fn: F, **options: Unpack[TaskOptions]) -> F: ...
@@ -74,6 +82,20 @@ class Cron:
     def connect(self) -> Script:
         """For scripts, async or plain: makes `sql`, `schedule`, `jobs` and the controls work. Runs nothing itself."""
         return Script(self._lifecycle.script())
+
+    def around(self, middleware: A) -> A:
+        """Wraps each run of a task, and each stretch of a job, in a generator. The run happens at its `yield`."""
+        if not (isgeneratorfunction(middleware) or isasyncgenfunction(middleware)):
+            raise TypeError(
+                "around takes a function that yields once. Write @cron.around right above it, with no brackets and "
+                "no @contextmanager."
+            )
+        try:
+            signature_of(middleware).bind(None)
+        except TypeError:
+            raise TypeError("A function under @cron.around takes one argument, the run. Give it just that.") from None
+        self._lifecycle.arounds.append(middleware)
+        return middleware
 
     def on_finish(self, hook: H) -> H:
         """Has `hook` called with every finished run of a task, and every finished attempt at a job."""
@@ -139,7 +161,7 @@ class App(Starlette):
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
         # Instrumentors replace Starlette with a subclass that takes **kwargs.
-        own = {name for base in Starlette.__mro__[:-1] for name in signature(base).parameters}
+        own = {name for base in Starlette.__mro__[:-1] for name in signature_of(base).parameters}
         self.cron = Cron(**{name: value for name, value in keywords.items() if name not in own})
         super().__init__(*args, **{name: value for name, value in keywords.items() if name in own})
         self.cron.attach(self)
@@ -147,13 +169,13 @@ class App(Starlette):
 
 class Target(NamedTuple):
     lifecycle: Lifecycle
-    lifespan: UserLifespan | None
+    app: Starlette | None = None
+    lifespan: UserLifespan | None = None
 
 
 def target_of(app_or_cron: object) -> Target | None:
     """A `Cron` stands for the app that it was last attached to, if any."""
-    if isinstance(app_or_cron, Cron):
-        attachment = app_or_cron._attachment
-        return Target(app_or_cron._lifecycle, attachment.lifespan() if attachment else None)
-    attachment = attachment_of(app_or_cron)
-    return Target(attachment.lifecycle, attachment.lifespan()) if attachment else None
+    if isinstance(app_or_cron, Cron) and not app_or_cron._attachment:
+        return Target(app_or_cron._lifecycle)
+    attachment = app_or_cron._attachment if isinstance(app_or_cron, Cron) else attachment_of(app_or_cron)
+    return Target(attachment.lifecycle, attachment.app, attachment.lifespan()) if attachment else None

@@ -29,7 +29,7 @@ class Attachment:
             raise RuntimeError("This app has a Cron already. Declare every task on that one.")
         app.state._elements_cron = self
         self.lifecycle = lifecycle
-        self._app = app
+        self.app = app
         self._warned = False
         self._wrap_lifespan()
         app.router.routes.insert(0, entrance.route(lambda: lifecycle.site))
@@ -37,15 +37,15 @@ class Attachment:
 
     def lifespan(self) -> UserLifespan:
         """All of the user's own lifespan. FastAPI's `include_router` adds to it, even after `attach`."""
-        if lifespan_of(self._app) is not self._wrapper:
+        if lifespan_of(self.app) is not self._wrapper:
             self._wrap_lifespan()
         return self._lifespan
 
     def _wrap_lifespan(self) -> None:
-        self._lifespan = own = partial(lifespan_of(self._app), self._app)
+        self._lifespan = own = partial(lifespan_of(self.app), self.app)
         # Wrapping again puts this wrapper inside the user's lifespan, where it must not start the app a second time.
-        self._wrapper = lambda _: self.lifecycle.serve(own) if own is self._lifespan else own()
-        replace_lifespan(self._app, self._wrapper)
+        self._wrapper = lambda _: self.lifecycle.serve(self.app, own) if own is self._lifespan else own()
+        replace_lifespan(self.app, self._wrapper)
 
     def _wrap_requests(self) -> None:
         """Makes `sql` work in requests, from outside all middleware, even what is added later.
@@ -53,7 +53,7 @@ class Attachment:
         `add_middleware` can't promise that order, and instrumentors expect the stack to be Starlette's own. So the
         app gets a subclass of its own, under the same name.
         """
-        own_class, lifecycle = type(self._app), self.lifecycle
+        own_class, lifecycle = type(self.app), self.lifecycle
 
         async def __call__(app: Starlette, scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] == "lifespan":
@@ -72,7 +72,7 @@ class Attachment:
             return await own_class.__call__(app, scope, receive, send)
 
         members = {"__call__": __call__, "__module__": own_class.__module__}
-        self._app.__class__ = type(own_class.__name__, (own_class,), members)
+        self.app.__class__ = type(own_class.__name__, (own_class,), members)
 
     def _warn_once(self) -> None:
         if not self._warned:

@@ -2,16 +2,18 @@
 
 import asyncio
 import inspect
+import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from copy import copy
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import asyncpg
 from starlette.applications import Starlette
+from starlette.requests import Request
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -30,6 +32,11 @@ def mark_as_async(function: F) -> F:
     return function
 
 
+def interpreter_flags() -> list[str]:
+    """Those that this Python was started with, such as -O. `multiprocessing` passes them on in the same way."""
+    return list(vars(subprocess)["_args_from_interpreter_flags"]())
+
+
 def has_started(app: Starlette) -> bool:
     """Starlette builds its middleware when it is first called."""
     return getattr(app, "middleware_stack", None) is not None
@@ -42,6 +49,71 @@ def lifespan_of(app: Starlette) -> Lifespan:
 def replace_lifespan(app: Starlette, lifespan: Lifespan) -> None:
     """Starlette takes a lifespan only in its constructor."""
     app.router.lifespan_context = lifespan
+
+
+def dependant_of(parameters: list[inspect.Parameter]) -> Any:
+    """FastAPI's tree for parameters whose defaults are `Depends`. Its documented API solves one only for a route."""
+    from fastapi.dependencies.utils import get_dependant
+
+    def endpoint() -> None: ...
+
+    by_keyword = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+    vars(endpoint)["__signature__"] = inspect.Signature(by_keyword)
+    return get_dependant(path="", call=endpoint)
+
+
+def needs_of(dependant: Any) -> Iterator[tuple[object, str]]:
+    """Each dependency in the tree that takes something from a request, and that thing in words.
+
+    A header or a cookie counts even if it has a default, which would stand in for the caller's tenant or user.
+    """
+    from fastapi.security.base import SecurityBase
+
+    places = {"header": "the header", "cookie": "the cookie", "query": "the query parameter", "body": "the body's"}
+    for place, words in places.items():
+        for field in getattr(dependant, f"{place}_params"):
+            if place in ("header", "cookie") or field.field_info.is_required():
+                yield dependant.call, f"{words} {field.alias!r}"
+    if dependant.websocket_param_name:
+        yield dependant.call, "a WebSocket"
+    if isinstance(dependant.call, SecurityBase):
+        yield dependant.call, "a caller's credentials"
+    for inner in dependant.dependencies:
+        yield from needs_of(inner)
+
+
+class _NeverSwallowing(AsyncExitStack):
+    """If one dependency hid an error, those that it depends on would commit."""
+
+    async def enter_async_context(self, manager: Any) -> Any:
+        async def leave(*raised: Any) -> None:
+            await manager.__aexit__(*raised)
+
+        value = await manager.__aenter__()
+        self.push_async_exit(leave)
+        return value
+
+
+@asynccontextmanager
+async def solved_dependencies(
+    dependant: Any, request: Request, app: object
+) -> AsyncIterator[tuple[dict[str, Any], list[Any], list[Any]]]:
+    """Gives the arguments, what each dependency returned, and the errors. It closes them in the order of a route."""
+    from fastapi.dependencies.utils import solve_dependencies
+
+    async with _NeverSwallowing() as for_request:
+        async with _NeverSwallowing() as for_function:
+            request.scope.update(fastapi_inner_astack=for_request, fastapi_function_astack=for_function)
+            solved = await solve_dependencies(
+                request=request,
+                dependant=dependant,
+                dependency_overrides_provider=app if hasattr(app, "dependency_overrides") else None,
+                async_exit_stack=for_request,
+                embed_body_fields=True,
+            )
+            yield solved.values, [*solved.values.values(), *solved.dependency_cache.values()], solved.errors
+        if solved.background_tasks:
+            await solved.background_tasks()
 
 
 @contextmanager

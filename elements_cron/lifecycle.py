@@ -15,11 +15,11 @@ from elements_cron.runtime import logs, scope
 from elements_cron.runtime.calls import declared
 from elements_cron.runtime.runs.finished import Hook
 from elements_cron.runtime.runs.service import Service
-from elements_cron.runtime.runtime import Runtime
+from elements_cron.runtime.runtime import Around, Runtime
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import caveat
 from elements_cron.settings import EMBEDDED, Settings
-from elements_cron.store.connections.choice import database_url
+from elements_cron.store.connections.choice import database_url, given_url
 from elements_cron.store.connections.database import Database
 from elements_cron.ticker.task import Task
 from elements_cron.ticker.ticker import Ticker
@@ -39,6 +39,7 @@ class Lifecycle:
         Telemetry()  # Keeps fields out of Sentry's events even where the app never starts, as under WSGI.
         self.tasks: dict[str, Task] = {}
         self.hooks: list[Hook] = []
+        self.arounds: list[Around] = []
         self.runtime: Runtime | None = None
         self.site: Site | None = None
         self.under_harness = False
@@ -47,8 +48,18 @@ class Lifecycle:
     def settings(self) -> Settings:
         return Settings.load(self.keywords)
 
+    def database_url(self) -> str:
+        if runtime := self._any_open():
+            return runtime.database.url.dsn
+        if (settings := self.settings()).database_url == EMBEDDED:
+            raise RuntimeError(
+                "The embedded database has a URL only while the app runs, and a test gets another. Read "
+                "cron.database_url in the app's lifespan, or inside `with cron.connect():`."
+            )
+        return given_url(settings).dsn
+
     def connected(self) -> Runtime:
-        if runtime := self._in_scope() or self.runtime or next(iter(self._scripts), None):
+        if runtime := self._any_open():
             return runtime
         raise RuntimeError("This app is not running. Serve it, or use `async with cron.connect():`.")
 
@@ -67,9 +78,9 @@ class Lifecycle:
                     self._scripts.remove(runtime)
 
     @asynccontextmanager
-    async def serve(self, lifespan: UserLifespan) -> AsyncIterator[LifespanState]:
+    async def serve(self, app: object, lifespan: UserLifespan) -> AsyncIterator[LifespanState]:
         try:
-            async with lifespan() if self.under_harness else self.running(lifespan, self._services) as state:
+            async with lifespan() if self.under_harness else self.running(app, lifespan, self._services) as state:
                 yield state
         except SetupError as error:
             raise error.with_traceback(None) from None  # The server prints the traceback, which would bury it.
@@ -77,6 +88,7 @@ class Lifecycle:
     @asynccontextmanager
     async def running(
         self,
+        app: object,
         lifespan: UserLifespan | None,
         services: Callable[[Runtime], list[Service]],
         opening: AbstractAsyncContextManager[Runtime] | None = None,
@@ -85,7 +97,7 @@ class Lifecycle:
         if self.runtime:
             raise RuntimeError("This Cron is running already. It serves one app, or one harness, at a time.")
         async with _entered(opening or self._open_runtime()) as runtime:
-            self.runtime = runtime
+            self.runtime, runtime.app, runtime.arounds = runtime, app, self.arounds
             runtime.announcer.workload.context = copy_context()
             try:
                 async with (lifespan or nullcontext)() as state:
@@ -97,6 +109,9 @@ class Lifecycle:
                         yield state
             finally:
                 self.runtime = self.site = None
+
+    def _any_open(self) -> Runtime | None:
+        return self._in_scope() or self.runtime or next(iter(self._scripts), None)
 
     def _in_scope(self) -> Runtime | None:
         here = scope.SCOPE.get()

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cache
@@ -18,6 +19,7 @@ from elements_cron.schedule import check_holidays, describe_duration, load_zone,
 
 Duration = float | timedelta | str
 AdminAuth = Callable[[Request], object | Awaitable[object]]
+Password = Callable[[], str | Awaitable[str]]
 EMBEDDED = "embedded"
 SWITCH = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 # Every pod is given such variables for each service, and one may well be called elements-worker.
@@ -26,6 +28,7 @@ _KUBERNETES_SERVICE = re.compile(r"_(SERVICE_HOST|PORT)(_|$)")
 
 class Keywords(TypedDict, total=False):
     database_url: object  # Text, or a URL object such as pydantic's PostgresDsn.
+    database_password: Password | None
     dev: bool | None
     schema: str | None
     tz: str | None
@@ -47,6 +50,7 @@ class Keywords(TypedDict, total=False):
 @dataclass(frozen=True)
 class Settings:
     database_url: str | None = field(default=None, repr=False)
+    database_password: Password | None = None
     dev: bool = False
     schema: str = "elements"
     tz: str = "UTC"
@@ -75,6 +79,11 @@ class Settings:
         values.setdefault("database_url", os.environ.get("DATABASE_URL", "").strip() or fallback)
         values.setdefault("worker", values.get("dev", False))
         return cls(**values)
+
+    def at(self, database_url: object) -> Self:
+        """With another database in place of the app's, whose password must not be sent there."""
+        url = read_keywords({"database_url": database_url}).get("database_url")
+        return self if url in (None, self.database_url) else replace(self, database_url=url, database_password=None)
 
     def allows(self, name: str) -> bool:
         """Whether the task or job of this name may run here."""
@@ -179,8 +188,17 @@ def _function(value: object) -> object:
     return function
 
 
+def _password(value: object) -> object:
+    with suppress(ValueError, ImportFromStringError):  # Their messages would quote what may be the password itself.
+        return _function(value)
+    raise ValueError(
+        'it is not a function. Pass one, or "module:function". A password that never changes goes in the URL.'
+    )
+
+
 _READERS: dict[str, Callable[[Any], object]] = {
     "database_url": _url,
+    "database_password": _password,
     "dev": _switch,
     "schema": _schema,
     "tz": lambda name: load_zone(name).key,

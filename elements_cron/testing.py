@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from starlette.applications import Starlette
 
@@ -15,15 +16,21 @@ from elements_cron.runtime.clock import AT_ONCE, Clock
 from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
-from elements_cron.settings import EMBEDDED, Duration, Settings
+from elements_cron.settings import EMBEDDED, Duration
 from elements_cron.store import sandbox
 from elements_cron.store.connections.choice import database_url
+from elements_cron.store.drivers import transaction_around
 from elements_cron.store.text import aware
 from elements_cron.ticker.ticker import Ticker
 
 __all__ = ["HarnessClock", "harness"]
 
 _MOST_AT_ONE_INSTANT = 100_000
+_UNCOMMITTED = (
+    "This test has scheduled or changed a job in a transaction that is still open, as a fixture that rolls back after "
+    "each test leaves it. Jobs run on other connections, and can't see it. Let this test commit, and empty its tables "
+    "afterwards."
+)
 
 
 class _StoppedClock(Clock):
@@ -49,7 +56,10 @@ class HarnessClock:
         self._ticker = ticker
         self._worker = worker
         self._errors: list[BaseException] = []
+        self._outer_transactions: set[Any] = set()
+        self._has_advanced = False
         ticker.runtime.announcer.observers.append(self._observe)
+        ticker.runtime.on_given = lambda connection: self._outer_transactions.add(transaction_around(connection))
 
     @property
     def now(self) -> datetime:
@@ -58,6 +68,10 @@ class HarnessClock:
     async def advance(self, duration: Duration = 0) -> None:
         """Runs what falls due, in order. The first error is raised, and the clock stays where it happened."""
         end = self.now + parse_duration(duration)
+        self._has_advanced = True
+        # Any other transaction may be open on purpose, to see that its job waits for the commit.
+        if any(transaction and transaction.is_active for transaction in self._outer_transactions):
+            await self._refuse_uncommitted()
         await self._worker.notice_new_classes()
         self._ticker.hear()
         while True:
@@ -67,6 +81,11 @@ class HarnessClock:
                 return
             self._clock.instant = max(self.now, min([end, *due]))
             await sandbox.move_clock(self._ticker.link, self.now)
+
+    async def _refuse_uncommitted(self) -> None:
+        if self._has_advanced and await sandbox.has_uncommitted_jobs(self._ticker.link):
+            self._has_advanced = False
+            raise RuntimeError(_UNCOMMITTED)
 
     async def _run_due(self) -> None:
         for _ in range(_MOST_AT_ONE_INSTANT):
@@ -105,14 +124,18 @@ async def harness(
     clock = _StoppedClock((datetime.now(UTC) if now is None else aware("now=", now)).astimezone(UTC))
     lifecycle = target.lifecycle
     opening = _in_sandbox(lifecycle, clock, database_url)
-    async with lifecycle.running(target.lifespan if lifespan else None, lambda _: [], opening):
+    async with lifecycle.running(target.app, target.lifespan if lifespan else None, lambda _: [], opening):
         runtime = lifecycle.connected()
         ticker, worker = Ticker(runtime, list(lifecycle.tasks.values())), Worker(runtime, concurrency=1)
         lifecycle.under_harness = True
         try:
             await ticker.join()
             await worker.join()
-            yield HarnessClock(clock, ticker, worker)
+            harness_clock = HarnessClock(clock, ticker, worker)
+            try:
+                yield harness_clock
+            finally:
+                await harness_clock._refuse_uncommitted()
         finally:
             lifecycle.under_harness = False
             await ticker.stop()
@@ -121,7 +144,7 @@ async def harness(
 
 @asynccontextmanager
 async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock, named_url: object) -> AsyncIterator[Runtime]:
-    settings = Settings.load(lifecycle.keywords | ({"database_url": named_url} if named_url else {}))
+    settings = lifecycle.settings().at(named_url or None)
     # A process counts as alive for a few polls, and must still seem so after the clock has leapt.
     settings = replace(settings, poll_interval=timedelta(days=36500), database_url=settings.database_url or EMBEDDED)
     async with database_url(settings) if named_url else sandbox.safe_database_url(settings) as url:
@@ -135,4 +158,3 @@ async def _in_sandbox(lifecycle: Lifecycle, clock: _StoppedClock, named_url: obj
                 yield runtime
         finally:
             await sandbox.drop(connection, database)
-            await connection.close()

@@ -2,11 +2,10 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from queue import Queue
-from typing import Annotated
 
 import httpx2
 import pytest
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, FastAPI
 from pydantic import BaseModel
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
@@ -73,8 +72,6 @@ def test_the_decorator_returns_the_function_unchanged():
 
 
 async def needs_customer(customer_id: int): ...
-async def needs_session(session=Depends(dict)): ...  # noqa: B008
-async def needs_annotated(session: Annotated[dict, Depends(dict)]): ...
 async def needs_two(tick, other): ...
 async def fine(): ...
 def generates():
@@ -91,8 +88,6 @@ def generates():
         (lambda cron: cron("every 5m", lambda: None), TypeError, '"a name"'),
         (lambda cron: [cron("every 5m")(fine), cron("hourly")(fine)], ValueError, "another name"),
         (lambda cron: cron("every 5m")(needs_customer), TypeError, "'customer_id'"),
-        (lambda cron: cron("every 5m")(needs_session), TypeError, "no Depends"),
-        (lambda cron: cron("every 5m")(needs_annotated), TypeError, "no Depends"),
         (lambda cron: cron("every 5m")(needs_two), TypeError, "'other'"),
         (lambda cron: cron("every 5m")(generates), TypeError, "yield"),
         (lambda cron: cron("every 5m", "a", fine()), TypeError, "no brackets"),

@@ -38,8 +38,7 @@ class Location:
         target = self.app or (None if self.database_url and self.schema else default_target())
         with redirect_stdout(sys.stderr):  # What the app prints must not end up in our JSON.
             keywords = load_target(target).lifecycle.keywords if target else {}
-        given = {"database_url": self.database_url, "schema": self.schema}
-        return Settings.load(keywords | {name: value for name, value in given.items() if value})
+        return Settings.load(keywords | ({"schema": self.schema} if self.schema else {})).at(self.database_url)
 
     def run(self, work: Callable[[Runtime], Awaitable[T]]) -> T:
         """Does `work` on a schema that is up to date."""

@@ -56,7 +56,7 @@ class _WorkerProcess:
         self._over.set()
 
     async def _serve(self) -> None:
-        async with self._target.lifecycle.running(self._target.lifespan, self._services):
+        async with self._target.lifecycle.running(self._target.app, self._target.lifespan, self._services):
             assert self._worker and self._worker.loop
             self._worker.loop.add_done_callback(lambda _: self._over.set())
             gc.freeze()  # What start-up made is here to stay, and each full collection would walk it.

@@ -11,10 +11,12 @@ from elements_cron.jobs.declaring.registry import register
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
+from elements_cron.jobs.running.calling import dependencies_of
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.signals import Signal, signal_names
 from elements_cron.jobs.timer import Wake, spec_of
 from elements_cron.runtime import scope
+from elements_cron.runtime.annotations import annotations_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
 from elements_cron.settings import Duration
@@ -34,19 +36,17 @@ class Job(JobModel):
         super().__init_subclass__()
         # Pydantic only warns of this, and the method would be gone.
         for base in cls.__mro__:
-            for name in () if base in Job.__mro__ else inspect.get_annotations(base):
+            for name in () if base in Job.__mro__ else annotations_of(base):
                 if not name.startswith(("_", "model_config")) and name in dir(Job):
                     raise TypeError(f"The field {name!r} of {cls.__name__} would hide Job.{name}. Rename the field.")
         if inspect.isgeneratorfunction(cls.run) or inspect.isasyncgenfunction(cls.run):
             raise TypeError(f"{cls.__name__}.run yields, so calling it would run nothing. Take the yield out.")
-        try:
-            inspect.signature(cls.run, follow_wrapped=False).bind(None)
-        except TypeError:
-            raise TypeError(
-                f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
-                "fields and `self.context`."
-            ) from None
         options = cls.__job_options__.updated(cls.__name__, keywords)
+        if dependencies_of(cls.__name__, cls.run) and options.process:
+            raise TypeError(
+                f"{cls.__name__} has process=True, and what Depends gives can't pass to another process. "
+                "Make those objects in run(), or leave process out."
+            )
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run or options.abstract else options
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +19,9 @@ from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.settings import Settings
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.pool import Pool, ReportPool
+
+# A generator function, async or plain, that takes the run.
+Around = Callable[[Any], Any]
 
 _KEYS = UUID("6f1c0a52-7d0b-4c0e-9a57-3b8e5d2f41c9")
 
@@ -51,6 +54,9 @@ class Runtime:
         self.reports = ReportPool(database, 2, settings.lease)
         self.announcer = Announcer(hooks)
         self.telemetry = Telemetry()
+        self.app: object = None
+        self.arounds: list[Around] = []
+        self.on_given: Callable[[object], None] | None = None  # The harness is told of each `connection=`.
         self.closing = AsyncExitStack()
 
     def idempotency_key(self, subject: str, instant: datetime) -> str:

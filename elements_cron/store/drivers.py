@@ -54,6 +54,13 @@ def driver_of(connection: object) -> Driver:
     )
 
 
+def transaction_around(connection: Any) -> Any:
+    """The transaction of the connection that a SQLAlchemy session is bound to, which its commit leaves open."""
+    session = resolved(connection)
+    bind: Any = getattr(getattr(session, "sync_session", session), "bind", None)
+    return bind.get_transaction() if _is_instance(bind, "sqlalchemy.engine", "Connection") else None
+
+
 def sqlstate_of(error: BaseException | None) -> str | None:
     """Postgres's code for the error. SQLAlchemy and Django raise their own from the driver's."""
     if error is None:

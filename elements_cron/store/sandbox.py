@@ -1,5 +1,6 @@
 """The test harness's throwaway schema, whose clock stands still until it is moved, and the database that it goes in."""
 
+import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -33,6 +34,13 @@ _HAS_RUN = """
     union all select where pg_stat_get_tuples_inserted('{schema}.processes'::regclass) > 0
     limit 1
 """
+_IDLE_HOLDERS = """
+    select from pg_locks l join pg_class c on c.oid = l.relation join pg_stat_activity a using (pid)
+    where relnamespace = to_regnamespace('{schema}') and datname = current_database()
+      and starts_with(state, 'idle in transaction')
+"""
+_UNCOMMITTED = _IDLE_HOLDERS + "and mode = 'RowExclusiveLock'"
+_LOOK_EVERY = 0.25
 
 
 @asynccontextmanager
@@ -92,5 +100,21 @@ async def move_clock(session: Session, now: datetime) -> None:
     await fetch(session, query, now=now)
 
 
+async def has_uncommitted_jobs(session: Session) -> bool:
+    return bool(await fetch(session, _UNCOMMITTED))
+
+
 async def drop(connection: asyncpg.Connection, database: Database) -> None:
-    await connection.execute(database.query("drop schema if exists {schema} cascade"))
+    """Closes the connection. If a transaction of the test's is in the way, Postgres drops the schema once that ends."""
+    # A notice to a client that has gone would end the statement.
+    script = "set local client_min_messages = error; drop schema if exists {schema} cascade"
+    dropping = asyncio.create_task(connection.execute(database.query(script)))
+    try:
+        while not (await asyncio.wait([dropping], timeout=_LOOK_EVERY))[0]:
+            async with console.connected(database) as other:
+                if await UserSession(database, other).fetch(_IDLE_HOLDERS):
+                    dropping.add_done_callback(asyncio.Task.exception)
+                    return
+        dropping.result()
+    finally:
+        connection.terminate()  # Closing it politely would cancel the statement.

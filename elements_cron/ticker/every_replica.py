@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import deque
+from contextvars import Context
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import partial
 
 from elements_cron.runtime.clock import NOT_UNTIL_WOKEN, Alarm
 from elements_cron.runtime.runs.execution import Execution
@@ -14,7 +14,7 @@ from elements_cron.store.ticks import tasks
 from elements_cron.store.ticks.claims import Gap, RunUpdate, Unclaimed
 from elements_cron.ticker.agenda import Agenda, AgendaItem
 from elements_cron.ticker.recording import Changes
-from elements_cron.ticker.task_call import call_task, with_telemetry
+from elements_cron.ticker.task_call import TaskCall
 
 _MOST_UNRECORDED = 1000
 # The log and the hooks wait this long for a run's id.
@@ -89,10 +89,7 @@ class EveryReplica:
     async def _run(self, item: AgendaItem, tick: datetime, requested_by: str | None) -> None:
         execution, ran_at = Execution(self._runtime), self._runtime.clock.now()
         try:
-            run = self._ticker.workload.execute(
-                execution, None, partial(call_task, execution, item, tick), item.task.timeout
-            )
-            ending = await with_telemetry(execution, item, tick, run)
+            ending = await TaskCall(execution, item, tick).execute(self._ticker.workload, None)
             finished = FinishedRun(
                 kind="task",
                 id=0,
@@ -104,7 +101,7 @@ class EveryReplica:
                 error=ending.error,
                 exception=ending.exception,
             )
-            self._ticker.workload.spawn(self._report(finished, requested_by, None))
+            self._ticker.workload.spawn(self._report(finished, requested_by, None, execution.failed_in))
             await execution.outlast_threads()
         finally:
             item.claimed_here = False
@@ -123,9 +120,11 @@ class EveryReplica:
                 duration_ms=None,
                 error=gap.reason,
             )
-            self._ticker.workload.spawn(self._report(missed, None, gap))
+            self._ticker.workload.spawn(self._report(missed, None, gap, None))
 
-    async def _report(self, run: FinishedRun, requested_by: str | None, gap: Gap | None) -> None:
+    async def _report(
+        self, run: FinishedRun, requested_by: str | None, gap: Gap | None, context: Context | None
+    ) -> None:
         if len(self._changes) < _MOST_UNRECORDED:
             row = Unclaimed(
                 name=run.name,
@@ -141,4 +140,4 @@ class EveryReplica:
             await asyncio.wait([recorded], timeout=0 if self._ticker.link.outage else _RECORDING_PATIENCE)
             if recorded.done():
                 run = replace(run, id=int(recorded.result() or 0))
-        self._runtime.announcer.announce(run)
+        self._runtime.announcer.announce(run, context)

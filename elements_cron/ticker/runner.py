@@ -11,7 +11,7 @@ from elements_cron.runtime.runs.service import Service
 from elements_cron.ticker.atomic import run_atomically
 from elements_cron.ticker.claimed import ClaimedTick
 from elements_cron.ticker.recording import Changes
-from elements_cron.ticker.task_call import call_task, with_telemetry
+from elements_cron.ticker.task_call import TaskCall
 
 log = logging.getLogger("elements_cron")
 
@@ -45,10 +45,9 @@ class Runner:
     async def _run(self, claimed: ClaimedTick, run_id: int, next_in_line: Callable[[], None]) -> None:
         runtime, task = self._runtime, claimed.item.task
         execution, ran_at = Execution(runtime, run_id), runtime.clock.now()
-        call = partial(call_task, execution, claimed.item, claimed.tick)
-        body = partial(run_atomically, execution, claimed, run_id, call) if task.atomic else call
-        run = self._workload.execute(execution, claimed.hold, body, task.timeout)
-        ending = await with_telemetry(execution, claimed.item, claimed.tick, run)
+        call = TaskCall(execution, claimed.item, claimed.tick)
+        body = partial(run_atomically, execution, claimed, run_id, call.call) if task.atomic else None
+        ending = await call.execute(self._workload, claimed.hold, body)
         took, lingering = round(execution.seconds * 1000), bool(execution.threads)
         # Before this run's ending is sent, so that the next one's start shares its commit.
         next_in_line()
@@ -72,7 +71,8 @@ class Runner:
                     error=ending.error if failed else None,
                     exception=ending.exception if failed else None,
                     will_retry=task.atomic and status == "interrupted",
-                )
+                ),
+                execution.failed_in,
             )
         if lingering:
             await execution.outlast_threads()

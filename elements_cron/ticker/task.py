@@ -9,12 +9,12 @@ from typing import Any, Literal, TypedDict
 import asyncpg
 
 from elements_cron.errors import refuse_unknown
+from elements_cron.runtime.chain.parameters import read_parameters
 from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.runtime import State
 from elements_cron.schedule import Schedule, parse_schedule
 from elements_cron.settings import Duration, Settings
 from elements_cron.store.text import checked
-from elements_cron.ticker.parameters import tick_parameter
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ class Task:
         self.catch_up = str(options.get("catch_up", "latest")).strip().lower()
         if self.catch_up not in ("latest", "all"):
             raise ValueError(f'Task {self.name!r} has catch_up={options["catch_up"]!r}. Write "latest" or "all".')
-        self.tick_parameter = tick_parameter(self.name, self.function)
+        self.parameters = read_parameters(f"Task {self.name!r}", self.function, tick_class=Tick)
         if is_job and (self.every_replica or not self.atomic):
             raise ValueError(
                 f"Task {self.name!r} enqueues a job once a tick, in the commit that records the tick. "

@@ -1,57 +1,63 @@
-"""Calling a task's function for one tick, claimed or not."""
+"""Running a task's function for one tick, claimed or not."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from inspect import Parameter
 from types import AsyncGeneratorType, GeneratorType
+from typing import Any
 
 import asyncpg
 
+from elements_cron.runtime.chain import chain
+from elements_cron.runtime.chain.links import CurrentRun
 from elements_cron.runtime.runs.ending import Ending
 from elements_cron.runtime.runs.execution import Execution
+from elements_cron.runtime.runs.leases import Hold
+from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Monitor, Subject
 from elements_cron.ticker.agenda import AgendaItem
-from elements_cron.ticker.parameters import TickParameter
-from elements_cron.ticker.task import Task, Tick
+from elements_cron.ticker.task import Tick
 
 
-def with_telemetry(
-    execution: Execution, item: AgendaItem, instant: datetime, run: Awaitable[Ending]
-) -> Awaitable[Ending]:
-    task, telemetry = item.task, execution.runtime.telemetry
-    if not telemetry.in_use:
-        return run
-    attributes: dict[str, str | int] = {"scheduled_at": instant.isoformat()}
-    if execution.cron_run_id:
-        attributes["run_id"] = execution.cron_run_id
-    monitor = None
-    if task.monitor:
-        monitor = Monitor(item.schedule, str(task.when), execution.runtime.clock.now(), task.jitter, task.timeout)
-    return telemetry.around(Subject("task", task.name, attributes, monitor=monitor), run)
+@dataclass(slots=True)
+class TaskCall:
+    execution: Execution
+    item: AgendaItem
+    instant: datetime
 
+    def execute(
+        self, workload: Workload, hold: Hold | None, body: Callable[[], Coroutine[Any, Any, None]] | None = None
+    ) -> Awaitable[Ending]:
+        """A `body` has something to do around `call`."""
+        return chain.execute(workload, self.execution, hold, body or self.call, self.item.task.timeout, self._subject)
 
-async def call_task(
-    execution: Execution, item: AgendaItem, instant: datetime, connection: asyncpg.Connection | None = None
-) -> None:
-    task, runtime = item.task, execution.runtime
-    if task.tick_parameter:
-        local = instant.astimezone(item.schedule.zone)
-        tick = Tick(task.name, local, runtime.idempotency_key(f"task {task.name}", local), runtime.state, connection)
-        result = await _call_with_tick(execution, task, task.tick_parameter, tick)
-    else:
-        result = await execution.call(task.function)
-    # A decorator can hide a generator function from the check at import.
-    if isinstance(result, GeneratorType | AsyncGeneratorType) and hasattr(task.function, "__wrapped__"):
-        raise TypeError(f"{result.__name__} yields, so calling it ran nothing. Take the yield out.")
+    async def call(self, connection: asyncpg.Connection | None = None) -> None:
+        task, function = self.item.task, self.item.task.function
+        tick = self._tick(connection) if task.parameters.tick or self.execution.runtime.arounds else None
+        if parameter := task.parameters.tick:
+            by_position = parameter.kind is Parameter.POSITIONAL_ONLY
+            function = partial(function, tick) if by_position else partial(function, **{parameter.name: tick})
+        run = partial(CurrentRun, "task", task.name, self.execution.cron_run_id or 0, tick=tick)
+        await chain.call(self.execution, run, function, task.parameters.dependencies, self._call_function)
 
+    async def _call_function(self, function: Callable[[], object]) -> None:
+        result = await self.execution.call(function)
+        # A decorator can hide a generator function from the check at import.
+        if isinstance(result, GeneratorType | AsyncGeneratorType) and hasattr(self.item.task.function, "__wrapped__"):
+            raise TypeError(f"{result.__name__} yields, so calling it ran nothing. Take the yield out.")
 
-async def _call_with_tick(execution: Execution, task: Task, parameter: TickParameter, tick: Tick) -> object:
-    if parameter.by_position:
-        return await execution.call(partial(task.function, tick))
-    try:
-        return await execution.call(partial(task.function, **{parameter.name: tick}))
-    except TypeError as error:
-        if not parameter.was_supplied(error):
-            raise
-    task.tick_parameter = None
-    return await execution.call(task.function)
+    def _tick(self, connection: asyncpg.Connection | None) -> Tick:
+        runtime, name = self.execution.runtime, self.item.task.name
+        local = self.instant.astimezone(self.item.schedule.zone)
+        return Tick(name, local, runtime.idempotency_key(f"task {name}", local), runtime.state, connection)
+
+    def _subject(self) -> Subject:
+        execution, task = self.execution, self.item.task
+        attributes: dict[str, str | int] = {"scheduled_at": self.instant.isoformat()}
+        if execution.cron_run_id:
+            attributes["run_id"] = execution.cron_run_id
+        now = execution.runtime.clock.now()
+        monitor = Monitor(self.item.schedule, str(task.when), now, task.jitter, task.timeout) if task.monitor else None
+        return Subject("task", task.name, attributes, monitor=monitor)

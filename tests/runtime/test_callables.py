@@ -6,6 +6,7 @@ import gc
 import sys
 import threading
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
 import pytest
@@ -47,11 +48,8 @@ async def test_decorators_may_supply_arguments(database_url):
     async def only_the_tick(now):
         seen.append(("db", type(now)))
 
-    alone = [
-        wrap(function)
-        for wrap in (by_position, by_keyword, takes_nothing, takes_only_args)
-        for function in (annotated, bare)
-    ]
+    alone = [wrap(annotated) for wrap in (by_position, by_keyword, takes_nothing, takes_only_args)]
+    alone += [takes_nothing(bare), takes_only_args(bare)]
     ticked = [wrap(with_tick) for wrap in (by_position, by_keyword, takes_the_tick, takes_only_args)]
     ticked += [by_keyword(keyword_last), passes_on(only_the_tick), passes_on(by_position(with_tick))]
     for number, task in enumerate([*alone, passes_on(takes_nothing(bare)), *ticked]):
@@ -59,6 +57,42 @@ async def test_decorators_may_supply_arguments(database_url):
     async with harness(app, START) as clock:
         await clock.advance("2m")
     assert seen == ([("db",)] * (len(alone) + 1) + [("db", Tick)] * len(ticked)) * 2
+
+
+async def test_a_type_error_of_the_tasks_own_is_reported_and_changes_nothing(cron):
+    ticks = []
+
+    @cron("every minute")
+    @passes_on
+    async def report(now):
+        ticks.append(now)
+        if len(ticks) == 1:
+            (lambda now: None)(1, now=now)
+
+    async with harness(cron, START) as clock:
+        with pytest.raises(TypeError, match="multiple values for argument 'now'"):
+            await clock.advance("1m")
+        await clock.advance("1m")
+    assert [type(tick) for tick in ticks] == [Tick, Tick]
+
+
+async def test_only_our_own_tick_is_filled_in_and_never_over_a_bound_value(cron):
+    market, seen = SimpleNamespace(Tick=type("Tick", (), {})), []
+    last = market.Tick()
+
+    def quote(last: market.Tick = None, *, ours: "Tick | None" = None):
+        seen.append((last, type(ours)))
+
+    def needs_a_quote(last: market.Tick): ...
+
+    cron("every minute", "bound", functools.partial(quote, last=last))
+    cron("every minute", "default", quote)
+    cron("every minute", "by name", functools.partial(lambda tick: seen.append(tick), tick=last))
+    with pytest.raises(TypeError, match="'last' that nothing can fill"):
+        cron("every minute", needs_a_quote)
+    async with harness(cron, START) as clock:
+        await clock.advance("1m")
+    assert seen == [(last, Tick), (None, Tick), last]
 
 
 class Counter:

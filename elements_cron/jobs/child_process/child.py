@@ -18,17 +18,19 @@ from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import JobFailed
+from elements_cron.jobs.running.calling import current_run
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.serializing.results import Dumped
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
 from elements_cron.runtime.calls.declared import declare_only
+from elements_cron.runtime.chain.chain import call_in_child
 from elements_cron.runtime.containment.forks import reset_in_children
+from elements_cron.runtime.runtime import Around
 
 
 def main() -> None:
     channel, lifeline = map(int, sys.argv[1:3])
-    del sys.argv[1:]
     for end in (channel, lifeline):
         os.set_inheritable(end, False)
     _die_when_closed(lifeline)
@@ -43,26 +45,33 @@ def main() -> None:
         worker.answer()
 
 
-def prepare(sources: list[Source], settings: dict[str, object]) -> None:
+def prepare(sources: list[Source], settings: dict[str, object], argv: list[str]) -> None:
+    sys.argv[:] = argv
     for source in sources:
         import_source(source)
     # For `connection=`, whose statements the child runs itself.
     declare_only(settings)
 
 
-def run(job_class: type[JobModel], fields: str, copied: dict[str, object], wake: Wake | None) -> Dumped | None:
+def run(
+    job_class: type[JobModel], fields: str, copied: dict[str, object], wake: Wake | None, arounds: list[Around]
+) -> Dumped | None:
     job, context = load_fields(job_class, fields), ChildContext(copied)
     object.__setattr__(job, "_attempt", ChildAttempt(context, wake))
     try:
-        result = job.run()
+        result = call_in_child(arounds, current_run(context.id, job), partial(_run_plain, job))
     finally:
         context.send_progress()
-    if inspect.isawaitable(result):
-        raise JobFailed("run() returned a coroutine, so it did nothing. process=True is for a plain function.")
     try:
         return None if result is None else Dumped(ResultCodec(job.run).dump(result))
     except Exception as error:
         return Dumped(ValueError(str(error)))
+
+
+def _run_plain(job: JobModel) -> object:
+    if inspect.isawaitable(result := job.run()):
+        raise JobFailed("run() returned a coroutine, so it did nothing. process=True is for a plain function.")
+    return result
 
 
 class _WayToWorker:

@@ -24,6 +24,7 @@ def copy_of(context: object) -> dict[str, object]:
 class ChildContext:
     # An attempt that should stop is killed.
     cancelled = False
+    id: int
 
     def __init__(self, copied: dict[str, object]) -> None:
         vars(self).update(copied)

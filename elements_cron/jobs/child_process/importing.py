@@ -5,7 +5,10 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 from elements_cron.jobs.declaring.spelling import is_filled_in
@@ -18,6 +21,12 @@ class Source(NamedTuple):
     module: str
     file: str
     package: str | None
+    run_as: str | None  # What followed `python -m`.
+
+    @classmethod
+    def of(cls, module: dict[str, Any]) -> Self:
+        spec = module.get("__spec__")
+        return cls(module["__name__"], module["__file__"], module.get("__package__"), spec and spec.name)
 
 
 _sources: WeakKeyDictionary[type, list[Source]] = WeakKeyDictionary()
@@ -43,9 +52,7 @@ def prepare_class(job_class: Any) -> None:
         and frame.f_globals.get("__file__")
         and frame.f_globals.get("__name__") not in ("__main__", _SCRIPT)
     ]
-    _sources[job_class] = [
-        Source(module["__name__"], module["__file__"], module.get("__package__")) for module in (*importing[-1:], home)
-    ]
+    _sources[job_class] = [Source.of(module) for module in (*importing[-1:], home)]
 
 
 def sources_of(job_class: type) -> list[Source]:
@@ -53,23 +60,35 @@ def sources_of(job_class: type) -> list[Source]:
     return next(_sources[base] for base in job_class.__mro__ if base in _sources)
 
 
+def source_of_around(around: Callable[..., object]) -> Source:
+    home = getattr(sys.modules.get(getattr(around, "__module__", "")), "__dict__", {})
+    if "<locals>" in getattr(around, "__qualname__", "") or not home.get("__file__"):
+        raise TypeError(
+            f"This job has process=True, so its process must be able to import {around!r}, which is under "
+            "@cron.around. Declare that in a file and outside any function, or make it async to keep it in the worker."
+        )
+    return Source.of(home)
+
+
 def import_source(source: Source) -> None:
     if source.module in ("__main__", _SCRIPT):
         if not hasattr(sys.modules["__main__"], "__file__"):
-            _import_file(source._replace(module=_SCRIPT))
-            sys.modules["__main__"] = sys.modules[_SCRIPT]
+            _import_file(source, "__main__", _SCRIPT)
         return
     try:
         importlib.import_module(source.module)
     except ModuleNotFoundError as error:
         if not f"{source.module}.".startswith(f"{error.name}."):
             raise
-        _import_file(source)  # pytest imports files that are not on the path.
+        _import_file(source, source.module)  # pytest imports files that are not on the path.
 
 
-def _import_file(source: Source) -> None:
-    spec = importlib.util.spec_from_file_location(source.module, source.file)
-    assert spec and spec.loader
-    sys.modules[source.module] = module = importlib.util.module_from_spec(spec)
-    module.__package__ = source.package
-    spec.loader.exec_module(module)
+def _import_file(source: Source, *names: str) -> None:
+    """It goes by the last of the names."""
+    loader = SourceFileLoader(names[-1], source.file)
+    module = ModuleType(names[-1])
+    # By these, multiprocessing finds a script again for the processes that it spawns.
+    spec = importlib.util.spec_from_file_location(source.run_as, source.file) if source.run_as else None
+    vars(module).update(__file__=source.file, __package__=source.package, __spec__=spec, __loader__=loader)
+    sys.modules.update(dict.fromkeys(names, module))
+    loader.exec_module(module)

@@ -12,11 +12,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from elements_cron.internals import interpreter_flags
 from elements_cron.jobs.child_process import child
 from elements_cron.jobs.child_process.context import IN_WORKER, copy_of
-from elements_cron.jobs.child_process.importing import Source, sources_of
+from elements_cron.jobs.child_process.importing import Source, source_of_around, sources_of
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
 from elements_cron.runtime.calls.declared import deciding
+from elements_cron.runtime.chain.chain import plain_among
 from elements_cron.runtime.runs.background import Background
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runtime import Runtime
@@ -39,15 +41,17 @@ async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Ca
     If this is cancelled, the child is gone by the time it ends.
     """
     IN_WORKER.set(job.context)
+    arounds = plain_among(execution.runtime.arounds)
+    needed = dict.fromkeys([*sources_of(type(job)), *map(source_of_around, arounds)])
     pool = _pools.get(execution.runtime) or _Processes(execution.runtime)
     process = pool.take()
     try:
-        if sources := [source for source in sources_of(type(job)) if source not in process.imported]:
+        if sources := [source for source in needed if source not in process.imported]:
             # Were this counted, a job with a timeout shorter than the app's import could never run.
             with execution.untimed():
                 await process.prepare(sources, execution.runtime)
         on_start()
-        answer = await process.ask(partial(child.run, type(job), fields, copy_of(job.context), job.wake))
+        answer = await process.ask(partial(child.run, type(job), fields, copy_of(job.context), job.wake, arounds))
     except BaseException:
         await pool.end(process)
         raise
@@ -64,7 +68,7 @@ class _Child:
             ends = (channel.fileno(), lifeline.fileno())
             # Its own session spares it the terminal's Ctrl-C, and lets one signal reach all that it starts.
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _START, *map(str, (*ends, *sys.path))],
+                [sys.executable, *interpreter_flags(), "-c", _START, *map(str, (*ends, *sys.path))],
                 pass_fds=ends,
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
@@ -79,7 +83,7 @@ class _Child:
     async def prepare(self, sources: list[Source], runtime: Runtime) -> None:
         try:
             async with asyncio.timeout(LONGEST_IMPORT):
-                answer = await self.ask(partial(child.prepare, sources, deciding(runtime)))
+                answer = await self.ask(partial(child.prepare, sources, deciding(runtime), sys.argv))
         except TimeoutError:
             raise TimeoutError(
                 f"A child process took over {LONGEST_IMPORT:.0f} s to import {sources[0].module}. "

@@ -1,6 +1,6 @@
 """What the rest of the package knows of a job class. `Job` adds the methods that users call."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,6 +12,7 @@ class JobModel(BaseModel):
     __job_options__: ClassVar[JobOptions] = JobOptions()
     model_config = ConfigDict(extra="forbid")
 
-    def run(self) -> object:
+    # To a type checker, any override fits this signature, so one may take dependencies.
+    def run(self, *args: Any, **dependencies: Any) -> object:
         """The work. Override it with an async method, or a plain one to run in a thread."""
         raise NotImplementedError

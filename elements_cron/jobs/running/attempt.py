@@ -7,6 +7,7 @@ from functools import cached_property
 
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import ChildFailed, JobFailed, Suspension
+from elements_cron.jobs.running.calling import call_job
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.journal import SWALLOWED, Journal
@@ -15,6 +16,7 @@ from elements_cron.jobs.running.triggers import Triggers
 from elements_cron.jobs.serializing import ResultCodec, load_fields
 from elements_cron.jobs.signals import Signal
 from elements_cron.jobs.timer import Wake, fired_for
+from elements_cron.runtime.chain import chain
 from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
 from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
@@ -66,12 +68,14 @@ class Attempt:
 
     async def run(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
         claim, job, execution = self.claim, self.claim.job, self.claim.execution
-        running = workload.execute(execution, claim.hold, lambda: self._call(on_start), claim.options.timeout)
-        if (telemetry := execution.runtime.telemetry).in_use:
-            subject = Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace)
-            ending = await telemetry.around(subject, running)
-        else:
-            ending = await running
+        ending = await chain.execute(
+            workload,
+            execution,
+            claim.hold,
+            lambda: self._call(on_start),
+            claim.options.timeout,
+            lambda: Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace),
+        )
         self.duration_ms = round(execution.seconds * 1000)
         if execution.threads and ending is SHUTDOWN:
             self.lingers = True
@@ -91,8 +95,15 @@ class Attempt:
         instance = self._load(fields)
         if "signal" in (job.history.wake or ()):
             self._signal = await self.journal.opening_signal()
+        result = await call_job(claim, instance, lambda function: self._judge(instance, function, fields, on_start))
+        self._keep_result(instance, result)
+
+    async def _judge(
+        self, instance: JobModel, function: Callable[[], object], fields: str, on_start: Callable[[Claim], None]
+    ) -> object:
+        job = self.claim.job
         try:
-            result = await self._run(instance, fields, on_start)
+            result = await self._run(instance, function, fields, on_start)
         except BaseException as error:
             if (verdict := self.journal.verdict) and _outranks(verdict, error):
                 raise verdict from verdict.__cause__
@@ -101,12 +112,14 @@ class Attempt:
             raise JobFailed(SWALLOWED) if isinstance(verdict, Suspension) else verdict
         if job.history.journal_length and (unread := await self.journal.unread()):
             self._warn(f"It returned without reaching saved entries of its journal: {unread}. {_NEW_VERSION}")
-        self._keep_result(instance, result)
+        return result
 
-    def _run(self, instance: JobModel, fields: str, on_start: Callable[[Claim], None]) -> Awaitable[object]:
+    def _run(
+        self, instance: JobModel, function: Callable[[], object], fields: str, on_start: Callable[[Claim], None]
+    ) -> Awaitable[object]:
         if not self.claim.options.process:
             on_start(self.claim)
-            return self.claim.execution.call(instance.run)
+            return self.claim.execution.call(function)
         from elements_cron.jobs.child_process import run_in_child  # Only for the apps that use it.
 
         return run_in_child(instance, fields, self.claim.execution, lambda: on_start(self.claim))

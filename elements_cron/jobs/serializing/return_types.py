@@ -11,6 +11,8 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
 
+from elements_cron.runtime.annotations import annotations_of
+
 # Without this, NaN would turn into null. A model refuses to be given a config, so each result goes in a tuple.
 _CONFIG = ConfigDict(ser_json_inf_nan="constants")
 UNTYPED: TypeAdapter[Any] = TypeAdapter(tuple[Any], config=_CONFIG)
@@ -31,7 +33,7 @@ def adapter_for(function: Any, owner: type | None) -> TypeAdapter[Any]:
     if not inspect.isfunction(function):
         call = type(function).__call__
         return adapter_for(call, type(function)) if inspect.isfunction(call) else UNTYPED
-    if "return" not in function.__annotations__:
+    if "return" not in annotations_of(function):
         return UNTYPED
     by_owner = _known.setdefault(function, {})
     if owner not in by_owner:
@@ -50,7 +52,7 @@ def _return_type(function: Any, owner: type | None) -> Any:
     bases = owner.__mro__ if owner else ()
     variables = {each.__name__: each for scope in (*bases, function) for each in getattr(scope, "__type_params__", ())}
     # Only the return: a parameter's type may have been imported for type checkers alone.
-    only_return = SimpleNamespace(__annotations__={"return": function.__annotations__["return"]})
+    only_return = SimpleNamespace(__annotations__={"return": annotations_of(function)["return"]})
     result = typing.get_type_hints(only_return, function.__globals__, variables)["return"]
     if typing.get_origin(result) in (Awaitable, Coroutine):
         result = typing.get_args(result)[-1]

@@ -92,7 +92,8 @@ class Recording:
                     error=self.outcome.get("error", self.ending.error),
                     exception=self.ending.exception,
                     will_retry=status != "succeeded" and not details.get("gave_up"),
-                )
+                ),
+                claim.execution.failed_in,
             )
 
 

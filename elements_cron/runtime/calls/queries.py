@@ -58,4 +58,6 @@ def session_for(here: scope.Scope, connection: object) -> Session:
     """The connection that the user gave, else the current transaction, else the pool."""
     if here.transaction and (connection is None or connection is here.transaction.connection):
         return _InTransaction(here)
+    if connection is not None and here.runtime.on_given:
+        here.runtime.on_given(connection)
     return here.runtime.pool if connection is None else GivenSession(here.runtime.database.schema, connection)

@@ -10,8 +10,12 @@ from functools import partial
 from types import CodeType
 from typing import Any
 
+from elements_cron.runtime.containment import django_connections
+
 # Each future is done when its thread is.
 Threads = set[asyncio.Future[Any]]
+# A future can't hold every exception, so it is given one of these.
+Outcome = tuple[Any, BaseException | None]
 
 
 def invoke(function: Callable[[], Any], threads: Threads) -> Awaitable[Any]:
@@ -27,23 +31,33 @@ def is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def outcome_of(function: Callable[[], Any]) -> Outcome:
+    try:
+        return function(), None
+    except BaseException as error:
+        return None, error
+
+
+def value_of(outcome: Outcome) -> Any:
+    result, error = outcome
+    if error:
+        raise error
+    return result
+
+
 async def _in_thread(function: Callable[[], Any], threads: Threads) -> Any:
     """A daemon thread of its own: one that hangs must neither use up a pool nor keep the process alive."""
     loop = asyncio.get_running_loop()
-    returned: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+    returned: asyncio.Future[Outcome] = loop.create_future()
 
     def work() -> None:
-        try:
-            outcome: tuple[Any, BaseException | None] = function(), None
-        except BaseException as error:
-            outcome = None, error
+        outcome = outcome_of(function)
+        django_connections.close_all()
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(returned.set_result, outcome)
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), name="elements_cron", daemon=True).start()
     threads.add(returned)
     returned.add_done_callback(threads.discard)
-    result, error = await asyncio.shield(returned)
-    if error:
-        raise error
+    result = value_of(await asyncio.shield(returned))
     return await result if inspect.isawaitable(result) else result

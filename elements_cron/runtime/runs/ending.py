@@ -1,6 +1,7 @@
 """How a run of a task, or an attempt at a job, ended."""
 
 import traceback
+from types import TracebackType
 from typing import NamedTuple
 
 from elements_cron.store.text import storable
@@ -21,13 +22,19 @@ LEASE_LOST = Ending("interrupted", "Its process could not renew the lease, and s
 
 
 class Unwinding(BaseException):
-    """Leaves a job's `run` so that the job can wait, which is no failure."""
+    """Leaves a job's `run` so that the job can wait, which is no failure. But it may wait to try again after one."""
+
+    failure: BaseException | None = None
 
 
-def failure(error: BaseException) -> Ending:
-    """The traceback starts at the user's code, where there is any."""
+def users_traceback(error: BaseException) -> TracebackType | None:
+    """It starts at the user's code, where there is any."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("elements_cron."):
         frames = frames.tb_next
-    text = "".join(traceback.format_exception(type(error), error, frames))
+    return frames
+
+
+def failure(error: BaseException) -> Ending:
+    text = "".join(traceback.format_exception(type(error), error, users_traceback(error)))
     return Ending("failed", storable(text.rstrip()), error)

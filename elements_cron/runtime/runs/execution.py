@@ -5,6 +5,7 @@ import inspect
 import time
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager
+from contextvars import Context, copy_context
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -23,6 +24,8 @@ class Execution:
         self.stopped: Ending | None = None
         self.threads: Threads = set()
         self.task: asyncio.Task[Any] | None = None
+        self.dependencies: Collection[object] = ()  # What FastAPI's dependencies have given it.
+        self.failed_in: Context | None = None  # Its failure is logged there.
         self._started = time.monotonic()
         self._calls: list[Coroutine[Any, Any, Any]] = []
         self._sweep_at = 64
@@ -45,6 +48,7 @@ class Execution:
         except GeneratorExit:
             raise
         except BaseException as error:  # Even sys.exit() ends only this run.
+            self.failed_in = self.failed_in or copy_context()
             return self._ended_by(error)
         else:
             return self.stopped or SUCCEEDED

@@ -1,13 +1,17 @@
 """Telling the log, the metrics and the user's hooks that a run has finished."""
 
 import logging
+import traceback
 from collections.abc import Callable
+from contextvars import Context
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from elements_cron.runtime.containment.hooks import HookCalls
 from elements_cron.runtime.runs.background import Background
+from elements_cron.runtime.runs.ending import users_traceback
+from elements_cron.store.text import storable
 from elements_cron.store.ticks.runs import Run
 
 log = logging.getLogger("elements_cron")
@@ -46,18 +50,9 @@ class Announcer:
     def wants(self, status: str) -> bool:
         return bool(self._hooks or self.observers or log.isEnabledFor(_LEVELS.get(status, logging.ERROR)))
 
-    def announce(self, run: FinishedRun) -> None:
-        log.log(
-            _LEVELS.get(run.status, logging.ERROR),
-            "%s %r (%s) %s%s%s",
-            run.kind.capitalize(),
-            run.name,
-            f"id {run.id}" if run.kind == "job" else f"tick {run.scheduled_at.isoformat()}",
-            run.status.replace("_", " "),
-            ", and will run again" if run.will_retry else "",
-            f": {run.error}" if run.error else ".",
-            extra={"elements_run": {"kind": run.kind, "id": run.id, "name": run.name, "status": run.status}},
-        )
+    def announce(self, run: FinishedRun, context: Context | None = None) -> None:
+        """The log's filters and processors see the variables of `context`."""
+        context.run(_log, run) if context else _log(run)
         for observer in self.observers:
             observer(run)
         # A hook may be declared at any time.
@@ -81,3 +76,23 @@ class Announcer:
                     will_retry=run.status == "interrupted",
                 )
             )
+
+
+def _log(run: FinishedRun) -> None:
+    error, text = run.exception, run.error
+    if text and "\\ud" in text:  # A lone surrogate has been escaped here. No handler could write the exception itself.
+        error = None
+    if error and (frames := users_traceback(error)):  # The handler prints the traceback, so the message need not.
+        text = storable("".join(traceback.format_exception_only(error)).rstrip())
+    log.log(
+        _LEVELS.get(run.status, logging.ERROR),
+        "%s %r (%s) %s%s%s",
+        run.kind.capitalize(),
+        run.name,
+        f"id {run.id}" if run.kind == "job" else f"tick {run.scheduled_at.isoformat()}",
+        run.status.replace("_", " "),
+        ", and will run again" if run.will_retry else "",
+        f": {text}" if text else ".",
+        exc_info=(type(error), error, frames) if error else None,
+        extra={"elements_run": {"kind": run.kind, "id": run.id, "name": run.name, "status": run.status}},
+    )

@@ -1,7 +1,7 @@
 """Showing runs to OpenTelemetry and Sentry, in an app that has set them up."""
 
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from elements_cron.runtime.runs.ending import Ending
@@ -16,22 +16,16 @@ class Telemetry:
     def __init__(self) -> None:
         self.tracing = Tracing() if "opentelemetry.trace" in sys.modules else None
         self.observers: list[Hook] = []
-        self._sentry = None
-        if hasattr(sys.modules.get("sentry_sdk"), "isolation_scope"):  # Which came with its version 2.
+        # The innermost first. Each is given a run that has not started, and awaits it in the caller's own task.
+        self.links: list[Callable[[Subject, Awaitable[Ending]], Awaitable[Ending]]] = []
+        self.has_sentry = hasattr(sys.modules.get("sentry_sdk"), "isolation_scope")  # Which came with its version 2.
+        if self.has_sentry:
             from elements_cron.runtime.telemetry import sentry, sentry_monitors
 
-            self._sentry = partial(sentry.around, sentry_monitors.CheckIns())
+            self.links.append(partial(sentry.around, sentry_monitors.CheckIns()))
             self.observers.append(sentry.observe)
-        self.has_sentry = self._sentry is not None
-        self.in_use = self.has_sentry or self.tracing is not None
+        if self.tracing:
+            self.links.append(self.tracing.around)
 
     def traceparent(self) -> str | None:
         return self.tracing.traceparent() if self.tracing else None
-
-    def around(self, subject: Subject, run: Awaitable[Ending]) -> Awaitable[Ending]:
-        """`run` must not have started, and is awaited in the caller's own asyncio task."""
-        if self._sentry:
-            run = self._sentry(subject, run)
-        if self.tracing:
-            run = self.tracing.around(subject, run)
-        return run

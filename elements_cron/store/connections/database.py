@@ -118,6 +118,8 @@ class Database:
         own: dict[str, Any] = {"server_settings": options.get("server_settings", {}) | {"application_name": name}}
         if pooled:
             own["statement_cache_size"] = 0
+        if self.url.password:
+            own["password"] = await self.url.password()
         connection: Connection = await asyncpg.connect(
             self.url.dsn, host=address.host, port=address.port, timeout=timeout, **(options | own)
         )

@@ -31,7 +31,7 @@ REFUSES_A_TRANSACTION = (asyncpg.ActiveSQLTransactionError, asyncpg.InvalidTrans
 
 _PARAMETER = "Correct that parameter, or take it out. It is in the URL, its service or a variable such as PGOPTIONS."
 _MISTAKES: dict[type[Exception], str] = {
-    asyncpg.InvalidAuthorizationSpecificationError: "Check the user and the password in the URL.",
+    asyncpg.InvalidAuthorizationSpecificationError: "Check the user and the password in the URL, or database_password.",
     asyncpg.InvalidCatalogNameError: "Create that database, or correct its name in the URL.",
     asyncpg.InsufficientPrivilegeError: "Grant the role CONNECT on that database.",
     asyncpg.UndefinedObjectError: _PARAMETER,

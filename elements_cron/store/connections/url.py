@@ -1,6 +1,7 @@
 """Database URLs as hosts hand them out, rewritten into what asyncpg accepts."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -60,6 +61,7 @@ class DatabaseUrl:
     pooled: bool
     ignored: tuple[str, ...]
     warnings: tuple[str, ...]
+    password: Callable[[], Awaitable[str]] | None = field(default=None, repr=False)  # It wins over that of `dsn`.
 
     @classmethod
     def parse(cls, text: str, *, is_whole: bool = False) -> Self:

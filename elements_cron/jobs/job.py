@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.registry import register
+from elements_cron.jobs.declaring.typed import JobKeywords
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
@@ -32,7 +33,7 @@ _NO_ZONE: Any = None
 class Job(JobModel):
     """Its class keywords are those of `JobOptions`. It gains no attribute, since a user's field may have that name."""
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: Unpack[JobKeywords]) -> None:
         super().__init_subclass__()
         # Pydantic only warns of this, and the method would be gone.
         for base in cls.__mro__:
@@ -41,7 +42,7 @@ class Job(JobModel):
                     raise TypeError(f"The field {name!r} of {cls.__name__} would hide Job.{name}. Rename the field.")
         if inspect.isgeneratorfunction(cls.run) or inspect.isasyncgenfunction(cls.run):
             raise TypeError(f"{cls.__name__}.run yields, so calling it would run nothing. Take the yield out.")
-        options = cls.__job_options__.updated(cls.__name__, keywords)
+        options = cls.__job_options__.updated(cls.__name__, dict(keywords))
         if dependencies_of(cls.__name__, cls.run) and options.process:
             raise TypeError(
                 f"{cls.__name__} has process=True, and what Depends gives can't pass to another process. "

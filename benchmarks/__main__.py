@@ -27,6 +27,7 @@ from benchmarks.measures import (
     process,
     requests,
     scale,
+    streams,
     upgrade,
 )
 from benchmarks.roster import OURS, PEERS
@@ -47,6 +48,7 @@ _GROUPS = [
     [enqueue.enqueue],
     [commits.commits],
     [children.children],
+    [streams.streams],
     [limits.held],
     [limits.paced],
     [process.process],

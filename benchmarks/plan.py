@@ -32,6 +32,7 @@ class Plan:
     variant: str = ""
     jobs: int = 0
     tenants: int = 0
+    readers: int = 1
     pause: float = 0
     keep_stamps: bool = True
 

@@ -26,6 +26,7 @@ __all__ = [
     "ScheduleError",
     "SetupError",
     "Signal",
+    "StreamEvent",
     "Tick",
     "TimerRecord",
     "Wake",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from elements_cron.jobs.errors import ChildFailed, JobFailed
     from elements_cron.jobs.job import Job
     from elements_cron.jobs.signals import Signal
+    from elements_cron.jobs.streams.reader import StreamEvent
     from elements_cron.jobs.timer import TimerRecord, Wake
     from elements_cron.store.jobs.records import JobRecord, Memory
 else:
@@ -52,6 +54,7 @@ else:
         "Limit": "jobs.declaring.limits",
         "Memory": "store.jobs.records",
         "Signal": "jobs.signals",
+        "StreamEvent": "jobs.streams.reader",
         "TimerRecord": "jobs.timer",
         "Wake": "jobs.timer",
     }

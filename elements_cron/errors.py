@@ -23,6 +23,10 @@ def no_such_task(name: str, known: Iterable[str]) -> NotFound:
     return NotFound(f"There is no task called {name[:200]!r}.", near_names(name, known))
 
 
+def no_such_job(job_id: int) -> NotFound:
+    return NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
+
+
 def refuse_unknown(complaint: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:

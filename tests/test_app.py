@@ -34,8 +34,8 @@ def public(thing):
 
 def test_the_public_names_are_exactly_these():
     assert elements_cron.__all__ == [
-        *("App", "ChildFailed", "Cron", "FinishedRun", "Job", "JobFailed", "JobRecord", "Limit", "Memory"),
-        *("Schedule", "ScheduleError", "SetupError", "Signal", "Tick", "TimerRecord", "Wake"),
+        *("App", "ChildFailed", "Cron", "CurrentRun", "FinishedRun", "Job", "JobFailed", "JobRecord", "Limit", "Memory"),
+        *("Schedule", "ScheduleError", "SetupError", "Signal", "StreamEvent", "Tick", "TimerRecord", "Wake"),
         *("parse_schedule", "sql", "sql_sync", "transaction"),
     ]
     assert all(getattr(elements_cron, name) for name in elements_cron.__all__)

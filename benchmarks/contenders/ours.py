@@ -54,6 +54,25 @@ async def commit() -> None:
     probe.save()
 
 
+async def follow() -> None:
+    """Readers of one job's stream. The first stamps each event."""
+
+    async def read(is_first: bool) -> int:
+        count = 0
+        async for event in app.cron.jobs.stream(job_id):
+            count += event.kind == "data"
+            if is_first and event.kind == "data":
+                probe.stamp()
+        return count
+
+    async with app.cron.connect():
+        job_id = await Work().schedule(delay=0.5)  # By then the readers are idle.
+        counts = await asyncio.gather(*(read(not number) for number in range(PLAN.readers)))
+    if set(counts) != {PLAN.jobs}:
+        raise AssertionError(f"The readers got {min(counts)} to {max(counts)} of {PLAN.jobs} events.")
+    probe.save()
+
+
 def worker() -> None:
     from elements_cron.cli.worker import worker
 

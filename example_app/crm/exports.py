@@ -1,4 +1,7 @@
-"""Polling with backoff. Between polls the job holds no worker, and a deploy does not lose it."""
+"""Polling with backoff. Between polls the job holds no worker, and a deploy does not lose it.
+
+The rep's page follows the job's stream.
+"""
 
 from uuid import UUID
 
@@ -19,6 +22,7 @@ class WatchExport(MailingJob):
         for poll in range(MOST_POLLS):
             if await self.step(warehouse.is_ready, self.export_id):
                 return await self.step(self.announce)
+            await self.context.emit({"polls": poll + 1})  # Once, however often this line is replayed.
             await self.wait(2**poll, reason="export is not ready")
         raise JobFailed(f"The export was not ready after {MOST_POLLS} polls.")
 
@@ -28,4 +32,5 @@ class WatchExport(MailingJob):
 
 async def start(rep_id: int) -> None:
     async with transaction():
-        await WatchExport(export_id=await warehouse.request_export(rep_id), rep_id=rep_id).schedule()
+        export_id = await warehouse.request_export(rep_id)
+        await WatchExport(export_id=export_id, rep_id=rep_id).schedule(key=str(export_id))

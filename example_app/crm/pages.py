@@ -17,8 +17,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.templating import Jinja2Templates
 
-from crm import actions, mornings
+from crm import actions, mornings, warehouse
 from crm.deals import Stage
+from crm.exports import WatchExport
 from crm.smtp import Smtp
 
 HERE = Path(__file__).parent
@@ -73,6 +74,7 @@ async def _rep_page(request: Request, rep_id: int, refusal: HTTPException | None
         "follow_ups": await sql(follow_ups, rep_id),
         "deals": await sql("select id, company from crm.deals where rep_id = $1 order by company", rep_id),
         "exports": await sql(exports, rep_id),
+        "polls_needed": warehouse.POLLS_NEEDED,
         "zones": ZONES,
         "utc": UTC,
     }
@@ -96,6 +98,14 @@ async def download_export(request: Request) -> Response:
     for export in await sql("select csv from crm.exports where id = $1 and csv is not null", request.path_params["id"]):
         return Response(export["csv"], 200, {"Content-Disposition": 'attachment; filename="deals.csv"'}, "text/csv")
     raise HTTPException(404, "There is no such export, or it is not ready yet.")
+
+
+async def export_events(request: Request) -> Response:
+    jobs = request.app.cron.jobs
+    for job in await jobs.list(WatchExport, key=str(request.path_params["id"]), limit=1):
+        events: Response = jobs.stream_response(job.id, request)
+        return events
+    raise HTTPException(404, "There is no such export.")
 
 
 async def refused(request: Request, error: Exception) -> Response:
@@ -152,6 +162,7 @@ routes = [
     Route("/outbox", outbox),
     Route("/reps/{id:int}", rep_page),
     Route("/exports/{id:uuid}", download_export),
+    Route("/exports/{id:uuid}/events", export_events),
     Route("/deals", actions.add_deal, methods=["POST"]),
     Route("/deals/{id:int}/stage", actions.move_deal, methods=["POST"]),
     Route("/deals/{id:int}/signature", actions.sign_contract, methods=["POST"]),

@@ -47,8 +47,19 @@ async def move(page, company, stage):
 async def test_the_pipeline(page, db, mailbox):
     await clicking_again_adds_one_deal(page, db)
     await a_move_from_a_stale_page_is_refused(page, mailbox)
+    await an_export_shows_its_progress_from_the_stream(page)
     await every_deal_can_be_reached(page, db)
     await a_phone_shows_everything_at_its_width(page, db)
+
+
+async def an_export_shows_its_progress_from_the_stream(page):
+    page = await page.context.new_page()
+    await page.add_init_script("setInterval = () => {}")  # So that only the stream can change the page.
+    await page.goto("/reps/2")
+    await press(page, "Export my deals")
+    await expect(page.get_by_role("progressbar")).to_have_js_property("value", 3)
+    await expect(page.get_by_role("link", name="deals.csv")).to_be_visible()
+    await page.close()
 
 
 async def clicking_again_adds_one_deal(page, db):

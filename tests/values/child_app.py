@@ -135,3 +135,8 @@ def finish_when_told(job):
     while Path(job.argument).exists():
         time.sleep(0.02)
     return sql_sync("select 'finished'")[0][0]
+
+
+def emit(job):
+    for number in range(3):
+        job.context.emit_sync(number)

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from elements_cron.admin.documents import Document, document, jobs
 from elements_cron.admin.documents.wording import counted, fields, never, wall_time
 from elements_cron.errors import NotFound
-from elements_cron.jobs.finding.directory import existing_job, no_such_job
+from elements_cron.jobs.finding.directory import existing_job
+from elements_cron.errors import no_such_job
 from elements_cron.store.reports import one_job, queue
 from elements_cron.store.reports.queue import StuckJob
 from elements_cron.store.session import Session, read_clock

@@ -3,16 +3,20 @@
 import builtins
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from elements_cron.errors import NotFound, did_you_mean, near_names
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+
+from elements_cron.errors import NotFound, did_you_mean, near_names, no_such_job
 from elements_cron.jobs.declaring.registry import JOB_CLASSES, name_of
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.filters import Filters, SearchFilters, read_filter
+from elements_cron.jobs.streams.reader import StreamEvent, events_of
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import FORWARD, must_be_awaited
 from elements_cron.runtime.calls.declared import DeclaredSession
@@ -25,6 +29,7 @@ from elements_cron.store.jobs import controls, records, search
 from elements_cron.store.jobs.phases import Phase
 from elements_cron.store.jobs.records import JobRecord, Memory
 from elements_cron.store.jobs.search import LARGEST_ID
+from elements_cron.store.jobs.streams import StreamCursor
 from elements_cron.store.session import Session
 from elements_cron.store.text import checked
 
@@ -103,12 +108,22 @@ class Jobs:
         """Waits for the job, and returns what its `run` did. Raises `JobFailed` if it failed or was cancelled."""
         from elements_cron.jobs.finding.results import result_of  # An app with no jobs is spared pydantic's memory.
 
-        if (here := scope.SCOPE.get()) and here.transaction:
-            raise RuntimeError(
-                "result() can't be used inside transaction(), which hides a new job from the workers. Move it out."
-            )
+        _refuse_transaction("result")
         seconds = None if timeout is None else parse_duration(timeout).total_seconds()
         return await result_of(self._runtime(), _checked_id(job_id), seconds)
+
+    def stream(self, job_id: int, *, after: int | None = None) -> AsyncGenerator[StreamEvent, None]:
+        """The job's events as they come, from its first or from after that id. The last is of the kind `end`."""
+        _refuse_transaction("stream")
+        if after is not None and (type(after) is not int or not 0 <= after <= LARGEST_ID):
+            raise ValueError(f"after= is {after!r:.80}. Pass the id of the last event that you have, or leave it out.")
+        return events_of(self._runtime(), StreamCursor(_checked_id(job_id), after or 0))
+
+    def stream_response(self, job_id: int, request: HTTPConnection) -> Response:
+        """`stream` as server-sent events, for a route to return. It checks no permission."""
+        from elements_cron.jobs.streams.response import response_for  # Only for the apps that use it.
+
+        return response_for(self._runtime(), _checked_id(job_id), request.headers.get("last-event-id", ""))
 
     async def recall(
         self, job_id: int, *, turns: int | None = None, connection: object = None
@@ -232,10 +247,6 @@ async def existing_job(session: Session, job_id: int) -> JobRecord:
     raise no_such_job(job_id)
 
 
-def no_such_job(job_id: int) -> NotFound:
-    return NotFound(f"There is no job {job_id}. A finished job is pruned when its retention ends.")
-
-
 async def known_names(session: Session) -> set[str]:
     return {*JOB_CLASSES, *await search.class_names(session)}
 
@@ -244,6 +255,13 @@ def check_cancelled(job: JobRecord) -> None:
     """For a person who asked to cancel it: "it was so already" would hide that the job ran."""
     if job.state in ("succeeded", "failed"):
         raise ValueError(f"Job {job.id} has {job.state} already, so there is nothing to cancel.")
+
+
+def _refuse_transaction(method: str) -> None:
+    if (here := scope.SCOPE.get()) and here.transaction:
+        raise RuntimeError(
+            f"{method}() can't be used inside transaction(), which hides a new job from the workers. Move it out."
+        )
 
 
 def _why_not_retried(job: JobRecord, turn: int | None) -> str:

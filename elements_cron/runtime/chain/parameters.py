@@ -11,6 +11,7 @@ from elements_cron.runtime.annotations import Undefined, evaluated, signature_of
 from elements_cron.runtime.chain.dependencies import Dependencies
 
 _OPEN = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
+_FOR_JOBS = "write `run(self)`, and use the job's fields and `self.context`"
 _ANYTHING = [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("keywords", Parameter.VAR_KEYWORD)]
 
 
@@ -45,10 +46,10 @@ def read_parameters(
     tick = _tick_among(wanted, tick_class, may_guess=layer.takes_keywords) if tick_class else None
     # A decorator that passes its arguments on may add any others, so those are no reason to refuse.
     if layer is layers[0] and (unfilled := [each for each in wanted if each is not tick]):
-        advice = "`tick: Tick`, or bind it with functools.partial" if tick_class else "a field of the job in its place"
+        advice = "take `tick: Tick`, or bind it with functools.partial" if tick_class else _FOR_JOBS
         raise TypeError(
             f"{owner} has a parameter {unfilled[0].name!r} that nothing can fill. Declare it with FastAPI's Depends, "
-            f"or take {advice}."
+            f"or {advice}."
         )
     if tick and not layer.takes_keywords:
         tick = tick.replace(kind=Parameter.POSITIONAL_ONLY)

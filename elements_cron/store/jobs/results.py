@@ -33,12 +33,15 @@ async def of_children(session: Session, parent_id: int, first: int, last: int) -
 
 
 async def watch(session: Session, ids: list[int]) -> dict[int, bool]:
-    """Asks to be notified when these jobs finish. Returns those that have not, and whether each could be marked."""
+    """Asks to be notified of these jobs. Returns those that have not finished, and whether each could be marked."""
+    # A job that is not quiet may be writing events, having seen no mark. Each that is quiet costs a lock.
     query = """
         with marked as (
             update {schema}.jobs set watched = true where id = any(array(
-                select id from {schema}.jobs where id = any($ids::bigint[]) and finished_at is null and not watched
-                for no key update skip locked))
+                select id from (
+                    select id from {schema}.jobs where id = any($ids::bigint[]) and finished_at is null and not watched
+                    order by random() limit 500 for no key update skip locked
+                ) unmarked where {schema}.job_is_quiet(id)))
             returning id
         )
         select id, watched or id in (select id from marked) from {schema}.jobs

@@ -11,7 +11,7 @@ if (refused) {
 addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
 
 // Keeps the parts marked data-live up to date. They hold no forms, and one that is in use is left alone.
-setInterval(async () => {
+async function refresh() {
   const parts = document.querySelectorAll("[data-live]");
   if (document.hidden || !parts.length) return;
   const response = await fetch(here).catch(() => null);
@@ -23,4 +23,25 @@ setInterval(async () => {
     const fresh = page.getElementById(part.id);
     if (fresh && !inUse && !fresh.isEqualNode(part)) part.replaceWith(fresh);
   }
-}, 2000);
+  followExport();
+}
+setInterval(refresh, 2000);
+
+// Follows the newest export that is not ready. A browser has few connections to one host, so a hidden page takes none.
+let source;
+function followExport() {
+  const path = document.hidden ? undefined : document.querySelector("[data-events]")?.dataset.events;
+  if (path === source?.path) return;
+  source?.close();
+  source = path && Object.assign(new EventSource(path), { path });
+  source?.addEventListener("data", (event) => {
+    const bar = document.querySelector(`[data-events="${path}"]`);
+    if (bar) bar.value = Math.max(bar.value, JSON.parse(event.data).polls);
+  });
+  source?.addEventListener("end", (event) => {
+    event.target.close();
+    refresh();
+  });
+}
+document.addEventListener("visibilitychange", followExport);
+followExport();

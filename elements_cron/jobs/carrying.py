@@ -1,0 +1,45 @@
+"""The setting `carry`: context variables whose values go from an enqueue to the job, among its hints."""
+
+import json
+from collections.abc import Collection
+from contextvars import Context, ContextVar, copy_context
+from typing import Any
+
+from elements_cron.jobs.serializing import dump_data
+
+Variables = Collection[ContextVar[Any]]
+
+_MOST_BYTES = 10_000
+
+
+def carried_now(variables: Variables) -> str:
+    """JSON, kept as text because jsonb would reorder its keys. Empty if none of them is set."""
+    if not variables:
+        return ""
+    context = copy_context()
+    members = [
+        f"{json.dumps(variable.name)}:{dump_data(f'The carried variable {variable.name!r}', context[variable])}"
+        for variable in variables
+        if variable in context
+    ]
+    text = "{" + ",".join(members) + "}" if members else ""
+    if (size := len(text.encode())) > _MOST_BYTES:
+        raise ValueError(f"The carried variables take {size:,} bytes, and the limit is 10 kB. Carry ids, not data.")
+    return text
+
+
+def restore(variables: Variables, carried: str | None) -> None:
+    values = json.loads(carried or "{}")
+    for variable in variables:
+        if variable.name in values:
+            variable.set(values[variable.name])
+
+
+def context_with(variables: Variables, carried: str | None, base: Context) -> Context:
+    """A copy of `base` in which those variables have the carried values, or none."""
+    context = Context()
+    for variable, value in base.items():
+        if variable not in variables:
+            context.run(variable.set, value)
+    context.run(restore, variables, carried)
+    return context

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
@@ -43,6 +44,7 @@ class Keywords(TypedDict, total=False):
     poll_interval: Duration | None
     drain_timeout: Duration | None
     retention: Duration | None
+    carry: Iterable[ContextVar[Any]] | None
     admin_token: str | None
     admin_auth: AdminAuth | None
 
@@ -65,6 +67,7 @@ class Settings:
     poll_interval: timedelta = timedelta(seconds=30)
     drain_timeout: timedelta = timedelta(seconds=8)
     retention: timedelta = timedelta(days=30)
+    carry: tuple[ContextVar[Any], ...] = ()
     admin_token: str | None = field(default=None, repr=False)
     admin_auth: AdminAuth | None = None
 
@@ -188,6 +191,18 @@ def _function(value: object) -> object:
     return function
 
 
+def _variables(value: object) -> tuple[ContextVar[Any], ...]:
+    given = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    variables: tuple[Any, ...] = (
+        tuple(dict.fromkeys(map(import_from_string, given))) if isinstance(given, Iterable) else (None,)
+    )
+    if not all(isinstance(variable, ContextVar) for variable in variables):
+        raise ValueError("it is not a list of ContextVars. Write it like carry=[request_id, tenant].")
+    if len({variable.name for variable in variables}) < len(variables):
+        raise ValueError("two of its variables have one name, and values are stored under that. Rename one.")
+    return variables
+
+
 def _password(value: object) -> object:
     with suppress(ValueError, ImportFromStringError):  # Their messages would quote what may be the password itself.
         return _function(value)
@@ -213,6 +228,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "poll_interval": _duration(0.01),
     "drain_timeout": _duration(0),
     "retention": _duration(0),
+    "carry": _variables,
     "admin_token": _secret,
     "admin_auth": _function,
 }

@@ -34,7 +34,18 @@ def public(thing):
 
 def test_the_public_names_are_exactly_these():
     assert elements_cron.__all__ == [
-        *("App", "ChildFailed", "Cron", "CurrentRun", "FinishedRun", "Job", "JobFailed", "JobRecord", "Limit", "Memory"),
+        *(
+            "App",
+            "ChildFailed",
+            "Cron",
+            "CurrentRun",
+            "FinishedRun",
+            "Job",
+            "JobFailed",
+            "JobRecord",
+            "Limit",
+            "Memory",
+        ),
         *("Schedule", "ScheduleError", "SetupError", "Signal", "StreamEvent", "Tick", "TimerRecord", "Wake"),
         *("parse_schedule", "sql", "sql_sync", "transaction"),
     ]

@@ -15,6 +15,7 @@ from elements_cron.agents.options import AgentKeywords, AgentOptions, read_optio
 from elements_cron.agents.tools import in_words
 from elements_cron.agents.turn import MESSAGE, Turn, instant_of
 from elements_cron.jobs.finding.directory import CURRENT_JOBS
+from elements_cron.runtime.annotations import annotations_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 
 _LARGEST_MESSAGE = 400_000
@@ -28,7 +29,7 @@ class AgentJob(Job, abstract=True):
 
     def __init_subclass__(cls, **typed: Unpack[AgentKeywords]) -> None:
         keywords: dict[str, Any] = dict(typed)
-        for name in inspect.get_annotations(cls).keys() & {"tell", "transcript", "on_reply", "deps"}:
+        for name in annotations_of(cls).keys() & {"tell", "transcript", "on_reply", "deps"}:
             raise TypeError(f"The field {name!r} of {cls.__name__} would hide AgentJob.{name}. Rename the field.")
         given = [option.name for option in fields(AgentOptions) if option.name in keywords]
         read = {option: read_option(cls.__name__, option, keywords.pop(option)) for option in given}

@@ -1,23 +1,29 @@
 """Checking what `schedule` and `signal` were given, and storing it."""
 
+import json
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from typing import TypedDict
 
 from elements_cron.errors import refuse_unknown
+from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import name_of
+from elements_cron.jobs.declaring.shapes import shape_of
+from elements_cron.jobs.once import is_once_only, sending
 from elements_cron.jobs.serializing import dump_data, dump_fields
+from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
 from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, spec_of
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls import declared
+from elements_cron.runtime.calls.calling import FORWARD
 from elements_cron.runtime.calls.given import GivenSession, run_sync
 from elements_cron.runtime.calls.queries import session_for
-from elements_cron.runtime.options import read_duration
+from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration, Settings
@@ -36,6 +42,8 @@ class ScheduleOptions(TypedDict, total=False):
     key: str | None
     idempotency_key: str | None
     replace: bool
+    max_delay: Duration | None
+    expires: Duration | datetime | None
     repeat: str | timedelta | None
     tz: str | None
     holidays: str | None
@@ -43,7 +51,7 @@ class ScheduleOptions(TypedDict, total=False):
     connection: object
 
 
-async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
+async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None = None) -> int:
     refuse_unknown("schedule() has no option", options, ScheduleOptions.__annotations__)
     at, delay = _start(options.get("at"), options.get("delay"))
     key, once = _key("key", options.get("key")), _key("idempotency_key", options.get("idempotency_key"))
@@ -56,6 +64,14 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
     replace = bool(spec or options.get("replace"))
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
+    max_delay, expires = _max_delay(options), options.get("expires")
+    deadline = None if expires is None else await _deadline(session, expires, at, delay)
+    carried = carried_now(settings.carry) if carried is None else carried
+    new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
+    # Not by at= or delay=, which are often worked out from the time.
+    sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"])
+    if sent.earlier:
+        return int(sent.earlier["id"])
     while True:
         tick = None
         if spec:
@@ -64,7 +80,7 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
                 raise ValueError(f"The schedule {spec['description']!r} has ended, so the job would never run.")
             tick = timer.tick_put_off_to(at)
         job_id = await controls.enqueue(
-            session,
+            sent.on(session, "id is not null"),
             new,
             provenance,
             at=at,
@@ -80,19 +96,34 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
 
 
 def enqueue_sync(job: JobModel, options: ScheduleOptions) -> int:
-    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options))
+    carried = carried_now(declared.carried_in_child()) if FORWARD else None  # The worker can't see a child's variables.
+    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, carried))
 
 
 async def enqueue_many(
-    many: Iterable[JobModel], at: datetime | None, delay: Duration | None, connection: object
+    many: Iterable[JobModel],
+    at: datetime | None,
+    delay: Duration | None,
+    expires: Duration | datetime | None,
+    connection: object,
 ) -> list[int]:
     if isinstance(many, JobModel):  # A pydantic model is iterable, over its fields.
         raise TypeError("schedule_many() takes a list of jobs. For one job, write `await job.schedule()`.")
-    session, _, provenance = await _caller(connection)
+    session, settings, provenance = await _caller(connection)
     at, pause = _start(at, delay)
-    if not (new := [new_job(job) for job in many]):
+    jobs = list(many)
+    carried, deadline = (
+        carried_now(settings.carry),
+        None if expires is None else await _deadline(session, expires, at, pause),
+    )
+    if not (new := [with_hints(new_job(job), carry=carried, expires=deadline) for job in jobs]):
         return []
-    return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
+    if not is_once_only():
+        return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
+    digest, ranks = await digest_of_many([(each.name, job) for each, job in zip(new, jobs, strict=True)])
+    if (sent := sending("schedule_many", digest, lineage=ranks)).earlier:
+        return rearranged(sent.earlier["ids"], sent.lineage, ranks)
+    return await controls.enqueue_many(sent.on(session), new, provenance, at=at, delay=pause)
 
 
 async def send_signal(
@@ -108,7 +139,10 @@ async def send_signal(
     else:
         raise TypeError(f"signal() got {job!r:.80}. Pass a job's id, or its class with the key= that it was given.")
     name, text = signal_name(name), dump_data("The signal's data", data)
-    answer = await controls.signal(session, target, name, text, _key("idempotency_key", once))
+    once = _key("idempotency_key", once)
+    if (sent := sending("signal", target, name, data, once)).earlier:
+        return True
+    answer = await controls.signal(sent.on(session, "answer = 'sent'"), target, name, text, once)
     if answer == "full":
         raise ValueError(
             f"That job has {MOST_UNREAD_SIGNALS:,} unread signals, which is the limit, so {name!r} was not sent. "
@@ -125,16 +159,21 @@ def new_job(job: object, retention: timedelta | None = None) -> NewJob:
         raise TypeError(f"{type(job).__name__} is abstract, so no worker would run it. Schedule a subclass.")
     if not options.name:
         raise TypeError(f"{type(job).__name__} has no run() method, so no worker could run it. Add one.")
-    return NewJob(options.name, dump_fields(job), _stored_options(options, retention))
+    return NewJob(options.name, *dump_fields(job), _stored_options(options, shape_of(type(job)), retention))
+
+
+def with_hints(job: NewJob, **hints: str | float | None) -> NewJob:
+    given = {name: hint for name, hint in hints.items() if hint not in (None, "")}
+    return job._replace(hints=json.dumps(json.loads(job.hints or "{}") | given)) if given else job
 
 
 @lru_cache(maxsize=1000)
-def _stored_options(options: JobOptions, retention: timedelta | None) -> StoredOptions:
+def _stored_options(options: JobOptions, shape: str, retention: timedelta | None) -> StoredOptions:
     rules = rules_of(options.limits, options.name)
     order_rule = next((rule for rule in rules if rule.get("ordered")), None)
     own = retention if retention is None or options.retention is None else options.retention
     return StoredOptions(
-        options.queue, options.version, None if own is None else own.total_seconds(), rules or None, order_rule
+        options.queue, options.version, shape, None if own is None else own.total_seconds(), rules or None, order_rule
     )
 
 
@@ -148,6 +187,25 @@ def _start(at: datetime | None, delay: Duration | None) -> tuple[datetime | None
     return None if at is None else aware("at=", at), timedelta(0) if delay is None else parse_duration(delay)
 
 
+def _max_delay(options: ScheduleOptions) -> float | None:
+    if (max_delay := read_time_allowed("max_delay=", options.get("max_delay"))) and not options.get("replace"):
+        raise ValueError("max_delay= goes with replace=True, and bounds how long that can put the job off.")
+    return max_delay.total_seconds() if max_delay else None
+
+
+async def _deadline(session: Session, expires: Duration | datetime, at: datetime | None, delay: timedelta) -> float:
+    """One that has passed already is not refused, since the enqueue may just have been slow."""
+    now = await read_clock(session)
+    deadline = (
+        expires if isinstance(expires, datetime) else now + (read_time_allowed("expires=", expires) or timedelta())
+    )
+    if now < aware("expires=", deadline) <= (at or now + delay):
+        raise ValueError(
+            "The job would expire before it is due. A duration in expires= counts from now, so lengthen it."
+        )
+    return deadline.timestamp()
+
+
 def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | None:
     if (repeat := options.get("repeat")) is None:
         if options.get("tz"):
@@ -155,6 +213,8 @@ def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | N
         if options.get("holidays") or options.get("jitter"):
             raise ValueError("holidays= and jitter= go with repeat=. For a single run, pass delay= or at=.")
         return None
+    if options.get("expires") is not None or options.get("max_delay") is not None:
+        raise ValueError("expires= and max_delay= are for a single run. Leave them out, or drop repeat=.")
     if (key := options.get("key")) is None:
         raise ValueError("repeat= needs a key, to find the schedule by later. Add one, like key=str(rep.id).")
     holidays = options.get("holidays") or settings.holidays

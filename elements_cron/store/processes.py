@@ -13,6 +13,8 @@ class WorkerClass(NamedTuple):
     version: int
     priority: int
     rules: list[dict[str, object]] | None
+    shape: str
+    queue: str = "default"
 
 
 class WorkerPresence(NamedTuple):
@@ -27,7 +29,8 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
     """The worker's claims read its classes from here."""
     query = """
         with class as (
-            select * from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb)
+            select name, version, priority, rules, {schema}.job_shape_rank(shape)
+            from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb, shape text)
         ), worker as (
             insert into {schema}.processes (
                 id, kind, name, started_at, seen_at, alive_until, job_names, queues, concurrency)
@@ -35,11 +38,18 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
                    $concurrency
             from {schema}.clock() now
             on conflict (id) do update set job_names = excluded.job_names, queues = excluded.queues
+        ), remembered as (
+            insert into {schema}.job_classes
+            select name, queue, version, jsonb_path_query_first(rules, '$[*] ? (@.ordered == true)')
+            from json_to_recordset($classes) c(name text, queue text, version integer, rules jsonb) order by name
+            on conflict (name) do update
+            set queue = excluded.queue, version = excluded.version, order_rule = excluded.order_rule
         ), forgotten as (
             delete from {schema}.worker_classes where worker_id = $id and name not in (select name from class)
         )
         insert into {schema}.worker_classes select $id, * from class on conflict (worker_id, name)
-        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules
+        do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules,
+                      shape_rank = excluded.shape_rank
     """
     classes = as_json([each._asdict() for each in worker.classes])
     await fetch(session, query, **worker._asdict() | {"classes": classes}, lifetime=lifetime)

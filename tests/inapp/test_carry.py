@@ -96,7 +96,9 @@ async def test_a_process_with_no_running_app_carries_them_too(database_url, db):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(uuid4(), "variable 'tenant' would not come back"), ("x" * 10_000, "limit is 10 kB")], ids=type
+    ("value", "message"),
+    [(uuid4(), "variable 'tenant' would not come back"), ("x" * 10_000, "limit is 10 kB")],
+    ids=type,
 )
 async def test_a_value_that_cannot_be_carried_is_refused_at_the_enqueue(cron, clock, value, message):
     tenant.set(value)

@@ -1,6 +1,5 @@
 """`expires=` and `max_delay=`."""
 
-import asyncio
 from datetime import datetime, timedelta
 
 import pytest

@@ -12,7 +12,6 @@ from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, sessionmaker
 
 from elements_cron import Cron, Job, JobFailed, RetryLater
-from elements_cron.testing import harness
 
 
 class Base(DeclarativeBase): ...
@@ -77,7 +76,7 @@ async def test_a_step_that_leaves_its_writes_uncommitted_is_not_saved(cron, cloc
 
     job_id = await Writes().schedule()
     for _ in range(2):
-        with pytest.raises(JobFailed, match="uncommitted.*atomic"):
+        with pytest.raises(JobFailed, match=r"uncommitted.*atomic"):
             await clock.advance()
         await cron.jobs.retry(job_id)
     assert await db.fetchval("select count(*) from ledger") == 1

@@ -9,21 +9,23 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import partial
 from io import TextIOWrapper
 from typing import Any, cast
 
+from elements_cron.jobs.carrying import context_with
 from elements_cron.jobs.child_process.context import ChildAttempt, ChildContext
 from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import JobFailed
 from elements_cron.jobs.running.calling import current_run
-from elements_cron.jobs.serializing import ResultCodec, load_fields
+from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
 from elements_cron.jobs.serializing.results import Dumped
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
-from elements_cron.runtime.calls.declared import declare_only
+from elements_cron.runtime.calls.declared import carried_in_child, declare_only
 from elements_cron.runtime.chain.chain import call_in_child
 from elements_cron.runtime.containment.forks import reset_in_children
 from elements_cron.runtime.runtime import Around
@@ -45,21 +47,29 @@ def main() -> None:
         worker.answer()
 
 
-def prepare(sources: list[Source], settings: dict[str, object], argv: list[str]) -> None:
+def prepare(
+    sources: list[Source], settings: dict[str, object], variables: list[tuple[Source, str]], argv: list[str]
+) -> None:
     sys.argv[:] = argv
-    for source in sources:
+    for source in (*sources, *(source for source, _ in variables)):
         import_source(source)
     # For `connection=`, whose statements the child runs itself.
-    declare_only(settings)
+    declare_only(settings | {"carry": [getattr(sys.modules[source.module], name) for source, name in variables]})
 
 
 def run(
-    job_class: type[JobModel], fields: str, copied: dict[str, object], wake: Wake | None, arounds: list[Around]
+    job_class: type[JobModel],
+    fields: StoredFields,
+    copied: dict[str, object],
+    wake: Wake | None,
+    arounds: list[Around],
+    carried: str,
 ) -> Dumped | None:
     job, context = load_fields(job_class, fields), ChildContext(copied)
     object.__setattr__(job, "_attempt", ChildAttempt(context, wake))
     try:
-        result = call_in_child(arounds, current_run(context.id, job), partial(_run_plain, job))
+        own_context = context_with(carried_in_child(), carried, copy_context())  # It leaves nothing for the next job.
+        result = own_context.run(call_in_child, arounds, current_run(context.id, job), partial(_run_plain, job))
     finally:
         context.send_progress()
     try:

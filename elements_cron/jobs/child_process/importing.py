@@ -6,6 +6,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
+from contextvars import ContextVar
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, NamedTuple, Self
@@ -68,6 +69,19 @@ def source_of_around(around: Callable[..., object]) -> Source:
             "@cron.around. Declare that in a file and outside any function, or make it async to keep it in the worker."
         )
     return Source.of(home)
+
+
+def home_of(variable: ContextVar[Any]) -> tuple[Source, str]:
+    """A module that has it, and its name there. The one that made it is usually the first to have been imported."""
+    for module in sorted(sys.modules.copy().items(), key=lambda item: item[0] in ("__main__", _SCRIPT)):
+        names = getattr(module[1], "__dict__", {})
+        for name, value in list(names.items()) if names.get("__file__") else ():
+            if value is variable:
+                return Source.of(names), name
+    raise TypeError(
+        f"This job has process=True, so its process must be able to import the carried variable {variable.name!r}. "
+        "Declare that at the top level of a module."
+    )
 
 
 def import_source(source: Source) -> None:

@@ -13,10 +13,12 @@ from functools import partial
 from typing import Any
 
 from elements_cron.internals import interpreter_flags
+from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.child_process import child
 from elements_cron.jobs.child_process.context import IN_WORKER, copy_of
-from elements_cron.jobs.child_process.importing import Source, source_of_around, sources_of
+from elements_cron.jobs.child_process.importing import Source, home_of, source_of_around, sources_of
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
+from elements_cron.jobs.serializing import StoredFields
 from elements_cron.runtime.calls.declared import deciding
 from elements_cron.runtime.chain.chain import plain_among
 from elements_cron.runtime.runs.background import Background
@@ -35,7 +37,7 @@ class ProcessDied(Exception):
     """The process that ran a job ended without an answer."""
 
 
-async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Callable[[], None]) -> Any:
+async def run_in_child(job: Any, fields: StoredFields, execution: Execution, on_start: Callable[[], None]) -> Any:
     """Calls `run` on the job that these fields make, and returns what `ResultCodec.dump` takes as its result.
 
     If this is cancelled, the child is gone by the time it ends.
@@ -43,6 +45,7 @@ async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Ca
     IN_WORKER.set(job.context)
     arounds = plain_among(execution.runtime.arounds)
     needed = dict.fromkeys([*sources_of(type(job)), *map(source_of_around, arounds)])
+    carried = carried_now(execution.runtime.settings.carry)
     pool = _pools.get(execution.runtime) or _Processes(execution.runtime)
     process = pool.take()
     try:
@@ -51,7 +54,9 @@ async def run_in_child(job: Any, fields: str, execution: Execution, on_start: Ca
             with execution.untimed():
                 await process.prepare(sources, execution.runtime)
         on_start()
-        answer = await process.ask(partial(child.run, type(job), fields, copy_of(job.context), job.wake, arounds))
+        answer = await process.ask(
+            partial(child.run, type(job), fields, copy_of(job.context), job.wake, arounds, carried)
+        )
     except BaseException:
         await pool.end(process)
         raise
@@ -81,9 +86,11 @@ class _Child:
         return self._process.poll() is None
 
     async def prepare(self, sources: list[Source], runtime: Runtime) -> None:
+        settings = deciding(runtime)
+        variables = [home_of(variable) for variable in settings.pop("carry")]
         try:
             async with asyncio.timeout(LONGEST_IMPORT):
-                answer = await self.ask(partial(child.prepare, sources, deciding(runtime), sys.argv))
+                answer = await self.ask(partial(child.prepare, sources, settings, variables, sys.argv))
         except TimeoutError:
             raise TimeoutError(
                 f"A child process took over {LONGEST_IMPORT:.0f} s to import {sources[0].module}. "

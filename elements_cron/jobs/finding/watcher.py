@@ -1,4 +1,4 @@
-"""One connection for everybody in this process who waits for a job or reads its stream, open only while somebody does."""
+"""One connection for all in this process who wait for a job or read its stream, open only while somebody does."""
 
 import asyncio
 import time

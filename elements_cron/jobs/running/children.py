@@ -3,27 +3,33 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
-from datetime import timedelta
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.enqueueing import new_job
+from elements_cron.jobs.enqueueing import new_job, with_hints
 from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.journal import FailedGather, Journal
+from elements_cron.jobs.running.journal import Journal, Raised
+from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
+from elements_cron.settings import Settings
 from elements_cron.store.jobs import journal as stored
 from elements_cron.store.jobs import results
 from elements_cron.store.jobs.controls import NewJob
-from elements_cron.store.jobs.journal import Entry
+from elements_cron.store.jobs.journal import Content, Entry
 from elements_cron.store.jobs.results import Result
 
 MOST_CHILDREN = 100_000
 _MOST_BYTES = 200_000_000
 _MOST_RESULT_BYTES = 100_000_000
 _BETWEEN_PAUSES = 500
+_OTHER_CHILDREN = (
+    "and gather() is now given other children. Work out the list in a step, so that it is the same each time that "
+    "run() starts again."
+)
 
 
 async def gather(
@@ -31,17 +37,27 @@ async def gather(
 ) -> list[Any]:
     with bad_input("gather"):
         given = _listed(jobs)
-    entry = await journal.next("gather", None, "context.gather")
-    cursor = journal.cursor
-    if entry is None or entry.is_open:
+    journal.begin_call("context.gather")
+    named = [(getattr(job, "__job_options__", JobModel.__job_options__).name, job) for job in given]
+    digest, ranks = await digest_of_many(named)
+    if entry := journal.replay.find("gather", "", digest):
+        journal.take(entry)
+    else:
+        await journal.refuse_unread("gather()", _OTHER_CHILDREN)
+    if entry is None or entry.status == "waiting":
+        journal.end_rehearsal()
         with bad_input("gather"):
             _refuse_deadlock(parent, given)
-            children = [] if entry else await _serialized(given, claim.execution.runtime.settings.retention)
+            children = [] if entry else await _serialized(given, claim.execution.runtime.settings)
+        cursor = journal.cursor(entry.position if entry else journal.new_position())
+        call: Content = {"digest": digest, "lineage": ranks}
         trace = claim.execution.runtime.telemetry.traceparent()
-        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, cursor, children, trace))
-    if entry.is_open:
-        journal.suspend(entry, f"{len(given):,} {'child' if len(given) == 1 else 'children'}", affinity=False)
-    summary = json.loads(entry.result or "")
+        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, cursor, children, call, trace))
+        if entry.status == "waiting":
+            reason = f"{len(given):,} {'child' if len(given) == 1 else 'children'}"
+            await journal.suspend(entry.until, reason, affinity=False)
+        journal.has_advanced = True
+    summary = json.loads(await journal.result_of(entry) or "")
     if summary["bytes"] > _MOST_RESULT_BYTES:
         journal.fail(
             f"gather(): the children's results take {summary['bytes'] / 1e6:,.0f} MB, and the limit is "
@@ -61,12 +77,14 @@ async def gather(
             f"gather() is given {len(given):,} jobs now, and {len(values):,} of its children are stored. "
             "Work out the list in a step, so that it is the same each time that run() starts again."
         )
-    if failures:
-        children_to_retry = {failure.job_id for failure in failures if failure.job_id}
-        journal.failed_gather = FailedGather(cursor.position, children_to_retry, raised=not return_exceptions)
     if failures and not return_exceptions:
-        raise ChildFailed(f"{len(failures):,} of {len(values):,} children failed. {failures[0]}", failures[0].job_id)
-    return values
+        summed_up = f"{len(failures):,} of {len(values):,} children failed. {failures[0]}"
+        failures = [ChildFailed(summed_up, failures[0].job_id)]
+    if failed:
+        journal.raised |= {id(failure): Raised(failure, entry) for failure in failures}
+    if failures and not return_exceptions:
+        raise failures[0]
+    return rearranged(values, entry.lineage, ranks)
 
 
 async def _results(claim: Claim, entry: Entry, first_page: list[list[Any]]) -> AsyncIterator[Result]:
@@ -104,11 +122,11 @@ def _line_of(job: JobModel) -> object:
     return None
 
 
-async def _serialized(jobs: list[JobModel], retention: timedelta) -> list[NewJob]:
-    children, size = [], 0
+async def _serialized(jobs: list[JobModel], settings: Settings) -> list[NewJob]:
+    children, size, carried = [], 0, carried_now(settings.carry)
     for number, job in enumerate(jobs, 1):
-        children.append(child := new_job(job, retention))
-        if (size := size + len(child.fields)) > _MOST_BYTES:
+        children.append(child := with_hints(new_job(job, settings.retention), carry=carried))
+        if (size := size + len(child.fields) + len(carried)) > _MOST_BYTES:
             raise ValueError(f"The children's fields take over {_MOST_BYTES // 10**6} MB. Pass them ids, not data.")
         if number % _BETWEEN_PAUSES == 0:
             await asyncio.sleep(0)  # The worker's other jobs go on meanwhile.

@@ -53,4 +53,6 @@ class _StreamResponse(EventSourceResponse):
         with suppress(NotFound):
             async with aclosing(pages_of(self._runtime, self._cursor)) as pages:
                 async for events in pages:
-                    yield b"".join(ServerSentEvent(each.json, event=each.kind, id=str(each.id)).encode() for each in events)
+                    yield b"".join(
+                        ServerSentEvent(each.json, event=each.kind, id=str(each.id)).encode() for each in events
+                    )

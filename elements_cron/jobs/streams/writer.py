@@ -1,8 +1,8 @@
 """`emit`: sending an attempt's events in batches, and none of them again on a replay.
 
 A step's events are sent before it is saved, and stand or fall with it. Events from outside steps stand once `run` has
-come to a *checkpoint*: a step or a wait that it calls itself, with no branch at work. A replay passes over what it emits
-on its way to the last of those. Whatever does not stand when an attempt begins is taken back with a `reset`.
+come to a *checkpoint*: a step or a wait that it calls itself, with no branch at work. A replay passes over what it
+emits on its way to the last of those. Whatever does not stand when an attempt begins is taken back with a `reset`.
 """
 
 import asyncio
@@ -34,7 +34,9 @@ def event_text(data: object) -> str:
     with bad_input("emit"):
         text = dump_data("The event", data)
         if (size := len(text.encode())) > LARGEST_EVENT:
-            raise ValueError(f"The event takes {size:,} bytes, and the limit is 100 kB. Emit it in parts, or emit an id.")
+            raise ValueError(
+                f"The event takes {size:,} bytes, and the limit is 100 kB. Emit it in parts, or emit an id."
+            )
     return text
 
 

@@ -6,27 +6,35 @@ import time
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any, NamedTuple
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.declaring.generics import watch_for_generics
+from elements_cron.jobs.declaring.handlers import handler_options, has_handler
 from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
+from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
+from elements_cron.jobs.declaring.shapes import shape_of
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
+from elements_cron.jobs.running.deadlines import expiry
 from elements_cron.jobs.working.bookmarks import Bookmarks
 from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.recording import Recording
+from elements_cron.jobs.working.suspects import Suspects
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
 from elements_cron.runtime.runs.batcher import Batcher
-from elements_cron.runtime.runs.ending import Ending
+from elements_cron.runtime.runs.ending import SHUTDOWN, Ending, failure
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold, Lease
 from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import processes, pruning
 from elements_cron.store.connections.failures import REJECTIONS
-from elements_cron.store.jobs import attempts, journal
+from elements_cron.store.jobs import attempts, journal, streams
 from elements_cron.store.jobs.attempts import ClaimedJob, Exchange, PlaceReport, Request
+from elements_cron.store.jobs.streams import EventBatch
 from elements_cron.store.processes import WorkerClass
 
 DEFAULT_CONCURRENCY = 10
@@ -36,20 +44,31 @@ _SMALLEST_BATCH = 25
 _LIMITS_TOPIC = " "
 
 
+class Runnable(NamedTuple):
+    """A class's `run`, or its `on_failure`, which has a name and options of its own."""
+
+    job_class: type[JobModel]
+    options: JobOptions
+    shape: str
+
+
 class Worker(Service):
     role = "worker"
     topic = "jobs"
 
     def __init__(self, runtime: Runtime, concurrency: int = DEFAULT_CONCURRENCY, queues: Collection[str] = ()) -> None:
         super().__init__(runtime)
+        self.workload.context = carrying.context_with(runtime.settings.carry, None, self.workload.context)
         self.pace = Pace(self)
-        self.classes: dict[str, type[JobModel]] = {}
+        self.classes: dict[str, Runnable] = {}
+        self._suspects = Suspects()
         self._concurrency = self._slots = concurrency
         self._batch = max(math.ceil(concurrency / 2), _SMALLEST_BATCH)
         self._queues = queues
         self._running = 0
         self._places: list[PlaceReport] = []
         self._notes = Batcher(partial(journal.save, self.link), self.workload)
+        self._events = Batcher(self._append_events, self.workload)
         self._outcomes = Batcher(self._exchange, self.workload)
         self._outcomes.pause()  # The loop sends them with its claims, until the worker stops.
         self._watching: asyncio.Task[None] | None = None
@@ -86,6 +105,9 @@ class Worker(Service):
             await self._reap(reply.now)
         return [None] * len(ended)
 
+    async def _append_events(self, batches: list[EventBatch]) -> list[bool | None]:
+        return await self.link.persist(lambda _: streams.append(self.link, batches), giving_up_on=REJECTIONS)
+
     async def _act_on(self, reply: Exchange, holds: list[Hold], ended: list[Recording]) -> None:
         """A task of its own, so that the next claim is sent first, and this is done while Postgres works on that."""
         for job, hold in zip(reply.claimed, holds, strict=True):
@@ -95,11 +117,15 @@ class Worker(Service):
 
     async def _run(self, job: ClaimedJob, hold: Hold, now: datetime) -> None:
         try:
-            attempt = self._attempt(job, hold, now)
-            ending = await attempt.run(self.workload, self._report_start)
+            attempt, put_off = self._attempt(job, hold, now), None
+            if attempt.claim.is_suspect:
+                async with self._suspects.trial() as put_off:
+                    ending = SHUTDOWN if put_off else await attempt.run(self.workload, self._report_start)
+            else:
+                ending = await attempt.run(self.workload, self._report_start)
             if attempt.claim.options.limits and not attempt.lingers:
                 self._places.append({"id": job.id, "token": hold.lease.text, "ended": True})
-            Recording(self, self._outcomes, attempt, ending).send()
+            Recording(self, self._outcomes, attempt, ending, put_off).send()
         except BaseException:
             hold.release()
             raise
@@ -112,9 +138,12 @@ class Worker(Service):
         self._watching = self.workload.spawn(watching)
 
     async def join(self) -> None:
-        known = [] if self.stopping else [job_class.__job_options__ for job_class in self.classes.values()]
-        classes = [WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None) for o in known]
-        queues = sorted({options.queue for options in known})
+        known = [] if self.stopping else self.classes.values()
+        classes = [
+            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape, o.queue)
+            for _, o, shape in known
+        ]
+        queues = sorted({each.options.queue for each in known})
         presence = processes.WorkerPresence(self.id, self.runtime.name, queues, self._concurrency, classes)
         self.runtime.keeper.worker_id = self.id
         await processes.register_worker(self.link, presence, self.runtime.settings.lease)
@@ -148,7 +177,7 @@ class Worker(Service):
         await pruning.prune_jobs(self.runtime.reports, self.runtime.settings.retention)
 
     def shortest_retention(self) -> timedelta:
-        own = (job_class.__job_options__.retention for job_class in self.classes.values())
+        own = (each.options.retention for each in self.classes.values())
         return min([super().shortest_retention(), *(retention for retention in own if retention is not None)])
 
     def stop_claiming(self) -> None:
@@ -166,14 +195,15 @@ class Worker(Service):
 
     def _learn_classes(self) -> bool:
         """True if they have changed."""
-        known = self.classes
-        self.classes = {
-            name: job_class
-            for name, job_class in JOB_CLASSES.items()
-            if self.runtime.settings.allows(name)
-            and (not self._queues or job_class.__job_options__.queue in self._queues)
-        }
-        self._limited = {name for name, job_class in self.classes.items() if job_class.__job_options__.limits}
+        known, settings, self.classes = self.classes, self.runtime.settings, {}
+        for name, job_class in JOB_CLASSES.items():
+            options = job_class.__job_options__
+            if settings.allows(name) and (not self._queues or options.queue in self._queues):
+                for each in (
+                    (options, handler_options(options, settings.retention)) if has_handler(job_class) else (options,)
+                ):
+                    self.classes[each.name] = Runnable(job_class, each, shape_of(job_class))
+        self._limited = {name for name, each in self.classes.items() if each.options.limits}
         self._bookmarks = Bookmarks(without=self._limited)
         return self.classes != known
 
@@ -215,9 +245,9 @@ class Worker(Service):
             return await self._send(lease, request._replace(wanted=0))  # The claim may be what it rejects.
 
     def _attempt(self, job: ClaimedJob, hold: Hold, now: datetime) -> Attempt:
-        job_class = self.classes[job.name]
+        job_class, options, shape = self.classes[job.name]
         return Attempt(
-            job_class, Claim(job, job_class.__job_options__, hold, now, Execution(self.runtime), self._notes)
+            job_class, Claim(job, options, hold, now, Execution(self.runtime), self._notes, self._events, shape)
         )
 
     def _report_start(self, claim: Claim) -> None:
@@ -230,8 +260,16 @@ class Worker(Service):
         with Lease(self.runtime.keeper, "jobs") as lease:
             claimant = self.claimant(lease)
             abandoned = await self.link.persist(lambda _: attempts.take_abandoned(self.link, self.id, claimant, own))
-            for job, worker in abandoned:
+            for job, hints, worker in abandoned:
                 error = f"Worker {worker} stopped renewing its lease: it died, froze or lost the database."
-                attempt = self._attempt(job, lease.hold(job.id), now)
-                Recording(self, self._outcomes, attempt, Ending("lost", error, died=True)).send()
+                self._end_unrun(self._attempt(job, lease.hold(job.id), now), hints, Ending("lost", error, died=True))
+        with Lease(self.runtime.keeper, "jobs") as lease:
+            claimant = self.claimant(lease)
+            for job, hints, _ in await self.link.persist(lambda _: attempts.take_expired(self.link, self.id, claimant)):
+                self._end_unrun(self._attempt(job, lease.hold(job.id), now), hints, failure(expiry(hints["expires"])))
         self.pace.claim_at = AT_ONCE  # Their places are free.
+
+    def _end_unrun(self, attempt: Attempt, hints: dict[str, Any], ending: Ending) -> None:
+        variables, execution = self.runtime.settings.carry, attempt.claim.execution
+        execution.failed_in = carrying.context_with(variables, hints.get("carry"), self.workload.context)
+        Recording(self, self._outcomes, attempt, ending).send()

@@ -11,7 +11,7 @@ from elements_cron.runtime.annotations import Undefined, evaluated, signature_of
 from elements_cron.runtime.chain.dependencies import Dependencies
 
 _OPEN = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
-_FOR_JOBS = "write `run(self)`, and use the job's fields and `self.context`"
+_FOR_JOBS = "write `run(self)` or `on_failure(self, error)`, and use the job's fields and `self.context`"
 _ANYTHING = [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("keywords", Parameter.VAR_KEYWORD)]
 
 

@@ -22,9 +22,12 @@ LEASE_LOST = Ending("interrupted", "Its process could not renew the lease, and s
 
 
 class Unwinding(BaseException):
-    """Leaves a job's `run` so that the job can wait, which is no failure. But it may wait to try again after one."""
+    """Leaves a job's `run` with no failure on its record."""
 
-    failure: BaseException | None = None
+    @property
+    def failure(self) -> BaseException | None:
+        """What middleware and dependencies are shown. With None they end as after a success, and commit."""
+        return self
 
 
 def users_traceback(error: BaseException) -> TracebackType | None:

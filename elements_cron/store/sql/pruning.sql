@@ -45,8 +45,13 @@ begin
         -- A finished job's last turn stays with the job, for a retry.
         where keep_until < moment and number <> (select turn from {schema}.jobs where id = t.job_id)
         order by keep_until limit batch for update skip locked
+    ), events as (  -- The newest stays, since the next ids follow from it.
+        delete from {schema}.job_events e using old where (e.job_id, e.turn) = (old.job_id, old.number)
+          and last_id < (select max(last_id) from {schema}.job_events where job_id = old.job_id)
     ), entries as (
         delete from {schema}.job_journal e using old where (e.job_id, e.turn) = (old.job_id, old.number)
+    ), standings as (
+        delete from {schema}.job_standings s using old where (s.job_id, s.turn) = (old.job_id, old.number)
     )
     delete from {schema}.job_turns t using old where (t.job_id, t.number) = (old.job_id, old.number);
     more := more or found;

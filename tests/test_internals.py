@@ -1,4 +1,7 @@
-"""What rests on other libraries' private names. If an upgrade breaks one of these, see internals.py."""
+"""What rests on other libraries' private names. If an upgrade breaks one of these, see internals.py.
+
+FastAPI's are tested in tests/inapp/test_dependencies.py, and the interpreter's flags in tests/inapp/test_scripts.py.
+"""
 
 import asyncio
 import re

@@ -71,6 +71,19 @@ async def test_a_wait_closes_them_as_a_success_does_and_an_error_as_an_error(clo
     assert seen == ["open", "commit", "open", "roll back: KeyError"]
 
 
+async def test_on_failure_takes_them_too(clock, session, seen):
+    class Apologises(Job, max_attempts=1):
+        async def run(self):
+            raise KeyError
+
+        def on_failure(self, error, db: Annotated[str, Depends(session)]):
+            seen.append((db, "KeyError" in error))
+
+    await Apologises().schedule()
+    await clock.advance(raise_errors=False)
+    assert seen == ["open", ("db", True), "commit"]
+
+
 async def test_a_dependency_can_fail_a_run_and_can_hide_no_failure(cron, clock, session, seen):
     async def hides(db: Annotated[str, Depends(session)]):
         try:

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from tests.drivers.test_adopting import needs_djangos_postgres
+from tests.support.apps import until_job
 
 MAIN = """
 if __name__ == "__main__":
@@ -120,6 +121,41 @@ async def test_no_kind_of_run_is_left_with_a_django_connection_that_postgres_dro
     database = {"USER": url.username, "PASSWORD": unquote(url.password), "HOST": url.hostname, "PORT": url.port}
     database |= {"ENGINE": "django.db.backends.postgresql", "NAME": url.path[1:]}
     await run(f"DATABASE = {database | {'CONN_MAX_AGE': None, 'CONN_HEALTH_CHECKS': True}!r}\n{DJANGO}")
+
+
+REHEARSED = """
+import asyncio, os
+from contextlib import nullcontext
+from typing import Annotated
+from fastapi import Depends, FastAPI, Request
+from elements_cron import Cron, Job
+
+(cron := Cron(worker=True)).attach(app := FastAPI(lifespan=lambda _: nullcontext({"db": "db"})))
+
+def get_db(request: Request):
+    yield request.state.db
+    print("committed")
+
+class Sleeps(Job):
+    async def run(self, db: Annotated[str, Depends(get_db)]):
+        await self.step(len, db)
+        if "RETURN_EARLY" not in os.environ:
+            await self.wait("1 day")
+"""
+
+
+async def test_a_rehearsal_opens_dependencies_and_lets_none_commit(processes, database_url, db):
+    (processes.folder / "index.py").write_text(REHEARSED)
+    env = {"DATABASE_URL": database_url}
+    await processes.elements("worker", "index:app", env=env).logged("is ready", 60)
+    await until_job(db, await db.fetchval("select elements.enqueue('Sleeps')"), "waiting")
+    same, changed = (
+        processes.elements("jobs", "check", "--replay", env=env | {"RETURN_EARLY": early, "COLUMNS": 200})
+        for early in (None, 1)
+    )
+    assert [await same.exited(60), await changed.exited(60)] == [0, 1]
+    assert "It returns before" in changed.output
+    assert "committed" not in same.output + changed.output
 
 
 LATE = """

@@ -5,6 +5,7 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
 from elements_cron import App, Job, sql
 
@@ -14,10 +15,10 @@ class Greet(Job):
         return "hello"
 
 
-async def run_a_job(**settings):
+async def run_a_job(job_class=Greet, **settings):
     app = App(worker=True, **settings)
     async with app.router.lifespan_context(app):
-        assert await app.cron.jobs.result(await Greet().schedule(), timeout=60) == "hello"
+        assert await app.cron.jobs.result(await job_class().schedule(), timeout=60) == "hello"
         return (await sql("show server_version"))[0][0]
 
 
@@ -69,6 +70,16 @@ async def opentelemetry():
     trace.set_tracer_provider(Provider())
     await run_a_job()
     assert "job Greet" in names, names
+
+
+async def fastapi():
+    from fastapi import Depends
+
+    class Depending(Job):
+        async def run(self, word: Annotated[str, Depends(lambda: "hello")]) -> str:
+            return word
+
+    await run_a_job(Depending)
 
 
 async def prometheus():

@@ -1,13 +1,15 @@
 """A user's code, for the type checkers. They must object to each line marked `wrong`, and to no other."""
 
+from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any, assert_type
+from typing import Annotated, Any, assert_type
 
+from fastapi import Depends
 from pydantic import BaseModel, Field, PrivateAttr, field_validator
 from pydantic_ai import Agent
 
-from elements_cron import App, ChildFailed, Job, JobRecord, Limit
+from elements_cron import App, ChildFailed, CurrentRun, Job, JobRecord, Limit
 from elements_cron.agents import AgentJob
 from elements_cron.testing import harness
 
@@ -33,6 +35,19 @@ class Report(Job, name="report", queue="mail", priority=1, max_attempts=2, timeo
         await self.cron_at(hour=9, day_of_week="monday", tz="UTC")
         if self.wake:
             assert_type(self.wake.scheduled_at, datetime)
+
+
+class Notify(Job):
+    async def run(self, amount: Annotated[float, Depends(total)]) -> None:
+        await self.context.emit(amount)
+        async for event in app.cron.jobs.stream(await self.schedule(expires="1h")):
+            assert_type(event.id, int)
+
+
+@app.cron.around
+async def timed(run: CurrentRun) -> AsyncIterator[None]:
+    assert_type(run.name, str)
+    yield
 
 
 class Resize(Job):

@@ -45,7 +45,7 @@ class Runner:
     async def _run(self, claimed: ClaimedTick, run_id: int, next_in_line: Callable[[], None]) -> None:
         runtime, task = self._runtime, claimed.item.task
         execution, ran_at = Execution(runtime, run_id), runtime.clock.now()
-        call = TaskCall(execution, claimed.item, claimed.tick)
+        call = TaskCall(execution, claimed.item, claimed.tick, claimed.salt)
         body = partial(run_atomically, execution, claimed, run_id, call.call) if task.atomic else None
         ending = await call.execute(self._workload, claimed.hold, body)
         took, lingering = round(execution.seconds * 1000), bool(execution.threads)

@@ -7,6 +7,7 @@ from functools import partial
 from inspect import Parameter
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any
+from uuid import UUID
 
 import asyncpg
 
@@ -17,8 +18,8 @@ from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold
 from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Monitor, Subject
+from elements_cron.runtime.tick import Tick
 from elements_cron.ticker.agenda import AgendaItem
-from elements_cron.ticker.task import Tick
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ class TaskCall:
     execution: Execution
     item: AgendaItem
     instant: datetime
+    salt: UUID | None = None  # With one, the tick gets another idempotency key.
 
     def execute(
         self, workload: Workload, hold: Hold | None, body: Callable[[], Coroutine[Any, Any, None]] | None = None
@@ -35,6 +37,8 @@ class TaskCall:
 
     async def call(self, connection: asyncpg.Connection | None = None) -> None:
         task, function = self.item.task, self.item.task.function
+        until_next = self.item.seconds_to_tick_after(self.instant, self.execution.runtime.clock.now())
+        self.execution.watch("task", task.name, in_the_way_after=until_next)
         tick = self._tick(connection) if task.parameters.tick or self.execution.runtime.arounds else None
         if parameter := task.parameters.tick:
             by_position = parameter.kind is Parameter.POSITIONAL_ONLY
@@ -51,7 +55,8 @@ class TaskCall:
     def _tick(self, connection: asyncpg.Connection | None) -> Tick:
         runtime, name = self.execution.runtime, self.item.task.name
         local = self.instant.astimezone(self.item.schedule.zone)
-        return Tick(name, local, runtime.idempotency_key(f"task {name}", local), runtime.state, connection)
+        key = runtime.idempotency_key(f"task {name}" + (f"\nagain {self.salt}" if self.salt else ""), local)
+        return Tick(name, local, key, runtime.state, connection)
 
     def _subject(self) -> Subject:
         execution, task = self.execution, self.item.task

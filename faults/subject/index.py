@@ -8,7 +8,7 @@ from functools import partial
 
 from elements_cron import App, Cron
 from faults.roster import LEASE, POOL_SIZE, REPLICAS
-from faults.subject import demand, tasks, together
+from faults.subject import calendars, demand, tasks, together
 from faults.subject.recording import RELEASE, SLOT, ledger
 
 if SLOT not in REPLICAS:
@@ -27,6 +27,8 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
     begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
     for users in [together.enqueue_jobs] if SLOT in REPLICAS else [assistant.converse, orders.place_orders]:
         begin(partial(users, app.cron))
+    if SLOT not in REPLICAS:
+        begin(calendars.arm)
     ledger.write("boot", name=SLOT, number=RELEASE)
     yield {"cron": app.cron}
     for task in background:

@@ -51,6 +51,21 @@ async def test_it_wraps_tasks_and_each_stretch_of_a_job_and_sees_only_real_error
     assert "in watch" not in job.error
 
 
+async def test_a_job_that_is_declared_as_a_task_shows_its_tick(cron, clock_start, seen):
+    @cron.around
+    def note(run):
+        seen.append((run.kind, run.tick.scheduled_at.hour))
+        yield
+
+    @cron("every hour")
+    class Hourly(Job, name="around: hourly"):
+        async def run(self): ...
+
+    async with harness(cron, clock_start) as clock:
+        await clock.advance("1h")
+    assert seen == [("task", 13), ("job", 13)]
+
+
 async def test_a_plain_one_shares_the_runs_thread_and_its_variables_reach_dependencies(cron, seen):
     @cron.around
     def binds(run):

@@ -57,6 +57,13 @@ async def test_a_replace_renews_the_deadline_or_lifts_it(clock, Notice, seen):
     assert seen == [("renewed", 300), ("lifted", 300)]
 
 
+async def test_a_deadline_that_a_replace_leaves_on_a_recurring_job_stops_no_turn(clock, Notice, seen):
+    await Notice().schedule(key="k", repeat="every 10 minutes")
+    await Notice(text="new").schedule(key="k", expires="1m", replace=True)
+    await clock.advance("20m")
+    assert seen == [("new", 600), ("new", 1200)]
+
+
 async def test_a_real_worker_fails_a_paused_job_when_it_expires(database_url, db):
     class Paused(Job, name="deadlines: paused"):
         async def run(self): ...

@@ -11,7 +11,6 @@ from contextlib import asynccontextmanager, redirect_stdout
 from datetime import UTC, datetime, timedelta
 from io import StringIO
 from unittest.mock import patch
-from zoneinfo import ZoneInfo
 
 import httpx2
 import pytest
@@ -64,7 +63,7 @@ async def tasks(page):
     page.app.cron.attach(Starlette(lifespan=with_prices))
     async with harness(page.app.cron, now=MONDAY + timedelta(minutes=59)) as clock:
         await clock.advance("362 minutes")
-        await page.app.cron.run_now("bill", MONDAY + timedelta(hours=1))
+        assert await page.app.cron.backfill("BillDay", MONDAY, clock.now) == 0
         await clock.advance()
         jobs = await page.app.cron.jobs.list(state="succeeded")
         assert [job.name for job in jobs] == ["SendReport", "RebuildIndex", "BillDay"]
@@ -103,7 +102,7 @@ async def timers(page):
         await sql("update exports set ready = true")
         await sql("delete from accounts")
         await page.MondayReport().schedule()
-        await page.TrialReminder(account_id=3, ends_at=MONDAY + timedelta(days=4), zone=ZoneInfo("UTC")).schedule()
+        await page.TrialReminder(account_id=3, ends_at=MONDAY + timedelta(days=4)).schedule()
         await page.set_morning_email(4, "Europe/Berlin")
         await clock.advance("1 day")
         await page.stop_morning_email(4)

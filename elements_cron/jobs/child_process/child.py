@@ -69,7 +69,7 @@ def run(
     object.__setattr__(job, "_attempt", ChildAttempt(context, wake))
     try:
         own_context = context_with(carried_in_child(), carried, copy_context())  # It leaves nothing for the next job.
-        result = own_context.run(call_in_child, arounds, current_run(context.id, job), partial(_run_plain, job))
+        result = own_context.run(call_in_child, arounds, current_run(job), partial(_run_plain, job))
     finally:
         context.send_progress()
     try:

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,8 +12,9 @@ from elements_cron.jobs.running.progress import Reading, check_reading
 from elements_cron.jobs.streams.writer import event_text
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
+from elements_cron.runtime.runtime import State
 
-_COPIED = ("id", "attempt", "version", "idempotency_key", "signal")
+_COPIED = ("id", "attempt", "version", "idempotency_key", "signal", "tick")
 _BETWEEN_REPORTS = 0.1
 
 # In the worker, the real context of the job whose child is calling.
@@ -20,13 +22,15 @@ IN_WORKER: ContextVar[Any] = ContextVar("elements_cron child")
 
 
 def copy_of(context: object) -> dict[str, object]:
-    return {name: getattr(context, name) for name in _COPIED}
+    copied = {name: getattr(context, name) for name in _COPIED}
+    if tick := copied["tick"]:  # The lifespan's state stays in the worker.
+        copied["tick"] = replace(tick, state=State())
+    return copied
 
 
 class ChildContext:
     # An attempt that should stop is killed.
     cancelled = False
-    id: int
 
     def __init__(self, copied: dict[str, object]) -> None:
         vars(self).update(copied)

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.runtime.chain import chain
 from elements_cron.runtime.chain.dependencies import Dependencies
@@ -26,8 +25,8 @@ def call_job(claim: Claim, job: Any, caller: chain.Caller) -> Awaitable[Any]:
     else:
         function = None if claim.options.process else job.run
         dependencies = dependencies_of(type(job).__name__, type(job).run)
-    return chain.call(claim.execution, lambda: current_run(claim.job.id, job), function, dependencies, caller)
+    return chain.call(claim.execution, lambda: current_run(job, claim.job.name), function, dependencies, caller)
 
 
-def current_run(job_id: int, job: JobModel) -> CurrentRun:
-    return CurrentRun("job", job.__job_options__.name, job_id, job)
+def current_run(job: Any, name: str | None = None) -> CurrentRun:
+    return CurrentRun("job", name or job.__job_options__.name, job.context.id, job, job.context.tick)

@@ -13,6 +13,7 @@ def expiry(deadline: float) -> JobFailed:
 
 
 async def meet_deadline(claim: Claim, deadline: float) -> None:
-    if claim.claimed_at.timestamp() >= deadline:
+    # A replace may leave a deadline on a recurring job, whose timer says when it runs.
+    if claim.claimed_at.timestamp() >= deadline and not claim.job.history.wake:
         raise expiry(deadline)
     await claim.fenced(lambda session: journal.lift_deadline(session, claim.fence))

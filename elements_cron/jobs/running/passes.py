@@ -2,7 +2,9 @@
 
 import asyncio
 import dis
+import traceback
 from collections.abc import Awaitable, Callable
+from types import TracebackType
 
 from elements_cron.jobs.errors import JobFailed, RetryLater, StepMustRetry, Suspension, members
 from elements_cron.jobs.running.journal import IN_RUN, SWALLOWED, Journal
@@ -66,11 +68,14 @@ def _answered_by(error: BaseException) -> BaseException | None:
 
 
 def _ending(journal: Journal, error: BaseException) -> BaseException:
-    verdict, own = journal.verdict, [each for each in members(error) if not isinstance(each, Unwinding)]
+    verdict, ours = journal.verdict, (Unwinding, asyncio.CancelledError) if journal.cancelled_main else Unwinding
+    own = [each for each in members(error) if not isinstance(each, ours)]
     if journal.claim.execution.stopped:
         return error
     # A `finally` block has failed on the way to a wait, or a task group has cancelled a step because of its own error.
     is_cut_short = verdict and isinstance(verdict.__cause__, asyncio.CancelledError)
+    if isinstance(verdict, StepMustRetry):
+        _begin_in_run(verdict.error, error)
     if verdict and not ((journal.is_waiting and own) or (is_cut_short and isinstance(error, BaseExceptionGroup))):
         return verdict
     later = [each for each in own if isinstance(each, RetryLater)]
@@ -82,7 +87,16 @@ def _ending(journal: Journal, error: BaseException) -> BaseException:
         return Suspension(due, "It asked to be tried later", affinity=False, to_retry=True)
     # The original has its traceback and all its attributes, for the log, the hooks and a test.
     raised = journal.raised.get(id(error))
-    return raised.original if raised and raised.original else error
+    return _begin_in_run(raised.original, error) if raised and raised.original else error
+
+
+def _begin_in_run(step_error: BaseException, unwound: BaseException) -> BaseException:
+    """A step's error never passed through `run`, so its traceback is given the frames that led to the step."""
+    frames = step_error.__traceback__
+    for frame, line in reversed(list(traceback.walk_tb(unwound.__traceback__))):
+        if not frame.f_globals.get("__name__", "").startswith("elements_cron."):
+            frames = TracebackType(frames, frame, -1, line)
+    return step_error.with_traceback(frames)
 
 
 async def _finish_branches(journal: Journal) -> None:

@@ -140,12 +140,12 @@ class Worker(Service):
     async def join(self) -> None:
         known = [] if self.stopping else self.classes.values()
         classes = [
-            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape, o.queue)
+            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape, o.catch_up, o.queue)
             for _, o, shape in known
         ]
         queues = sorted({each.options.queue for each in known})
         presence = processes.WorkerPresence(self.id, self.runtime.name, queues, self._concurrency, classes)
-        self.runtime.keeper.worker_id = self.id
+        self.runtime.keeper.worker_id, self.runtime.watchdog.slots = self.id, self._concurrency
         await processes.register_worker(self.link, presence, self.runtime.settings.lease)
         self.pace.claim_at = self.pace.look_at = AT_ONCE
         self.alarm.ring()

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any, Generic, Literal, TypeVar
 
 from elements_cron.runtime.runs.ending import Unwinding
+from elements_cron.runtime.tick import Tick
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class CurrentRun:
     name: str
     id: int
     job: Any = field(default=None, repr=False)
-    tick: Any = None
+    tick: Tick | None = None
 
 
 class PlainLink:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
 from elements_cron.runtime.annotations import Undefined, evaluated, signature_of
 from elements_cron.runtime.chain.dependencies import Dependencies
+from elements_cron.runtime.tick import Tick
 
 _OPEN = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
 _FOR_JOBS = "write `run(self)` or `on_failure(self, error)`, and use the job's fields and `self.context`"
@@ -29,11 +30,9 @@ class _Layer(NamedTuple):
     takes_keywords: bool  # The decorators above it pass them on.
 
 
-def read_parameters(
-    owner: str, function: Callable[..., object], *, tick_class: type | None = None, given: int = 0
-) -> Parameters:
-    """Raises `TypeError` for one that nothing can fill. The caller passes the first `given` by position."""
-    layers = _layers(owner, function, tick_class, given)
+def read_parameters(owner: str, function: Callable[..., object], *, given: int = 0) -> Parameters:
+    """Raises `TypeError` for one that nothing can fill. A job's method is `given` its first few, and takes no tick."""
+    layers = _layers(owner, function, given)
     markers = {each.name: (each, layer) for layer in layers for each in layer.wanted if _is_dependency(each.default)}
     for parameter, layer in markers.values():
         if not layer.takes_keywords or parameter.kind is Parameter.POSITIONAL_ONLY:
@@ -43,10 +42,10 @@ def read_parameters(
             )
     layer = next((layer for layer in layers if layer.wanted), layers[0])
     wanted = [each for each in layer.wanted if each.name not in markers]
-    tick = _tick_among(wanted, tick_class, may_guess=layer.takes_keywords) if tick_class else None
+    tick = None if given else _tick_among(wanted, may_guess=layer.takes_keywords)
     # A decorator that passes its arguments on may add any others, so those are no reason to refuse.
     if layer is layers[0] and (unfilled := [each for each in wanted if each is not tick]):
-        advice = "take `tick: Tick`, or bind it with functools.partial" if tick_class else _FOR_JOBS
+        advice = _FOR_JOBS if given else "take `tick: Tick`, or bind it with functools.partial"
         raise TypeError(
             f"{owner} has a parameter {unfilled[0].name!r} that nothing can fill. Declare it with FastAPI's Depends, "
             f"or {advice}."
@@ -56,7 +55,7 @@ def read_parameters(
     return Parameters(tick, Dependencies(owner, [each for each, _ in markers.values()]) if markers else None)
 
 
-def _layers(owner: str, function: Any, tick_class: type | None, given: int) -> list[_Layer]:
+def _layers(owner: str, function: Any, given: int) -> list[_Layer]:
     """From the outermost decorator inwards, for as long as each passes its arguments on."""
     layers: list[_Layer] = []
     bound: set[str] = set()
@@ -73,7 +72,9 @@ def _layers(owner: str, function: Any, tick_class: type | None, given: int) -> l
             raise TypeError(f"{owner} has too few parameters. Give it `self` first.")
         left = (each for each in parameters if each.kind not in _OPEN and each not in by_position[:given])
         read = [_read(owner, each, function) for each in left if each.name not in bound]
-        layers.append(_Layer([each for each in read if _is_wanted(each, tick_class)], takes_keywords))
+        layers.append(
+            _Layer([each for each in read if _is_wanted(each) or (_is_tick(each) and not given)], takes_keywords)
+        )
         takes_keywords &= Parameter.VAR_KEYWORD in kinds
         if follow_wrapped or not kinds & _OPEN:
             return layers
@@ -101,25 +102,25 @@ def _read(owner: str, parameter: Parameter, function: Callable[..., object]) -> 
     return parameter.replace(annotation=annotation, default=default)
 
 
-def _is_wanted(parameter: Parameter, tick_class: type | None) -> bool:
-    return parameter.default is Parameter.empty or _is_dependency(parameter.default) or _is_tick(parameter, tick_class)
+def _is_wanted(parameter: Parameter) -> bool:
+    return parameter.default is Parameter.empty or _is_dependency(parameter.default)
 
 
 def _is_dependency(value: object) -> bool:
     return (fastapi := sys.modules.get("fastapi.params")) is not None and isinstance(value, fastapi.Depends)
 
 
-def _is_tick(parameter: Parameter, tick_class: type | None) -> bool:
-    if tick_class is None or parameter.annotation is Parameter.empty:
-        return tick_class is not None and parameter.name == "tick"
+def _is_tick(parameter: Parameter) -> bool:
+    if parameter.annotation is Parameter.empty:
+        return parameter.name == "tick"
     if isinstance(parameter.annotation, Undefined):  # Another class may have that name, so a default is left alone.
         is_needed = parameter.name == "tick" or parameter.default is Parameter.empty
-        return is_needed and parameter.annotation.__name__ == tick_class.__name__
-    return parameter.annotation is tick_class
+        return is_needed and parameter.annotation.__name__ == Tick.__name__
+    return parameter.annotation is Tick
 
 
-def _tick_among(wanted: list[Parameter], tick_class: type, *, may_guess: bool) -> Parameter | None:
+def _tick_among(wanted: list[Parameter], *, may_guess: bool) -> Parameter | None:
     """The one annotated `Tick` or called `tick`, or else the only one, if it has no annotation."""
     if may_guess and len(wanted) == 1 and wanted[0].annotation is Parameter.empty:
         return wanted[0]
-    return next((each for each in wanted if _is_tick(each, tick_class)), None)
+    return next(filter(_is_tick, wanted), None)

@@ -1,7 +1,7 @@
 -- Streams, deadlines and enqueueing from SQL.
 
 create index jobs_expiring on {schema}.jobs (name, (hints -> 'expires'))
-where hints ? 'expires' and phase in ('queued', 'held');
+where hints ? 'expires' and state = 'pending';
 
 create table {schema}.job_events (
     job_id bigint not null references {schema}.jobs on delete cascade,

@@ -7,6 +7,7 @@ create table {schema}.worker_classes (
     priority integer not null,
     rules jsonb,
     shape_rank integer not null,
+    catch_up text not null,
     primary key (worker_id, name)
 );
 create index on {schema}.worker_classes (name);

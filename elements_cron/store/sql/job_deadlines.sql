@@ -6,7 +6,7 @@ create or replace function {schema}.jobs_next_deadline(own_id uuid) returns time
 declare
     moment timestamptz := {schema}.clock();
 begin
-    if not exists (select from {schema}.jobs where hints ? 'expires' and phase in ('queued', 'held')) then
+    if not exists (select from {schema}.jobs where hints ? 'expires' and state = 'pending') then
         return null;
     elsif {schema}.jobs_lock_expired(own_id, 1) <> '{}' then
         return moment;
@@ -14,7 +14,7 @@ begin
     return (
         select to_timestamp(min(deadline::float8)) from {schema}.worker_classes c, lateral (
             select hints -> 'expires' as deadline from {schema}.jobs
-            where name = c.name and hints ? 'expires' and phase in ('queued', 'held')
+            where name = c.name and hints ? 'expires' and state = 'pending'
               and hints -> 'expires' > to_jsonb(extract(epoch from moment))
             order by hints -> 'expires' limit 1
         ) first where worker_id = own_id);
@@ -28,7 +28,8 @@ begin
     return array(
         select id from {schema}.worker_classes c, lateral (
             select id from {schema}.jobs
-            where name = c.name and hints ? 'expires' and phase in ('queued', 'held') and hints -> 'expires' <= moment
+            where name = c.name and hints ? 'expires' and state = 'pending' and hints -> 'expires' <= moment
+              and phase <> 'stopping'
             limit most for no key update skip locked
         ) expired where worker_id = own_id limit most);
 end $$;

@@ -93,11 +93,15 @@ begin
         where job_id = job.id and turn = job.turn and details -> 'causes' @> to_jsonb(position);
     end if;
     if details ? 'handler' then
-        perform {schema}.jobs_enqueue_handler(job, details ->> 'handler');
+        perform {schema}.jobs_enqueue_handler(
+            {schema}.job_with_fields_of_turn(job, (details ->> 'tick')::timestamptz), details ->> 'handler');
     end if;
     if details ? 'ends_turn' then
         perform {schema}.jobs_record_turn(
             job, case when details ? 'failure' then 'failed' else 'succeeded' end, kept_until);
+        if details ?| '{missed, next_owed, owed_from}' then
+            job := {schema}.jobs_account_for_ticks(job, details);
+        end if;
         if job.finished_at is null then
             job := {schema}.jobs_leave_turn(job);
         end if;
@@ -137,9 +141,11 @@ returns void language plpgsql as $$
 begin
     with enqueued as (
         insert into {schema}.jobs (
-            name, queue, fields, shape, version, least_version, phase, state, run_at, created_at, trace, hints)
+            name, queue, fields, shape, version, least_version, phase, state, run_at, created_at, trace, task_tick,
+            revision, hints)
         select handler, job.queue, job.fields, job.shape, job.version, job.least_version, 'queued', 'pending', moment,
-               moment, job.trace, coalesce(job.hints - 'expires', '{}') || jsonb_build_object('failure', jsonb_build_object(
+               moment, job.trace, job.task_tick, (job.task_tick is not null)::integer,
+               coalesce(job.hints - 'expires', '{}') || jsonb_build_object('failure', jsonb_build_object(
                    'id', job.id, 'error', job.error,
                    'wake', (select wake from {schema}.job_turns where job_id = job.id and number = job.turn)))
         from {schema}.clock() moment returning id

@@ -1,6 +1,6 @@
 -- Retrying. "way" is null, anyway or afresh.
 
--- Retries a job, or a failed turn of a recurring one: the last, unless a number is given. "holder" is the job that has
+-- Retries a job, or a failed or missed turn of one: the last, unless a number is given. "holder" is the job that has
 -- taken the key meanwhile, else this job's id, or null if there is nothing to retry or it has a "refusal".
 create or replace function {schema}.jobs_retry(
     target bigint, turn_number integer, who text, way text, out holder bigint, out refusal text
@@ -11,28 +11,48 @@ declare
 begin
     select * into job from {schema}.jobs where id = target for no key update;
     if job.state in ('failed', 'cancelled') and coalesce(turn_number = job.turn, true) then
+        turn_number := job.turn;
         generation := {schema}.jobs_revive(generation, way);
-    elsif {schema}.job_fits_no_worker(job) and way = 'anyway' then
+    elsif {schema}.job_fits_no_worker(job) and way = 'anyway' and coalesce(turn_number = job.turn, true) then
+        turn_number := job.turn;
         update {schema}.job_standings set waived = waived || obstacle where job_id = target and turn = job.turn;
         update {schema}.jobs set phase = 'queued', partition_key = '', reason = null where id = target;
         perform {schema}.jobs_notify(job.name);
         generation := '{}';
-    elsif {schema}.job_between_turns(job) and {schema}.jobs_rerun_turn(job, coalesce(turn_number, job.turn - 1)) then
-        generation := {schema}.jobs_resume_waiting(target, way);
     else
-        return;
+        turn_number := coalesce(turn_number, {schema}.job_turn_to_retry(target));
+        if job.state in ('failed', 'cancelled') or not {schema}.jobs_owe_turn(job, turn_number) then
+            return;
+        end if;
+        generation := {schema}.jobs_resume_waiting(target, turn_number, way);
     end if;
     while generation <> '{}' loop
         generation := {schema}.jobs_revive(generation, way);
     end loop;
     insert into {schema}.job_actions (job_id, turn, action, asked_at, asked_by)
-    select id, turn, concat_ws(' ', 'retry', way), {schema}.clock(), who from {schema}.jobs where id = target;
+    values (target, turn_number, concat_ws(' ', 'retry', way), {schema}.clock(), who);
     holder := target;
 exception
     when unique_violation then
         holder := (select id from {schema}.jobs where key = job.key and name = job.name and finished_at is null);
     when sqlstate 'EC002' then
         refusal := sqlerrm;
+end $$;
+
+-- For retrying many jobs: the job itself if "whole", and then these turns of it. One turn's refusal stops no other.
+create or replace function {schema}.jobs_retry_with_turns(
+    target bigint, whole boolean, numbers integer[], who text, way text, out holder bigint, out refusal text
+) language plpgsql as $$
+declare
+    turn_number integer;
+    tried record;
+begin
+    foreach turn_number in array case when whole then array_prepend(null, numbers) else numbers end loop
+        tried := {schema}.jobs_retry(target, turn_number, who, way);
+        holder := coalesce(tried.holder, holder);
+        refusal := coalesce(refusal, tried.refusal);
+        exit when holder <> target;
+    end loop;
 end $$;
 
 -- Gives failed and cancelled jobs all their attempts again, and returns the children to do the same for.
@@ -54,9 +74,11 @@ begin
             earlier_attempts = earlier_attempts + attempts, attempts = 0, error = null, finished_at = null,
             hints = hints - 'expires', keep_until = null, revision = revision + 1
         where id = job.id;
+        update {schema}.job_timers set lapsed_until = {schema}.clock()
+        where job_id = job.id and job.state = 'cancelled';
         perform {schema}.jobs_reopen_turn(job.id, job.turn);
         if job.replacement is null or {schema}.job_recurs(job.id) then
-            children := children || {schema}.jobs_resume_waiting(job.id, way);
+            children := children || {schema}.jobs_resume_waiting(job.id, job.turn, way);
         elsif job.phase <> 'stopping' then  -- Its old fields must not run again. Else jobs_stopped sees to that.
             perform {schema}.jobs_start_afresh(job, job.replacement);
         end if;
@@ -66,15 +88,18 @@ begin
 end $$;
 
 -- After a retry: a job with an open wait goes back to it. Returns the children of that wait which did not succeed.
-create or replace function {schema}.jobs_resume_waiting(target bigint, way text) returns bigint[] language plpgsql as $$
+create or replace function {schema}.jobs_resume_waiting(target bigint, turn_number integer, way text)
+returns bigint[] language plpgsql as $$
 declare
+    job {schema}.jobs;
     entry {schema}.job_journal;
 begin
-    perform {schema}.jobs_rewind(j, way) from {schema}.jobs j where id = target;
-    select e.* into entry from {schema}.jobs j join {schema}.job_journal e on (e.job_id, e.turn) = (j.id, j.turn)
-    where j.id = target and e.status = 'waiting';
+    select * into job from {schema}.jobs where id = target;
+    job.turn := turn_number;  -- It may be waiting for another turn to end.
+    perform {schema}.jobs_rewind(job, way);
+    select * into entry from {schema}.job_journal where job_id = target and turn = turn_number and status = 'waiting';
     update {schema}.jobs set phase = 'sleeping', state = 'waiting', attempts = 1, run_at = entry.until
-    where id = target and phase = 'queued' and entry.status is not null;
+    where id = target and phase = 'queued' and turn = entry.turn;
     perform {schema}.jobs_ask_recheck(id, name) from {schema}.jobs where id = target and state like 'waiting';
     return array(select id from {schema}.jobs
                  where parent_id = target and id between entry.first_child and entry.last_child

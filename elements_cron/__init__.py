@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from elements_cron.app import App, Cron
 from elements_cron.errors import SetupError
 from elements_cron.runtime.calls.queries import sql, sql_sync, transaction
+from elements_cron.runtime.chain.links import CurrentRun
 from elements_cron.runtime.runs.finished import FinishedRun
 from elements_cron.runtime.tick import Tick
 from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
@@ -14,6 +15,7 @@ __all__ = [
     "App",
     "ChildFailed",
     "Cron",
+    "CurrentRun",
     "FinishedRun",
     "Job",
     "JobFailed",
@@ -25,6 +27,7 @@ __all__ = [
     "ScheduleError",
     "SetupError",
     "Signal",
+    "StreamEvent",
     "Tick",
     "TimerRecord",
     "Wake",
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from elements_cron.jobs.job import Job
     from elements_cron.jobs.signals import Signal
     from elements_cron.jobs.steps.options import step
+    from elements_cron.jobs.streams.reader import StreamEvent
     from elements_cron.jobs.timer import TimerRecord, Wake
     from elements_cron.store.jobs.records import JobRecord, Memory
 else:
@@ -54,6 +58,7 @@ else:
         "Memory": "store.jobs.records",
         "RetryLater": "jobs.errors",
         "Signal": "jobs.signals",
+        "StreamEvent": "jobs.streams.reader",
         "TimerRecord": "jobs.timer",
         "Wake": "jobs.timer",
         "step": "jobs.steps.options",

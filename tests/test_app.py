@@ -2,11 +2,10 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from queue import Queue
-from typing import Annotated
 
 import httpx2
 import pytest
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, FastAPI
 from pydantic import BaseModel
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
@@ -35,9 +34,9 @@ def public(thing):
 
 def test_the_public_names_are_exactly_these():
     assert elements_cron.__all__ == [
-        *("App", "ChildFailed", "Cron", "FinishedRun", "Job", "JobFailed", "JobRecord", "Limit", "Memory"),
-        *("RetryLater", "Schedule", "ScheduleError", "SetupError", "Signal", "Tick", "TimerRecord", "Wake"),
-        *("parse_schedule", "sql", "sql_sync", "step", "transaction"),
+        *("App", "ChildFailed", "Cron", "CurrentRun", "FinishedRun", "Job", "JobFailed", "JobRecord", "Limit"),
+        *("Memory", "RetryLater", "Schedule", "ScheduleError", "SetupError", "Signal", "StreamEvent", "Tick"),
+        *("TimerRecord", "Wake", "parse_schedule", "sql", "sql_sync", "step", "transaction"),
     ]
     assert all(getattr(elements_cron, name) for name in elements_cron.__all__)
     assert set(elements_cron.__all__) <= set(dir(elements_cron))
@@ -82,8 +81,6 @@ def test_the_decorator_returns_the_function_unchanged():
 
 
 async def needs_customer(customer_id: int): ...
-async def needs_session(session=Depends(dict)): ...  # noqa: B008
-async def needs_annotated(session: Annotated[dict, Depends(dict)]): ...
 async def needs_two(tick, other): ...
 async def fine(): ...
 def generates():
@@ -100,8 +97,6 @@ def generates():
         (lambda cron: cron("every 5m", lambda: None), TypeError, '"a name"'),
         (lambda cron: [cron("every 5m")(fine), cron("hourly")(fine)], ValueError, "another name"),
         (lambda cron: cron("every 5m")(needs_customer), TypeError, "'customer_id'"),
-        (lambda cron: cron("every 5m")(needs_session), TypeError, "no Depends"),
-        (lambda cron: cron("every 5m")(needs_annotated), TypeError, "no Depends"),
         (lambda cron: cron("every 5m")(needs_two), TypeError, "'other'"),
         (lambda cron: cron("every 5m")(generates), TypeError, "yield"),
         (lambda cron: cron("every 5m", "a", fine()), TypeError, "no brackets"),

@@ -1,6 +1,5 @@
 """`AgentJob`: a conversation with a model that can set timers, as one job for each key."""
 
-import inspect
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, ClassVar, Unpack
@@ -17,6 +16,7 @@ from elements_cron.agents.turn import answer
 from elements_cron.jobs.finding.directory import CURRENT_JOBS, decide_call
 from elements_cron.jobs.job import attempt_of
 from elements_cron.jobs.running.steps import keyed_step
+from elements_cron.runtime.annotations import annotations_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 
 _MEMBERS = {"tell", "transcript", "approve", "deny", "deps", "on_reply", "on_approval", "on_usage"}
@@ -29,7 +29,7 @@ class AgentJob(Job, abstract=True, catch_up="latest"):
 
     def __init_subclass__(cls, **typed: Unpack[AgentKeywords]) -> None:
         keywords: dict[str, Any] = dict(typed)
-        for name in inspect.get_annotations(cls).keys() & _MEMBERS:
+        for name in annotations_of(cls).keys() & _MEMBERS:
             raise TypeError(f"The field {name!r} of {cls.__name__} would hide AgentJob.{name}. Rename the field.")
         given = [option.name for option in fields(AgentOptions) if option.name in keywords]
         read = {option: read_option(cls.__name__, option, keywords.pop(option)) for option in given}

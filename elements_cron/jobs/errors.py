@@ -87,14 +87,23 @@ class Rehearsed(Unwinding):
     """A rehearsal has come to the end of what is saved."""
 
 
+class RehearsedToTheEnd(Rehearsed):
+    """`run` has returned, and its dependencies must not commit."""
+
+
 class Suspension(Unwinding):
     """Unwinds `run` for a wait. Not an `Exception`, so that `except Exception` lets it pass."""
 
-    def __init__(self, until: datetime, reason: str | None, affinity: bool) -> None:
+    def __init__(self, until: datetime, reason: str | None, affinity: bool, *, to_retry: bool = False) -> None:
         super().__init__("the job is waiting")
         self.until = until
         self.reason = reason
         self.affinity = affinity
+        self._retry = RetryLater(until=until) if to_retry else None
+
+    @property
+    def failure(self) -> BaseException | None:
+        return self._retry
 
 
 def is_final(error: BaseException | None) -> bool:

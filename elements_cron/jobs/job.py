@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
-from elements_cron.jobs.declaring.handlers import check_handler
+from elements_cron.jobs.declaring.handlers import check_handler, has_handler
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.registry import register
 from elements_cron.jobs.declaring.typed import JobKeywords
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
+from elements_cron.jobs.running.calling import dependencies_of
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.steps import step
 from elements_cron.jobs.running.waits import wait_for_signal, wait_for_time
@@ -21,6 +22,7 @@ from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import SessionStep
 from elements_cron.jobs.timer import Wake, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
+from elements_cron.runtime.annotations import annotations_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.containment.tasks import frames_here
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
@@ -42,20 +44,20 @@ class Job(JobModel):
         super().__init_subclass__()
         # Pydantic only warns of this, and the method would be gone.
         for base in cls.__mro__:
-            for name in () if base in Job.__mro__ else inspect.get_annotations(base):
+            for name in () if base in Job.__mro__ else annotations_of(base):
                 if not name.startswith(("_", "model_config")) and name in dir(Job):
                     raise TypeError(f"The field {name!r} of {cls.__name__} would hide Job.{name}. Rename the field.")
         if inspect.isgeneratorfunction(cls.run) or inspect.isasyncgenfunction(cls.run):
             raise TypeError(f"{cls.__name__}.run yields, so calling it would run nothing. Take the yield out.")
-        try:
-            inspect.signature(cls.run, follow_wrapped=False).bind(None)
-        except TypeError:
-            raise TypeError(
-                f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
-                "fields and `self.context`."
-            ) from None
         check_handler(cls)
+        if has_handler(cls):
+            dependencies_of(cls.__name__, inspect.getattr_static(cls, "on_failure"), is_handler=True)
         options = cls.__job_options__.updated(cls.__name__, dict(keywords))
+        if dependencies_of(cls.__name__, cls.run) and options.process:
+            raise TypeError(
+                f"{cls.__name__} has process=True, and what Depends gives can't pass to another process. "
+                "Make those objects in run(), or leave process out."
+            )
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run or options.abstract else options
 
@@ -85,10 +87,11 @@ class Job(JobModel):
         *,
         delay: Duration | None = None,
         at: datetime | None = None,
+        expires: Duration | datetime | None = None,
         connection: object = None,
     ) -> list[int]:
         """Stores jobs of any classes in one statement, and returns their ids in order."""
-        return await enqueue_many(jobs, at, delay, connection)
+        return await enqueue_many(jobs, at, delay, expires, connection)
 
     @property
     def context(self) -> JobContext:

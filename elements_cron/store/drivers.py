@@ -7,12 +7,15 @@ returns JSON as text, and has its rows read by the columns' names.
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import timezone
 from typing import Any, NamedTuple
 
 from elements_cron.internals import as_if_flushing
 
 Arguments = Sequence[object]
+
+_IN_TRANSACTION = 2  # libpq's PQTRANS_INTRANS.
 
 
 class Driver(NamedTuple):
@@ -52,6 +55,40 @@ def driver_of(connection: object) -> Driver:
         "connection= takes an asyncpg connection, one of psycopg, psycopg2 or Django, or SQLAlchemy's Session, "
         f"Connection, AsyncSession or AsyncConnection, and got a {kind}. Pass the one that holds your transaction."
     )
+
+
+def transaction_around(connection: Any) -> Any:
+    """The transaction of the connection that a SQLAlchemy session is bound to, which its commit leaves open."""
+    bind: Any = getattr(_sync_twin(resolved(connection)), "bind", None)
+    return bind.get_transaction() if _is_instance(bind, "sqlalchemy.engine", "Connection") else None
+
+
+def has_unflushed_changes(value: Any) -> bool:
+    session = _sync_twin(value)
+    return _is_instance(session, "sqlalchemy.orm", "Session") and bool(
+        session.new or session.deleted or any(map(session.is_modified, session.dirty))
+    )
+
+
+def is_in_postgres_transaction(value: Any) -> bool:
+    """False for anything that is not a session or a connection."""
+    twin = _sync_twin(value)
+    if _is_instance(twin, "sqlalchemy.orm", "Session"):
+        with suppress(TypeError):
+            return bool(twin.in_transaction()) and _bind_for_writes(twin).dialect.name == "postgresql"
+    elif _is_instance(twin, "sqlalchemy.engine", "Connection"):
+        return bool(twin.in_transaction()) and twin.dialect.name == "postgresql"
+    elif _is_instance(twin, "asyncpg", "Connection"):
+        return not twin.is_closed() and bool(twin.is_in_transaction())
+    elif _is_instance(twin, "psycopg", "BaseConnection") or _is_instance(twin, "psycopg2.extensions", "connection"):
+        return bool(twin.info.transaction_status == _IN_TRANSACTION)
+    return False
+
+
+def _sync_twin(value: Any) -> Any:
+    if _is_instance(value, "sqlalchemy.ext.asyncio", "AsyncSession"):
+        return value.sync_session
+    return value.sync_connection if _is_instance(value, "sqlalchemy.ext.asyncio", "AsyncConnection") else value
 
 
 def sqlstate_of(error: BaseException | None) -> str | None:

@@ -1,6 +1,8 @@
 """`elements jobs check`: before a deploy, the unfinished jobs that the new code could not run as they are stored."""
 
 import json
+import sys
+from contextlib import AsyncExitStack, redirect_stdout
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,7 +12,7 @@ from elements_cron.admin.documents import document
 from elements_cron.cli.location import Location, located
 from elements_cron.cli.options import json_option
 from elements_cron.cli.output import remark, show_json, show_table
-from elements_cron.cli.target import default_target
+from elements_cron.cli.target import default_target, load_target
 from elements_cron.jobs.declaring.handlers import HANDLER, has_handler
 from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.runtime.runtime import Runtime
@@ -40,7 +42,7 @@ def check(location: Location, target: str | None, replay: bool, as_json: bool) -
     """Report the unfinished jobs whose class is gone or whose fields no longer fit. Exits with 1 if there are any."""
     if not (target := target or location.app or default_target()):
         raise click.UsageError("Name the app whose jobs are to be checked: elements jobs check index:app")
-    checked, found = replace(location, app=target).run(partial(_check, replay=replay))
+    checked, found = replace(location, app=target).run(partial(_check, target, replay=replay))
     if as_json:
         show_json([document(misfits) for misfits in found])
     elif found:
@@ -53,7 +55,22 @@ def check(location: Location, target: str | None, replay: bool, as_json: bool) -
     raise click.exceptions.Exit(1)
 
 
-async def _check(runtime: Runtime, *, replay: bool) -> tuple[int, list[Misfits]]:
+async def _check(target: str, runtime: Runtime, *, replay: bool) -> tuple[int, list[Misfits]]:
+    from elements_cron.jobs.running.calling import dependencies_of
+
+    async with AsyncExitStack() as stack:
+        if replay:
+            stack.enter_context(redirect_stdout(sys.stderr))  # What the app prints must not end up in our JSON.
+            lifecycle, runtime.app, lifespan = load_target(target)
+            runtime.arounds = lifecycle.arounds
+            # Only for dependencies, which take what they need from its state.
+            if lifespan and any(dependencies_of(each.__name__, each.run) for each in JOB_CLASSES.values()):
+                state = await stack.enter_async_context(lifespan())
+                runtime.state.update(state or {})
+        return await _misfits(runtime, replay=replay)
+
+
+async def _misfits(runtime: Runtime, *, replay: bool) -> tuple[int, list[Misfits]]:
     found: dict[tuple[str, str], Misfits] = {}
     checked = after = 0
     while jobs := await unfinished(runtime.reports, after, _BATCH):

@@ -1,5 +1,6 @@
 """What stands in for `self.context` in a child process."""
 
+import json
 import threading
 import time
 from contextvars import ContextVar
@@ -8,6 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, NoReturn
 
 from elements_cron.jobs.running.progress import Reading, check_reading
+from elements_cron.jobs.streams.writer import event_text
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
 from elements_cron.runtime.runtime import State
@@ -39,8 +41,9 @@ class ChildContext:
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(
-            f"With process=True, self.context has no {name!r}. It has {', '.join(_COPIED)}, now, cancelled and "
-            "progress_sync. The lifespan's state stays in the worker, so make what the job needs in its module."
+            f"With process=True, self.context has no {name!r}. It has {', '.join(_COPIED)}, now, cancelled, "
+            "progress_sync and emit_sync. The lifespan's state stays in the worker, so make what the job needs "
+            "in its module."
         )
 
     @property
@@ -58,6 +61,9 @@ class ChildContext:
             elif not self._timer:
                 self._timer = threading.Timer(wait, self.send_progress)
                 self._timer.start()
+
+    def emit_sync(self, data: object) -> None:
+        FORWARD[0](_emit, event_text(data))
 
     def send_progress(self) -> None:
         with self._lock:
@@ -79,6 +85,10 @@ class ChildAttempt(NamedTuple):
 
 async def _now() -> Any:
     return IN_WORKER.get().now
+
+
+async def _emit(text: str) -> None:
+    await IN_WORKER.get().emit(json.loads(text))
 
 
 async def _report(reading: Reading) -> None:

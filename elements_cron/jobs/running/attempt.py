@@ -7,11 +7,14 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.declaring.handlers import HANDLER
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.errors import JobFailed, Mismatch, NewerJob
+from elements_cron.jobs.errors import JobFailed, Mismatch, NewerJob, RehearsedToTheEnd
+from elements_cron.jobs.running.calling import call_job
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.context import JobContext
+from elements_cron.jobs.running.deadlines import meet_deadline
 from elements_cron.jobs.running.journal import Journal
 from elements_cron.jobs.running.passes import run_through
 from elements_cron.jobs.running.progress import Progress
@@ -23,6 +26,7 @@ from elements_cron.jobs.serializing.fields import given_among
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.signals import Signal
 from elements_cron.jobs.timer import Wake, fired_for
+from elements_cron.runtime.chain import chain
 from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
 from elements_cron.runtime.runs.workload import Workload
 from elements_cron.runtime.telemetry.subject import Subject
@@ -46,6 +50,7 @@ class Attempt:
         self.lingers = False  # Its thread outlasts the shutdown.
         self.duration_ms: int | None = None
         self.job_class = job_class
+        self._is_from_sql = False
         self._signal: Signal | None = None
         self._context: JobContext | None = None
 
@@ -71,12 +76,14 @@ class Attempt:
 
     async def run(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
         claim, job, execution = self.claim, self.claim.job, self.claim.execution
-        running = workload.execute(execution, claim.hold, lambda: self.call(on_start), claim.options.timeout)
-        if (telemetry := execution.runtime.telemetry).in_use:
-            subject = Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace)
-            ending = await telemetry.around(subject, running)
-        else:
-            ending = await running
+        ending = await chain.execute(
+            workload,
+            execution,
+            claim.hold,
+            lambda: self.call(on_start),
+            claim.options.timeout,
+            lambda: Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace),
+        )
         self.duration_ms = round(execution.seconds * 1000)
         if execution.threads and ending is SHUTDOWN:
             self.lingers = True
@@ -84,6 +91,8 @@ class Attempt:
             if ending.status == "timed_out":
                 self._warn_overdue()
             await execution.outlast_threads()
+        if self.journal.stream:
+            await self.journal.stream.close()
         if progress := self.progress.close():
             self.findings["progress"] = progress
         return ending
@@ -94,10 +103,10 @@ class Attempt:
             await claim.fenced(lambda session: begin_trial(session, claim.fence))
         claim.execution.watch("job", job.name, job.id)
         fields = await fields_of_turn(claim)
-        if fields.hints and job.name.endswith(HANDLER):
-            claim.failure = json.loads(fields.hints).get("failure")
+        if fields.hints:
+            await self._follow_hints(json.loads(fields.hints))
         instance = await self._load(fields)
-        if is_replay := journal.length > 0:
+        if journal.length > 0:
             await journal.load()
             if "signal" in (job.history.wake or ()):
                 self._signal = await opening_signal(journal)
@@ -105,8 +114,31 @@ class Attempt:
                 reorder_sets(instance)
         if claim.rehearsal and not journal.replay.unread:
             return
+        if job.history.has_stream and not claim.rehearsal:
+            await journal.open_stream().rewind()
+        self._keep_result(instance, await call_job(claim, instance, partial(self._pass, instance, fields, on_start)))
+
+    async def _follow_hints(self, hints: dict[str, Any]) -> None:
+        claim = self.claim
+        if "carry" in hints:
+            carrying.restore(claim.execution.runtime.settings.carry, hints["carry"])
+        if claim.job.name.endswith(HANDLER):
+            claim.failure = hints.get("failure")
+        if "expires" in hints and not claim.rehearsal:
+            await meet_deadline(claim, hints["expires"])
+        self._is_from_sql = "from_sql" in hints
+
+    async def _pass(
+        self,
+        instance: JobModel,
+        fields: StoredFields,
+        on_start: Callable[[Claim], None],
+        function: Callable[[], object],
+    ) -> object:
+        """Inside the middleware and the dependencies, so that they see how it ends."""
+        journal, is_replay = self.journal, self.journal.length > 0
         try:
-            result = await run_through(journal, partial(self._run, instance, fields, on_start))
+            result = await run_through(journal, partial(self._run, instance, fields, on_start, function))
         except Mismatch:
             await self._leave_if_newer(_UNREACHED, journal.replay.unread)
             raise
@@ -115,14 +147,22 @@ class Attempt:
             words = ", ".join(f"{entry.kind}({entry.name})" for entry in islice(unread.values(), _MOST_NAMED))
             more = f" and {len(unread) - _MOST_NAMED:,} more" * (len(unread) > _MOST_NAMED)
             self._warn(f"It returned without reaching saved entries of its journal: {words}{more}.")
-        self._keep_result(instance, result)
+        if self.claim.rehearsal:
+            raise RehearsedToTheEnd
+        if journal.stream:
+            await journal.stream.finish()
+        return result
 
-    def _run(self, instance: Any, fields: StoredFields, on_start: Callable[[Claim], None]) -> Awaitable[object]:
-        if failure := self.claim.failure:
-            return self.claim.execution.call(partial(instance.on_failure, failure["error"]))
+    def _run(
+        self,
+        instance: JobModel,
+        fields: StoredFields,
+        on_start: Callable[[Claim], None],
+        function: Callable[[], object],
+    ) -> Awaitable[object]:
         if not self.claim.options.process:
             on_start(self.claim)
-            return self.claim.execution.call(instance.run)
+            return self.claim.execution.call(function)
         from elements_cron.jobs.child_process import run_in_child  # Only for the apps that use it.
 
         return run_in_child(instance, fields, self.claim.execution, lambda: on_start(self.claim))
@@ -131,7 +171,11 @@ class Attempt:
         dropped: list[str] = []
         try:
             instance = load_fields(self.job_class, fields, dropped)
+            if dropped and self._is_from_sql:  # A misspelt name would otherwise run the job on a default.
+                raise ValueError(f"The class has no field {', '.join(dropped):.500}.")
         except ValueError as error:
+            if self._is_from_sql:
+                raise JobFailed(f"The fields that enqueue() was given in SQL don't fit the class.\n{error}") from None
             await self._leave_if_newer("its fields do not fit this class")
             raise JobFailed(f"The stored fields no longer fit the class. Mend it, then retry.\n{error}") from None
         if dropped:

@@ -17,6 +17,7 @@ from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold
 from elements_cron.store.jobs.attempts import ClaimedJob
 from elements_cron.store.jobs.journal import Fence, Note, Receipt, RowLocked
+from elements_cron.store.jobs.streams import EventBatch
 from elements_cron.store.session import Session
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Claim:
     claimed_at: datetime
     execution: Execution
     notes: Batcher[Note, Receipt]
+    events: Batcher[EventBatch, bool | None]
     shape: str
     rehearsal: bool = False
     failure: FailedJob | None = None

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.errors import Mismatch, Rehearsed
+from elements_cron.jobs.errors import Mismatch, Rehearsed, RehearsedToTheEnd
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.runtime import scope
@@ -15,7 +15,7 @@ from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Lease
 from elements_cron.runtime.runtime import Runtime
-from elements_cron.store.jobs import journal
+from elements_cron.store.jobs import journal, streams
 from elements_cron.store.jobs.attempts import ClaimedJob
 from elements_cron.store.session import read_clock
 
@@ -26,8 +26,9 @@ async def rehearse(runtime: Runtime, job_class: type[JobModel], job: ClaimedJob)
     """What would go wrong, in words that jobs with the same problem share."""
     # No row has this lease's token, so Postgres would refuse any write of the journal.
     hold, notes = Lease(runtime.keeper, "jobs").hold(job.id), Batcher(partial(journal.save, runtime.pool), Background())
+    events = Batcher(partial(streams.append, runtime.pool), Background())
     now, execution = await read_clock(runtime.reports), Execution(runtime)
-    claim = Claim(job, job_class.__job_options__, hold, now, execution, notes, shape="", rehearsal=True)
+    claim = Claim(job, job_class.__job_options__, hold, now, execution, notes, events, shape="", rehearsal=True)
     attempt = Attempt(job_class, claim)
 
     async def read_only() -> None:
@@ -43,7 +44,7 @@ async def rehearse(runtime: Runtime, job_class: type[JobModel], job: ClaimedJob)
         return None
     how = (
         "returns"
-        if error is None
+        if error is None or isinstance(error, RehearsedToTheEnd)
         else "does something new"
         if isinstance(error, Rehearsed)
         else f"raises {type(error).__name__}"

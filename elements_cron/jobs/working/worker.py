@@ -6,8 +6,9 @@ import time
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.declaring.generics import watch_for_generics
 from elements_cron.jobs.declaring.handlers import handler_options, has_handler
 from elements_cron.jobs.declaring.limits import rules_of
@@ -17,21 +18,23 @@ from elements_cron.jobs.declaring.registry import JOB_CLASSES
 from elements_cron.jobs.declaring.shapes import shape_of
 from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
+from elements_cron.jobs.running.deadlines import expiry
 from elements_cron.jobs.working.bookmarks import Bookmarks
 from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.recording import Recording
 from elements_cron.jobs.working.suspects import Suspects
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
 from elements_cron.runtime.runs.batcher import Batcher
-from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
+from elements_cron.runtime.runs.ending import SHUTDOWN, Ending, failure
 from elements_cron.runtime.runs.execution import Execution
 from elements_cron.runtime.runs.leases import Hold, Lease
 from elements_cron.runtime.runs.service import Service
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import processes, pruning
 from elements_cron.store.connections.failures import REJECTIONS
-from elements_cron.store.jobs import attempts, journal
+from elements_cron.store.jobs import attempts, journal, streams
 from elements_cron.store.jobs.attempts import ClaimedJob, Exchange, PlaceReport, Request
+from elements_cron.store.jobs.streams import EventBatch
 from elements_cron.store.processes import WorkerClass
 
 DEFAULT_CONCURRENCY = 10
@@ -55,6 +58,7 @@ class Worker(Service):
 
     def __init__(self, runtime: Runtime, concurrency: int = DEFAULT_CONCURRENCY, queues: Collection[str] = ()) -> None:
         super().__init__(runtime)
+        self.workload.context = carrying.context_with(runtime.settings.carry, None, self.workload.context)
         self.pace = Pace(self)
         self.classes: dict[str, Runnable] = {}
         self._suspects = Suspects()
@@ -64,6 +68,7 @@ class Worker(Service):
         self._running = 0
         self._places: list[PlaceReport] = []
         self._notes = Batcher(partial(journal.save, self.link), self.workload)
+        self._events = Batcher(self._append_events, self.workload)
         self._outcomes = Batcher(self._exchange, self.workload)
         self._outcomes.pause()  # The loop sends them with its claims, until the worker stops.
         self._watching: asyncio.Task[None] | None = None
@@ -100,6 +105,9 @@ class Worker(Service):
             await self._reap(reply.now)
         return [None] * len(ended)
 
+    async def _append_events(self, batches: list[EventBatch]) -> list[bool | None]:
+        return await self.link.persist(lambda _: streams.append(self.link, batches), giving_up_on=REJECTIONS)
+
     async def _act_on(self, reply: Exchange, holds: list[Hold], ended: list[Recording]) -> None:
         """A task of its own, so that the next claim is sent first, and this is done while Postgres works on that."""
         for job, hold in zip(reply.claimed, holds, strict=True):
@@ -132,7 +140,7 @@ class Worker(Service):
     async def join(self) -> None:
         known = [] if self.stopping else self.classes.values()
         classes = [
-            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape, o.catch_up)
+            WorkerClass(o.name, o.version, o.priority, rules_of(o.limits, o.name) or None, shape, o.catch_up, o.queue)
             for _, o, shape in known
         ]
         queues = sorted({each.options.queue for each in known})
@@ -238,7 +246,9 @@ class Worker(Service):
 
     def _attempt(self, job: ClaimedJob, hold: Hold, now: datetime) -> Attempt:
         job_class, options, shape = self.classes[job.name]
-        return Attempt(job_class, Claim(job, options, hold, now, Execution(self.runtime), self._notes, shape))
+        return Attempt(
+            job_class, Claim(job, options, hold, now, Execution(self.runtime), self._notes, self._events, shape)
+        )
 
     def _report_start(self, claim: Claim) -> None:
         if claim.options.limits and any(limit.rate for limit in claim.options.limits):
@@ -250,8 +260,16 @@ class Worker(Service):
         with Lease(self.runtime.keeper, "jobs") as lease:
             claimant = self.claimant(lease)
             abandoned = await self.link.persist(lambda _: attempts.take_abandoned(self.link, self.id, claimant, own))
-            for job, worker in abandoned:
+            for job, hints, worker in abandoned:
                 error = f"Worker {worker} stopped renewing its lease: it died, froze or lost the database."
-                attempt = self._attempt(job, lease.hold(job.id), now)
-                Recording(self, self._outcomes, attempt, Ending("lost", error, died=True)).send()
+                self._end_unrun(self._attempt(job, lease.hold(job.id), now), hints, Ending("lost", error, died=True))
+        with Lease(self.runtime.keeper, "jobs") as lease:
+            claimant = self.claimant(lease)
+            for job, hints, _ in await self.link.persist(lambda _: attempts.take_expired(self.link, self.id, claimant)):
+                self._end_unrun(self._attempt(job, lease.hold(job.id), now), hints, failure(expiry(hints["expires"])))
         self.pace.claim_at = AT_ONCE  # Their places are free.
+
+    def _end_unrun(self, attempt: Attempt, hints: dict[str, Any], ending: Ending) -> None:
+        variables, execution = self.runtime.settings.carry, attempt.claim.execution
+        execution.failed_in = carrying.context_with(variables, hints.get("carry"), self.workload.context)
+        Recording(self, self._outcomes, attempt, ending).send()

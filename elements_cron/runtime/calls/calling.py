@@ -55,7 +55,7 @@ def must_be_awaited(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P
         if FORWARD and not on_a_loop():
             raise RuntimeError(
                 f"{function.__name__}(...) can't be awaited in a job with process=True. "
-                "Use sql_sync, schedule_sync, signal_sync or progress_sync."
+                "Use sql_sync, schedule_sync, signal_sync, progress_sync or emit_sync."
             )
         if (connection := keywords.get("connection")) is not None:
             keywords["connection"] = resolved(connection)

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager
+from contextvars import Context, copy_context
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -24,6 +25,8 @@ class Execution:
         self.stopped: Ending | None = None
         self.threads: Threads = set()
         self.task: asyncio.Task[Any] | None = None
+        self.dependencies: Collection[object] = ()  # What FastAPI's dependencies have given it.
+        self.failed_in: Context | None = None  # Its failure is logged there.
         self.watched: Watched | None = None
         self._started = time.monotonic()
         self._calls = Calls()
@@ -46,6 +49,7 @@ class Execution:
         except GeneratorExit:
             raise
         except BaseException as error:  # Even sys.exit() ends only this run.
+            self.failed_in = self.failed_in or copy_context()
             return self._ended_by(error)
         else:
             return self.stopped or SUCCEEDED

@@ -61,6 +61,7 @@ class History(NamedTuple):
     overtaken: bool = False
     task_tick: dict[str, str] | None = None
     standing: Standing | None = None
+    has_stream: bool = False
 
     def waives(self, obstacle: Obstacle) -> bool:
         return self.standing is not None and obstacle in self.standing["waived"]
@@ -95,6 +96,14 @@ class MissedTicks(TypedDict):
     count: int
     why: str
     keep: float
+
+
+class Unrun(NamedTuple):
+    """A job that is taken only to end its attempt. Of its `hints` it has "carry" and "expires"."""
+
+    job: ClaimedJob
+    hints: dict[str, Any]
+    worker: str
 
 
 class Details(TypedDict, total=False):
@@ -249,13 +258,18 @@ async def past_fields(session: Session, job_id: int, turn: int, tick: datetime |
     return list(map(tuple, await fetch(session, query, job_id=job_id, turn=turn, tick=tick)))
 
 
-async def take_abandoned(
-    session: Session, worker_id: UUID, claimant: Claimant, own: list[UUID]
-) -> list[tuple[ClaimedJob, str]]:
-    """Takes over jobs whose lease has run out, to end their attempts, and names their workers. `own` claims stay."""
-    query = f"""
-        select {CLAIMED}, worker from {{schema}}.jobs_take_abandoned(
-            claim => $token, own_id => $worker_id, lease => $lease, own_claims => $own) j
-    """
-    rows = await fetch(session, query, **claimant._asdict(), worker_id=worker_id, own=own)
-    return [(claimed_job(row), row["worker"]) for row in rows]
+async def take_abandoned(session: Session, worker_id: UUID, claimant: Claimant, own: list[UUID]) -> list[Unrun]:
+    """Takes over jobs whose lease has run out, to end their attempts. `own` claims stay."""
+    call = "jobs_take_abandoned(claim => $token, own_id => $worker_id, lease => $lease, own_claims => $own)"
+    return await _take(session, call, **claimant._asdict(), worker_id=worker_id, own=own)
+
+
+async def take_expired(session: Session, worker_id: UUID, claimant: Claimant) -> list[Unrun]:
+    call = "jobs_take_expired(claim => $token, own_id => $worker_id, worker_name => $name, lease => $lease)"
+    return await _take(session, call, **claimant._asdict(), worker_id=worker_id)
+
+
+async def _take(session: Session, call: str, **values: object) -> list[Unrun]:
+    few_hints = "json_build_object('carry', hints -> 'carry', 'expires', hints -> 'expires')"
+    rows = await fetch(session, f"select {CLAIMED}, {few_hints}, worker from {{schema}}.{call} j", **values)
+    return [Unrun(claimed_job(row), json.loads(row[-2]), row[-1]) for row in rows]

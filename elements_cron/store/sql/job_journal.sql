@@ -73,5 +73,9 @@ begin
     set progress = coalesce(reading, progress), overdue_at = case when overdue
     then coalesce(overdue_at, {schema}.clock()) end
     where id = (select id from {schema}.jobs where id = target for no key update skip locked);
-    return nullif(found, false);
+    if not found then
+        return null;
+    end if;
+    perform {schema}.jobs_tell_readers(target);
+    return true;
 end $$;

@@ -144,7 +144,7 @@ begin
             revision, hints)
         select handler, job.queue, job.fields, job.shape, job.version, job.least_version, 'queued', 'pending', moment,
                moment, job.trace, job.task_tick, (job.task_tick is not null)::integer,
-               coalesce(job.hints, '{}') || jsonb_build_object('failure', jsonb_build_object(
+               coalesce(job.hints - 'expires', '{}') || jsonb_build_object('failure', jsonb_build_object(
                    'id', job.id, 'error', job.error,
                    'wake', (select wake from {schema}.job_turns where job_id = job.id and number = job.turn)))
         from {schema}.clock() moment returning id

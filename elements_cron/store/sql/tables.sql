@@ -153,7 +153,7 @@ create table {schema}.jobs (
     task_tick jsonb,  -- Of a job that is declared as a task.
     queue text not null,
     fields jsonb not null,
-    hints jsonb,  -- What the fields' JSON does not say: see jobs/serializing/fields.py.
+    hints jsonb,  -- What the fields' JSON does not say (jobs/serializing/fields.py), carried values and deadlines.
     shape text,  -- Of the class that enqueued it: see job_shapes.sql.
     version integer not null default 1,
     created_at timestamptz not null,
@@ -190,6 +190,8 @@ create table {schema}.jobs (
 create index jobs_unfinished on {schema}.jobs (name, partition_key, least_version, run_at, id)
 where state in ('pending', 'waiting');
 create index jobs_claimed on {schema}.jobs (token, id) where phase in ('running', 'stopping');
+create index jobs_expiring on {schema}.jobs (name, (hints -> 'expires'))
+where hints ? 'expires' and state = 'pending';
 create index jobs_children on {schema}.jobs (parent_id, id) where parent_id is not null;
 create index jobs_unfinished_children on {schema}.jobs (parent_id, id)
 where parent_id is not null and finished_at is null;
@@ -380,6 +382,28 @@ create table {schema}.job_memories (
     data text not null,
     remembered_at timestamptz not null,
     primary key (job_id, turn, id)
+);
+
+-- job_streams.sql explains this.
+create table {schema}.job_events (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    last_id bigint not null,
+    count integer not null,
+    turn integer not null,
+    kind text not null default 'data',  -- Or reset.
+    step integer,  -- The position of the step that emitted them, if one did.
+    checkpoint integer,  -- The position of the entry that "run" came to next.
+    data text not null,
+    primary key (job_id, last_id)
+);
+create index on {schema}.job_events (job_id, turn);
+
+-- Each class as the last worker to start knew it, for the SQL function enqueue, which must work while none is up.
+create table {schema}.job_classes (
+    name text primary key,
+    queue text not null,
+    version integer not null,
+    order_rule jsonb
 );
 
 -- Who retried or cancelled a job, or dismissed its turns.

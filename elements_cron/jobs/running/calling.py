@@ -1,0 +1,32 @@
+"""A job's way into the chain that tasks and jobs share."""
+
+from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial
+from typing import Any
+
+from elements_cron.jobs.running.claim import Claim
+from elements_cron.runtime.chain import chain
+from elements_cron.runtime.chain.dependencies import Dependencies
+from elements_cron.runtime.chain.links import CurrentRun
+from elements_cron.runtime.chain.parameters import read_parameters
+
+
+@lru_cache(maxsize=4096)
+def dependencies_of(class_name: str, method: Callable[..., object], *, is_handler: bool = False) -> Dependencies | None:
+    """Of `run` or `on_failure`. By the function and not the class, since a test may patch it."""
+    name, given = ("on_failure", 2) if is_handler else ("run", 1)
+    return read_parameters(f"{class_name}.{name}", method, given=given).dependencies
+
+
+def call_job(claim: Claim, job: Any, caller: chain.Caller) -> Awaitable[Any]:
+    if claim.failure:
+        function: Any = partial(job.on_failure, claim.failure["error"])
+        dependencies = dependencies_of(type(job).__name__, type(job).on_failure, is_handler=True)
+    else:
+        function = None if claim.options.process else job.run
+        dependencies = dependencies_of(type(job).__name__, type(job).run)
+    return chain.call(claim.execution, lambda: current_run(job, claim.job.name), function, dependencies, caller)
+
+
+def current_run(job: Any, name: str | None = None) -> CurrentRun:
+    return CurrentRun("job", name or job.__job_options__.name, job.context.id, job, job.context.tick)

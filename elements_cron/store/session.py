@@ -44,5 +44,14 @@ async def read_clock(session: Session) -> datetime:
     return now
 
 
+async def has_written(session: Session) -> bool:
+    """In its open transaction. To lock a row is not to write."""
+    query = """
+        select 1 as found from pg_locks
+        where pg_current_xact_id_if_assigned() is not null and pid = pg_backend_pid() and mode = 'RowExclusiveLock'
+    """
+    return bool(await session.fetch(query))
+
+
 async def has_schema(session: Session) -> bool:
     return bool(await session.fetch("select 1 as found where to_regnamespace('{schema}') is not null"))

@@ -78,7 +78,7 @@ def model_at(url, api="chat", key=KEY):
 
 
 class ScriptedProvider:
-    """`answer(request)` gives a text, a `Call`, a `Thought`, a list of those, or a `Failure`. It runs in a thread, and may block.
+    """`answer(request)` gives a text, a `Call`, a `Thought`, a list of those, or a `Failure`. It runs in a thread.
 
     Without one, the answers are those queued by `will_say`, and then "ok".
     """

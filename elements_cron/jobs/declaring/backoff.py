@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from elements_cron.runtime.annotations import signature_of
 from elements_cron.runtime.options import read_duration
 from elements_cron.schedule import parse_duration
 from elements_cron.settings import Duration
@@ -43,7 +44,7 @@ DEFAULT_BACKOFF = Backoff(timedelta(seconds=10))
 def read_backoff(what: str, value: Any) -> Backoff:
     if callable(value):
         try:
-            inspect.signature(value).bind(1, None)
+            signature_of(value).bind(1, None)
         except TypeError:
             raise TypeError(f"{what} must take the attempt and the error: lambda attempt, error: ...") from None
         if inspect.iscoroutinefunction(value):

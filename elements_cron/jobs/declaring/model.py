@@ -13,6 +13,7 @@ class JobModel(Model):
     __job_options__: ClassVar[JobOptions] = JobOptions()
     model_config = ConfigDict(extra="forbid")
 
-    def run(self) -> Any:
+    # To a type checker, any override fits this signature, so one may take dependencies.
+    def run(self, *args: Any, **dependencies: Any) -> Any:
         """The work. Override it with an async method, or a plain one to run in a thread."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from pydantic import BaseModel
 
 from elements_cron.jobs.serializing.digests import digest_of
+from elements_cron.runtime.annotations import annotations_of
 
 _known: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
@@ -31,7 +32,7 @@ def _fields(annotation: Any, seen: set[type]) -> Iterator[str]:
         if issubclass(annotation, BaseModel):
             fields = {name: field.annotation for name, field in annotation.model_fields.items()}
         else:
-            fields = inspect.get_annotations(annotation)
+            fields = annotations_of(annotation)
         for name, inner in fields.items():
             yield name
             yield from _fields(inner, seen)

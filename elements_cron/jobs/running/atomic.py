@@ -101,6 +101,8 @@ class AtomicStep:
 
     async def _save(self, session: Session, began: str, result: object) -> None:
         note = self._journal.note(self._position, "step", self._name, self._completed(result))
+        if self._journal.stream:
+            await self._journal.stream.flush()
         if await stored.join(session, self._claim.fence) != began:
             self._fail("ended before the step did. Leave commit and rollback out of the step, and autocommit off.")
         await stored.save_with_work(session, note)

@@ -3,18 +3,19 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
-from datetime import timedelta
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.declaring.model import JobModel
-from elements_cron.jobs.enqueueing import new_job
+from elements_cron.jobs.enqueueing import new_job, with_hints
 from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.journal import Heard, Journal
 from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
+from elements_cron.settings import Settings
 from elements_cron.store.jobs import journal as stored
 from elements_cron.store.jobs import results
 from elements_cron.store.jobs.controls import NewJob
@@ -47,7 +48,7 @@ async def gather(
         journal.end_rehearsal()
         with bad_input("gather"):
             _refuse_deadlock(parent, given)
-            children = [] if entry else await _serialized(given, claim.execution.runtime.settings.retention)
+            children = [] if entry else await _serialized(given, claim.execution.runtime.settings)
         cursor = journal.cursor(entry.position if entry else journal.new_position())
         call: Content = {"digest": digest, "lineage": ranks}
         trace = claim.execution.runtime.telemetry.traceparent()
@@ -121,11 +122,11 @@ def _line_of(job: JobModel) -> object:
     return None
 
 
-async def _serialized(jobs: list[JobModel], retention: timedelta) -> list[NewJob]:
-    children, size = [], 0
+async def _serialized(jobs: list[JobModel], settings: Settings) -> list[NewJob]:
+    children, size, carried = [], 0, carried_now(settings.carry)
     for number, job in enumerate(jobs, 1):
-        children.append(child := new_job(job, retention))
-        if (size := size + len(child.fields)) > _MOST_BYTES:
+        children.append(child := with_hints(new_job(job, settings.retention), carry=carried))
+        if (size := size + len(child.fields) + len(carried)) > _MOST_BYTES:
             raise ValueError(f"The children's fields take over {_MOST_BYTES // 10**6} MB. Pass them ids, not data.")
         if number % _BETWEEN_PAUSES == 0:
             await asyncio.sleep(0)  # The worker's other jobs go on meanwhile.

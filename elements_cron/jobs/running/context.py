@@ -16,6 +16,7 @@ from elements_cron.jobs.running.progress import Progress
 from elements_cron.jobs.running.triggers import Triggers
 from elements_cron.jobs.serializing import dump_data
 from elements_cron.jobs.signals import Signal, signal_names
+from elements_cron.jobs.streams.writer import event_text
 from elements_cron.jobs.timer import TimerRecord, fired_for, instant
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.runtime import State
@@ -116,6 +117,17 @@ class JobContext:
     def progress_sync(self, done: float, total: float | None = None, note: str | None = None) -> None:
         """`progress` for a plain `run`."""
         self._progress.report(done, total, note)
+
+    @must_be_awaited
+    async def emit(self, data: object) -> None:
+        """Appends a JSON value to the job's stream: once, however often `run` starts again."""
+        if not self._claim.rehearsal:
+            await self._journal.open_stream().emit(event_text(data))
+
+    def emit_sync(self, data: object) -> None:
+        """`emit` for a plain function."""
+        if not self._claim.rehearsal:
+            self._journal.open_stream().emit_sync(event_text(data))
 
     async def timers(self) -> list[TimerRecord]:
         """The timers that will fire again, the soonest first."""

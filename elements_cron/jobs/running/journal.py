@@ -14,6 +14,7 @@ from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRe
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
 from elements_cron.jobs.steps.replay import Replay
+from elements_cron.jobs.streams.writer import StreamWriter
 from elements_cron.runtime import scope
 from elements_cron.runtime.containment.tasks import Branches, current_task
 from elements_cron.runtime.runs.ending import Unwinding
@@ -85,6 +86,8 @@ class Journal:
         self.raised: dict[int, Heard] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
         self._results: dict[int, str] = {}
+        self.stream: StreamWriter | None = None
+        self._is_at_checkpoint = False
         self._calls = 0
         self._counting = threading.Lock()  # A plain `run` and its threads may schedule jobs.
 
@@ -96,6 +99,11 @@ class Journal:
     @cached_property
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
+
+    def open_stream(self) -> StreamWriter:
+        with self._counting:
+            self.stream = self.stream or StreamWriter(self.claim)
+            return self.stream
 
     async def load(self) -> None:
         job = self.claim.job
@@ -138,6 +146,9 @@ class Journal:
                 f"{method}() can't be used inside gather() or another asyncio task, where only steps can. "
                 "Call it from run() itself, or make that branch a child job."
             )
+        if self.stream and asyncio.current_task() is self.main:
+            may_sleep = method in ("wait", "context.gather")
+            self._is_at_checkpoint = may_sleep or all(task.done() for task in self.branches)
         self._calls += 1
         if self._calls > MOST_ENTRIES:
             self.fail(
@@ -147,6 +158,8 @@ class Journal:
 
     def take(self, entry: Entry) -> Entry:
         self.replay.take(entry)
+        if self.stream:
+            self._tell_stream(self.stream, entry.position)
         if not self.replay.unread:
             self.end_rehearsal()
         return entry
@@ -176,8 +189,15 @@ class Journal:
     def new_position(self) -> int:
         self.end_rehearsal()
         with self._counting:
-            self.length += 1
-            return self.length - 1
+            position, self.length = self.length, self.length + 1
+        if self.stream:
+            self._tell_stream(self.stream, position)
+        return position
+
+    def _tell_stream(self, stream: StreamWriter, position: int) -> None:
+        is_main = current_task() is self.main
+        stream.reach(position, is_checkpoint=is_main and self._is_at_checkpoint)
+        self._is_at_checkpoint &= not is_main
 
     def cursor(self, position: int) -> Cursor:
         return Cursor(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
@@ -190,6 +210,8 @@ class Journal:
         return note
 
     async def save(self, position: int, kind: str, name: str, content: Content) -> Receipt:
+        if self.stream:
+            await self.stream.flush()
         receipt = await self.claim.save(self.note(position, kind, name, content))
         self.has_advanced |= content.get("status") != "retrying"
         return receipt
@@ -215,7 +237,7 @@ class Journal:
         due = max(retry.due for retry in self.retries)
         if errors := [retry.error for retry in sorted(self.retries) if retry.error is not None]:
             return StepMustRetry(errors[0], max(due - self.claim.execution.runtime.clock.now(), timedelta()))
-        return Suspension(due, min(self.retries).reason, affinity=False)
+        return Suspension(due, min(self.retries).reason, affinity=False, to_retry=True)
 
     def end_rehearsal(self) -> None:
         if self.claim.rehearsal:

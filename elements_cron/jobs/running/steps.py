@@ -3,18 +3,20 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
 from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry, running_journal
+from elements_cron.jobs.running.uncommitted import refusing_uncommitted
 from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
 from elements_cron.jobs.steps.options import step as step_options
+from elements_cron.jobs.streams.writer import IN_STEP
 from elements_cron.runtime.containment.tasks import BRANCHES, LAST_STEP, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
@@ -154,7 +156,7 @@ class _StepRun:
             return {**content, "result": text, "took": round(time.monotonic() - began, 4)}
 
         calls = Calls()
-        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls)
+        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls), IN_STEP.set(position)
         try:
             function = partial(self._call.function, *self._call.args, **self._call.keywords)
             if self._options.atomic:
@@ -171,7 +173,12 @@ class _StepRun:
                 token.var.reset(token)  # type: ignore[arg-type]
         return restored[0]
 
-    async def _invoke(self, function: Any) -> Any:
+    def _invoke(self, function: Any) -> Awaitable[Any]:
+        if self._journal.claim.execution.dependencies and not self._options.atomic:
+            return refusing_uncommitted(self._journal, self._name, self._call, partial(self._invoke_in_time, function))
+        return self._invoke_in_time(function)
+
+    async def _invoke_in_time(self, function: Any) -> Any:
         """A thread can't be stopped, so one that is past its timeout is waited for. No retry may overlap it."""
         all_threads, timeout = self._journal.claim.execution.threads, self._options.timeout
         if timeout is None:

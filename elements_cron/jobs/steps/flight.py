@@ -71,6 +71,10 @@ class Flight:
         await self._until(lambda: not self._running)
 
     @property
+    def steps_running(self) -> int:
+        return len(self._running)
+
+    @property
     def is_failing(self) -> bool:
         return bool(self._failing)
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Mapping
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from elements_cron.runtime.calls.given import GivenSession
@@ -9,7 +11,7 @@ from elements_cron.runtime.runtime import Runtime
 from elements_cron.settings import Settings
 from elements_cron.store.session import has_schema
 
-_DECIDING = ("schema", "tz", "holidays")
+_DECIDING = ("schema", "tz", "holidays", "carry")
 _DECLARED: list[dict[str, Any]] = []
 
 
@@ -28,6 +30,10 @@ def declare_only(keywords: Mapping[str, Any]) -> None:
     """In a job's child process, whose worker knows which app is meant."""
     _DECLARED.clear()
     declare(keywords)
+
+
+def carried_in_child() -> tuple[ContextVar[Any], ...]:
+    return tuple(_DECLARED[0]["carry"] or ())
 
 
 class DeclaredSession:
@@ -60,4 +66,5 @@ async def settings_on(connection: object, *, needs: Collection[str] = ()) -> Set
                 f"This process has apps whose {name} differs ({', '.join(values)}), and the job could be meant for "
                 "any. Schedule it inside `with cron.connect():` of the one that you mean."
             )
-    return apps[0]
+    carried = dict.fromkeys(variable for app in apps for variable in app.carry)
+    return replace(apps[0], carry=tuple(carried))

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from elements_cron.store.jobs.attempts import CLAIMED, MOST_BYTES, ClaimedJob, claimed_job
 from elements_cron.store.jobs.controls import MANY, NewJob, columns_of
+from elements_cron.store.jobs.streams import Rewound
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_json
 
@@ -185,6 +186,19 @@ async def gather(
 async def begin_trial(session: Session, fence: Fence) -> bool | None:
     """From here on, a death counts against this suspect."""
     return await _fenced(session, fence, "true", "jobs_begin_trial(target => $job_id)") and True
+
+
+async def lift_deadline(session: Session, fence: Fence) -> bool | None:
+    row = await _fenced(session, fence, "j", "jobs_lift_deadline(target => $job_id)")
+    if row == [False]:
+        raise RowLocked
+    return row and True
+
+
+async def rewind(session: Session, fence: Fence, turn: int, unreached: list[int]) -> Rewound | None:
+    call = "jobs_rewind_stream(target => $job_id, turn_number => $turn, unreached => $unreached)"
+    row = await _fenced(session, fence, "*", call, turn=turn, unreached=unreached)
+    return row and Rewound._make(row)
 
 
 async def arm(

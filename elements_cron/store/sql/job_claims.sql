@@ -30,6 +30,9 @@ begin
                     'accompanied', accompanied, 'suspect', suspect, 'on_trial', on_trial, 'waived', waived,
                     'restart', restart)
                 from {schema}.job_standings s where s.job_id = job.id and s.turn = job.turn),
+            -- A retry leaves a gap in the stream's ids, even if it has no events yet.
+            'has_stream', exists (select from {schema}.job_events where job_id = job.id)
+                or exists (select from {schema}.job_actions where job_id = job.id),
             'wake', turn.wake, 'version', turn.version, 'replacement', job.replacement - '{fields,hints}'::text[])
         from (select) always left join {schema}.job_turns turn on job_id = job.id and number = job.turn);
 end $$;
@@ -174,6 +177,7 @@ declare
     taken integer := 0;
     limits_due timestamptz;
     ahead record;
+    deadline timestamptz;
     missed record;
 begin
     -- A try that timed out may still be running, and its repeat must see what it took.
@@ -250,7 +254,11 @@ begin
         ahead := {schema}.jobs_look_ahead(own_id, moment);
         next_due := least(ahead.next_due, limits_due);
         unsure := unsure or ahead.passed_over or exists (select from {schema}.job_rechecks);
-        next_expiry := {schema}.jobs_next_expiry(own_id, upkeep);
+        deadline := {schema}.jobs_next_deadline(own_id);
+        next_expiry := least({schema}.jobs_next_expiry(own_id, upkeep), deadline - interval '1 microsecond');
+        if deadline > {schema}.clock() then
+            next_due := least(next_due, deadline);
+        end if;
         unregistered := not exists (select from {schema}.processes where id = own_id);
     end if;
     if more_to_do then

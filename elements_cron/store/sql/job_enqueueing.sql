@@ -8,7 +8,8 @@ create or replace function {schema}.jobs_enqueue(
 ) returns bigint language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
-    due timestamptz := coalesce(instant, moment + make_interval(secs => delay));
+    due timestamptz := least(coalesce(instant, moment + make_interval(secs => delay)),
+                             moment + make_interval(secs => (job_hints -> 'max_delay')::float8));
     new_id bigint;
     existing {schema}.jobs;
     change jsonb;
@@ -51,6 +52,7 @@ begin
             -- The old timer may have fired for that instant meanwhile.
             return {schema}.jobs_remember_key(job_name, job_idempotency_key, null);
         end if;
+        change := {schema}.job_change_within_max_delay(existing, change);
         perform {schema}.jobs_change(existing, change || jsonb_build_object('at', {schema}.clock()));
         perform {schema}.jobs_notify(job_name);
         return {schema}.jobs_remember_key(job_name, job_idempotency_key, existing.id);

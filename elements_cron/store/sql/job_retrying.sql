@@ -72,7 +72,7 @@ begin
             -- A job cancelled while asleep keeps its run_at, so that a retry never makes it early.
             run_at = case when between_turns then run_at else greatest(run_at, {schema}.clock()) end,
             earlier_attempts = earlier_attempts + attempts, attempts = 0, error = null, finished_at = null,
-            keep_until = null, revision = revision + 1
+            hints = hints - 'expires', keep_until = null, revision = revision + 1
         where id = job.id;
         update {schema}.job_timers set lapsed_until = {schema}.clock()
         where job_id = job.id and job.state = 'cancelled';

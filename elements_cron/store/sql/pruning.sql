@@ -67,6 +67,9 @@ begin
     ), kept as (
         update {schema}.job_turns t set keep_until = {schema}.never()
         from old where stays and (t.job_id, t.number) = (old.job_id, old.number)
+    ), events as (  -- The newest stays, since the next ids follow from it.
+        delete from {schema}.job_events e using old where not stays and (e.job_id, e.turn) = (old.job_id, old.number)
+          and last_id < (select max(last_id) from {schema}.job_events where job_id = old.job_id)
     ), entries as (
         delete from {schema}.job_journal e using old where not stays and (e.job_id, e.turn) = (old.job_id, old.number)
     ), standings as (

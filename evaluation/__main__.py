@@ -99,7 +99,7 @@ def main() -> None:
     with Cluster() as cluster:
         try:
             right = asyncio.run(score(model, numbers, cluster.url))
-        except (JobFailed, ConnectionError) as error:
+        except JobFailed as error:
             sys.exit(f"No score: {error}")
     print(f"{arguments.model}: {right} of {len(numbers)} right")
 

@@ -49,17 +49,20 @@ async def _turns(url: str) -> tuple[Samples, Samples, str]:
     from pydantic_ai.models.function import FunctionModel
 
     from elements_cron.agents import AgentJob
+    from elements_cron.agents.messages import text_of
+    from elements_cron.agents.record import recalled_window
 
     async def answer(*_: object) -> ModelResponse:
         return ModelResponse([TextPart("All is well. " * 15)])
 
     class Assistant(AgentJob, agent=Agent(FunctionModel(answer))):
         async def run(self) -> None:
-            if not self.context.signal or self.context.signal.data != _AGAIN:
+            if not self.context.signal or text_of(self.context.signal) != _AGAIN:
                 return await super().run()
             # The turns that are not timed skip pydantic-ai, which takes most of the time, and keep the same messages.
+            window = (await recalled_window(self.__agent_options__.history_turns)).as_stored()
             for memory in await self.context.recall(turns=1):
-                await self.context.remember(memory.data)
+                await self.context.remember(memory.data | ({"window": window} if "window" in memory.data else {}))
             return None
 
     async def take_turn(key: str, text: str = "How is the deploy going?") -> None:

@@ -26,6 +26,7 @@ from pydantic_ai.durable_exec import (
 )
 from pydantic_ai.messages import UserPromptPart
 from pydantic_ai.toolsets import ToolsetTool
+from pydantic_core import PydanticSerializationError, to_json
 
 from elements_cron.agents.failures import FINAL_ERRORS, keeping_keys_out
 from elements_cron.jobs.errors import JobFailed, Mismatch
@@ -143,16 +144,23 @@ def _has_fallback(context: RunContext[Any] | None, inputs: tuple[object, ...]) -
 
 async def _as_json(operation: DurableOperationId, body: Body, request: Callable[[Body], Awaitable[object]]) -> str:
     try:
-        text = json.dumps(await (request(body) if isinstance(operation, ModelRequestId) else body()))
-        if len(text) > LARGEST_RESULT:
-            raise _Unstorable(f"it takes {len(text):,} bytes as JSON, and the limit is {LARGEST_RESULT:,}")
+        return _storable(await (request(body) if isinstance(operation, ModelRequestId) else body()))
     except _Unstorable as error:
         if not isinstance(operation, ToolsetCallToolId):
             raise JobFailed(f"A reply of the model, or a result of a capability, can't be saved: {error}.") from None
         # The tool's work is done, so neither a retry nor a failed turn would be right.
         told = f"The tool ran, but its result can't be shown: {error}. Don't call it again for the same work."
         return json.dumps({"kind": "tool_return", "result": told})
-    return text
+
+
+def _storable(payload: object) -> str:
+    try:
+        text = to_json(payload)
+    except PydanticSerializationError:
+        raise _Unstorable("it is not JSON") from None
+    if len(text) > LARGEST_RESULT:
+        raise _Unstorable(f"it takes {len(text):,} bytes as JSON, and the limit is {LARGEST_RESULT:,}")
+    return text.decode()
 
 
 class _Steps(JournalCallableOperationBackend[None]):

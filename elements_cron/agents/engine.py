@@ -1,7 +1,7 @@
 """`Durable` for one turn of an `AgentJob`, which also keeps to the conversation's budget and streams the answer."""
 
 from collections.abc import AsyncIterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.durable_exec import DurableOperationId, EventStreamHandlerId
@@ -9,19 +9,17 @@ from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart, TextP
 from pydantic_ai.models import ModelRequestContext
 
 from elements_cron import RetryLater
+from elements_cron.agents.conversation import Conversation
 from elements_cron.agents.durable import Body, Durable
 from elements_cron.runtime import scope
 from elements_cron.store.jobs import spending
-
-if TYPE_CHECKING:
-    from elements_cron.agents.job import AgentJob
 
 # An event's JSON may take 100 kB, and a character twelve bytes of it.
 _LONGEST_TEXT = 8000
 
 
 class TurnEngine(Durable):
-    def __init__(self, job: "AgentJob") -> None:
+    def __init__(self, job: Conversation) -> None:
         super().__init__(event_stream_handler=self._emit if job.__agent_options__.stream else None)
         self._job = job
 

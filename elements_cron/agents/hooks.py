@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
@@ -13,13 +13,11 @@ from pydantic_graph import End
 
 from elements_cron import JobFailed, Signal
 from elements_cron.agents.approvals import decide
+from elements_cron.agents.conversation import Conversation
 from elements_cron.agents.history import with_no_blank_text
 from elements_cron.agents.messages import take_fields
 from elements_cron.agents.record import Record
 from elements_cron.jobs.running.steps import keyed_step
-
-if TYPE_CHECKING:
-    from elements_cron.agents.job import AgentJob
 
 
 class NewFields(Exception):
@@ -30,7 +28,7 @@ class NewFields(Exception):
 class TurnHooks(AbstractCapability[Any]):
     """`messages` have ended a wait, and are about to reach the model."""
 
-    job: "AgentJob"
+    job: Conversation
     record: Record
     messages: list[Signal] = field(default_factory=list)
     requests: int = 0

@@ -2,13 +2,11 @@
 
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, ClassVar, Unpack
+from typing import Any, Unpack
 
 from pydantic_ai.messages import ModelMessage
-from pydantic_ai.usage import RequestUsage
 
-from elements_cron import Job
-from elements_cron.agents.approvals import PendingCall
+from elements_cron.agents.conversation import Conversation
 from elements_cron.agents.history import is_time_note, messages_in
 from elements_cron.agents.messages import MESSAGE, message_of
 from elements_cron.agents.options import AgentKeywords, AgentOptions, read_option
@@ -22,10 +20,8 @@ from elements_cron.runtime.calls.calling import must_be_awaited
 _MEMBERS = {"tell", "transcript", "approve", "deny", "deps", "on_reply", "on_approval", "on_usage"}
 
 
-class AgentJob(Job, abstract=True, catch_up="latest"):
+class AgentJob(Conversation, abstract=True, catch_up="latest"):
     """Class keywords: those of `AgentOptions`, besides those of any job."""
-
-    __agent_options__: ClassVar[AgentOptions] = AgentOptions()
 
     def __init_subclass__(cls, **typed: Unpack[AgentKeywords]) -> None:
         keywords: dict[str, Any] = dict(typed)
@@ -76,19 +72,6 @@ class AgentJob(Job, abstract=True, catch_up="latest"):
         """Like `approve`. The model is told the reason."""
         _check_key(key)
         return await decide_call(CURRENT_JOBS, (cls, key), call_id, False, reason, by, connection)
-
-    async def on_reply(self, text: str) -> None:
-        """Override it to deliver each turn's answer. It runs as a step."""
-
-    async def on_approval(self, call: PendingCall) -> None:
-        """Override it to ask somebody to `approve` or `deny` the call. It runs as a step."""
-
-    async def on_usage(self, usage: RequestUsage) -> None:
-        """Override it to account for each request to the model. It runs as a step."""
-
-    def deps(self) -> object:
-        """What the agent's tools get as `ctx.deps`. An override may be async."""
-        return self
 
     async def run(self) -> None:
         options = self.__agent_options__

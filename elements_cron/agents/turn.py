@@ -1,7 +1,6 @@
 """One turn of a conversation: a run of the agent, from a message or a wake-up to an answer."""
 
 import inspect
-from typing import TYPE_CHECKING
 
 from pydantic_ai import UsageLimits, capture_run_messages
 from pydantic_ai.capabilities import ReinjectSystemPrompt
@@ -9,6 +8,7 @@ from pydantic_ai.exceptions import AgentRunError, FallbackExceptionGroup, UserEr
 from pydantic_ai.messages import repair_messages
 
 from elements_cron import Signal, Wake
+from elements_cron.agents.conversation import Conversation
 from elements_cron.agents.descriptions import TIMER_INSTRUCTIONS
 from elements_cron.agents.engine import TurnEngine
 from elements_cron.agents.failures import as_failure, is_about_the_messages, is_overflow, most_telling
@@ -19,14 +19,11 @@ from elements_cron.agents.timer_toolset import TimerToolset
 from elements_cron.agents.tools import in_words
 from elements_cron.jobs.running.journal import branches_may_wait
 
-if TYPE_CHECKING:
-    from elements_cron.agents.job import AgentJob
-
 _INSTRUCTIONS = f"{TIMER_INSTRUCTIONS}\nThe user sees only your answer: the reply in which you call no tool."
 _AGENT_ERRORS = (AgentRunError, FallbackExceptionGroup, UserError)
 
 
-async def answer(job: "AgentJob", cause: Signal | Wake) -> str:
+async def answer(job: Conversation, cause: Signal | Wake) -> str:
     if isinstance(cause, Signal):
         await take_fields(job, cause)
         prompt, speaker, began = text_of(cause), "user", cause.sent_at
@@ -46,7 +43,7 @@ async def answer(job: "AgentJob", cause: Signal | Wake) -> str:
                     raise as_failure(error) from None
 
 
-async def _run(job: "AgentJob", hooks: TurnHooks) -> str:
+async def _run(job: Conversation, hooks: TurnHooks) -> str:
     """It goes on from what the turn has said so far, if an earlier run was given up for another history or `deps`."""
     options, record = job.__agent_options__, hooks.record
     assert options.agent

@@ -8,9 +8,8 @@ from pydantic_ai import Agent, BinaryContent, FunctionToolset, ModelRetry, RunCo
 from pydantic_ai.capabilities import PrepareTools
 from pydantic_ai.durable_exec.conformance import DurableEngineSuite, EngineRun
 
-from elements_cron import Cron, Job, JobFailed, sql
+from elements_cron import Job, JobFailed, sql
 from elements_cron.agents import Durable
-from elements_cron.testing import harness
 from tests.agents.provider import Failure, call, model_at
 
 
@@ -56,14 +55,18 @@ class Engine:
         return sql(self._cron._lifecycle.connected().database.query(query), *args)
 
 
-class TestConformance(DurableEngineSuite):
-    pytestmark = pytest.mark.asyncio
-    support = {}  # noqa: RUF012
+# Its checks are called from here, since as a test class it would run on anyio's event loop and not the fixtures'.
+SUITE = DurableEngineSuite()
 
-    @pytest.fixture
-    async def engine(self, cluster):
-        async with harness(cron := Cron(database_url=cluster.url)) as clock:
-            yield Engine(cron, clock)
+
+@pytest.mark.parametrize("name", [*SUITE.cases, *SUITE.scenarios])
+async def test_conformance(cron, clock, name, tmp_path):
+    check = SUITE.test_case if name in SUITE.cases else SUITE.test_scenario
+    await check(name, Engine(cron, clock), can_fork_mid_run=True, count_requests=dict, tmp_path=tmp_path)
+
+
+async def test_conformance_of_calls_at_once(cron, clock):
+    await SUITE.test_concurrent_units_keep_their_results(Engine(cron, clock))
 
 
 async def test_runs_in_one_job_get_their_own_results(cron, clock, provider):

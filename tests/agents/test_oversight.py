@@ -2,10 +2,13 @@
 
 from datetime import timedelta
 
+import httpx2
 import pytest
 from pydantic_ai import ApprovalRequired, RunContext, Tool
 
-from elements_cron import transaction
+from elements_cron import App, transaction
+from elements_cron.testing import harness
+from tests.agents.chat import Chat
 from tests.agents.provider import APIS, call
 
 
@@ -121,3 +124,25 @@ async def test_the_answer_and_the_tools_are_streamed_once(chat, cron, clock, api
     texts = [{"text": word} for word in ("One", " moment.", "All", " is", " well.")]
     assert events == [*texts[:2], {"tool": "wait"}, *texts[2:], {"done": True}]
     assert chat.replies == ["All is well."]
+
+
+async def test_the_page_shows_the_spending_and_decides_a_call(cluster, provider):
+    app, done = App(database_url=cluster.url, admin_auth=lambda request: True), []
+    refund = Tool(lambda order: done.append(order), name="refund", requires_approval=True)
+    async with harness(app) as clock, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
+        chat = Chat(app.cron, clock, provider, settings={"tools": [refund]})
+        await chat.tell("Help.", [call("refund", order="<b>7"), call("refund", order="8")])
+        url = f"http://localhost/_elements/cron/jobs/{chat.id}"
+        page = (await client.get(url, headers={"accept": "text/html"})).text
+        assert all(words in page for words in ("&lt;b&gt;7", ">Approve<", ">Deny<", "1 request, 100 tokens"))
+        calls = {
+            each["args"]["order"]: {"call_id": each["call_id"]} for each in (await client.get(url)).json()["approvals"]
+        }
+        elsewhere = {"origin": "https://example.com", "sec-fetch-site": "cross-site"}
+        statuses = [(await client.post(f"{url}/approve", data=calls["8"], headers=elsewhere)).status_code]
+        for action, order in [("approve", "<b>7"), ("deny", "8"), ("approve", "8")]:
+            statuses.append((await client.post(f"{url}/{action}", json=calls[order])).status_code)
+        await clock.advance()
+        story = (await client.get(url)).json()
+    assert (statuses, done, story["approvals"]) == ([403, 200, 200, 409], ["<b>7"], [])
+    assert [action["action"] for action in story["actions"]] == ["approve", "deny"]

@@ -29,7 +29,7 @@ class Model:
         self.statuses = itertools.cycle([429, 500])
 
     def __call__(self, request):
-        return getattr(self, request.lines[0].text)(request, request.lines[-1], len(request.texts("result")))
+        return getattr(self, request.texts("user")[0])(request, request.lines[-1], len(request.texts("result")))
 
     def recurring(self, request, last, results):
         if not results:

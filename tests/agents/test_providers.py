@@ -43,7 +43,7 @@ async def test_each_shape_of_conversation_is_accepted(api, chat, clock, provider
     await clock.advance("20m")
     await chat.tell("four", "Bye.")
     assert chat.replies == ["Done.", "Bye."]
-    assert "one" not in chat.last.texts("user")
+    assert chat.last.texts("user")[:3] == ["one", "two", "three"]
     for request in provider.requests:
         assert all(words in request.instructions for words in ("Be kind.", "Be brief.", "durable timers"))
         assert "2026-03-26" in request.lines[0].text

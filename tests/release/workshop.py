@@ -97,7 +97,8 @@ def answer(messages, _):
     if parts[-1].content == "Where is order 7?":
         calls = [ToolCallPart("look_up", {"order": "7"}), ToolCallPart("wait", {"seconds": 3600, "reason": "transit"})]
         return ModelResponse(calls)
-    return ModelResponse([TextPart(f"I have seen {sum(part.part_kind == 'user-prompt' for part in parts)}.")])
+    said = [part for part in parts if part.part_kind == "user-prompt" and not part.content.startswith("(It is ")]
+    return ModelResponse([TextPart(f"I have seen {len(said)}.")])
 
 
 class Assistant(AgentJob, name="shop.Assistant", agent=Agent(FunctionModel(answer), tools=[look_up])):

@@ -9,6 +9,7 @@ from elements_cron.admin.documents.wording import counted, fields, gist, never, 
 from elements_cron.errors import NotFound, no_such_job
 from elements_cron.jobs.finding.directory import existing_job
 from elements_cron.store import hangs
+from elements_cron.store.jobs import approvals, spending
 from elements_cron.store.reports import one_job, queue
 from elements_cron.store.reports.queue import StuckJob
 from elements_cron.store.session import Session, read_clock
@@ -29,6 +30,8 @@ _ACTION_WORDS = {
     "retry": "Retried",
     "retry anyway": "Retried anyway",
     "retry afresh": "Retried afresh",
+    "approve": "A call approved",
+    "deny": "A call denied",
     "cancel": "Cancelled",
     "dismiss": "Dismissed",
 }
@@ -65,6 +68,8 @@ async def job_story(session: Session, job_id: int, turn: int | None = None) -> D
         "unread_signal_count": unread_count,
         "children": await one_job.children(session, job_id),
         "actions": [document(action) for action in await one_job.actions(session, job_id, _LATEST)],
+        "approvals": [document(call) for call in await approvals.still_open(session, job_id)],
+        "spending": (spent := await spending.so_far(session, job_id)) and document(spent),
         "conversation": [line for memory in memories for line in _said(memory)],
     }
     events = [*_attempts(story, past, started_at), *_outside_events(story, past), *_entries(story)]

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from elements_cron.admin.page import assets
 from elements_cron.admin.paths import PREFIX
 from elements_cron.admin.site import Site
-from elements_cron.admin.web import inputs, jobs, overview, tasks
+from elements_cron.admin.web import approvals, inputs, jobs, overview, tasks
 from elements_cron.admin.web.answers import Refusal, View, answer, wants_page
 from elements_cron.admin.web.patience import promptly
 from elements_cron.errors import NotFound, SetupError
@@ -90,5 +90,6 @@ ROUTES = [
     _post(_JOB, jobs.steer, "retry", "turn", *jobs.WAYS),
     _post(_JOB, jobs.steer, "dismiss", "turn"),
     _post(_JOB, jobs.steer, "cancel"),
+    *(_post(_JOB, approvals.decide, action) for action in ("approve", "deny")),
     Route(PREFIX + "/static/{name}", Endpoint(_asset, "v"), methods=["GET"]),
 ]

@@ -1,7 +1,8 @@
 """An agent's tool calls that wait for a person. A decision may run in the user's transaction."""
 
+import json
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from elements_cron.store.session import Session, fetch
 
@@ -9,7 +10,7 @@ from elements_cron.store.session import Session, fetch
 class OpenApproval(NamedTuple):
     call_id: str
     tool: str
-    args: str
+    args: dict[str, Any]
     asked_at: datetime
     expires_at: datetime
 
@@ -49,4 +50,5 @@ async def still_open(session: Session, job_id: int) -> list[OpenApproval]:
         select call_id, tool, args, asked_at, expires_at from {schema}.job_open_approvals
         where job_id = $job_id::bigint order by asked_at, call_id limit 100
     """
-    return list(map(OpenApproval._make, await fetch(session, query, job_id=job_id)))
+    rows = await fetch(session, query, job_id=job_id)
+    return [OpenApproval._make(row)._replace(args=json.loads(row["args"])) for row in rows]

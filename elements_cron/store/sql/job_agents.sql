@@ -30,7 +30,7 @@ declare
 begin
     target := coalesce(target, (select id from {schema}.jobs where key = job_key and name = job_name
                                 order by id desc limit 1));
-    update {schema}.job_approvals set approved = is_approved, decided_at = {schema}.clock(), decided_by = who
+    update {schema}.job_approvals set approved = is_approved
     where job_id = target and call_id = wanted and approved is null
       and exists (select from {schema}.job_open_approvals where job_id = target and call_id = wanted)
     returning signal into signal_name;
@@ -41,6 +41,8 @@ begin
     perform {schema}.jobs_signal(
         target, null, null, signal_name, json_build_object('approved', is_approved, 'reason', why)::text,
         once => null, most_unread => 2147483647);
+    insert into {schema}.job_actions (job_id, action, asked_at, asked_by)
+    values (target, case when is_approved then 'approve' else 'deny' end, {schema}.clock(), who);
     return 'done';
 end $$;
 

@@ -428,8 +428,6 @@ create table {schema}.job_approvals (
     asked_at timestamptz not null,
     expires_at timestamptz not null,
     approved boolean,
-    decided_at timestamptz,
-    decided_by text,
     primary key (job_id, signal),
     unique (job_id, call_id)
 );

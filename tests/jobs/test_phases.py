@@ -158,7 +158,7 @@ class Trial:
             await self.pool.fetch("update {schema}.jobs set token = $2 where id = $1", job_id, zombie := uuid4())
             claimant, alive = Claimant(token, "reaper", LEASE), list(self.tokens.values())
             taken = await attempts.take_abandoned(self.pool, self.worker_id, claimant, alive)
-            assert [job.id for job, _ in taken] == [job_id]
+            assert [job.id for job, *_ in taken] == [job_id]
             assert not await self.write(job_id, zombie, SUCCEEDED), "a dead worker's outcome was taken"
         assert await self.write(job_id, token, self.endings()[how]) == (self.models[job_id].phase == "running")
         self.models[job_id].end(how, self.now)

@@ -43,8 +43,11 @@ class TaskCall:
         if parameter := task.parameters.tick:
             by_position = parameter.kind is Parameter.POSITIONAL_ONLY
             function = partial(function, tick) if by_position else partial(function, **{parameter.name: tick})
-        run = partial(CurrentRun, "task", task.name, self.execution.cron_run_id or 0, tick=tick)
-        await chain.call(self.execution, run, function, task.parameters.dependencies, self._call_function)
+        if chain.has_links(self.execution, task.parameters.dependencies):
+            run = CurrentRun("task", task.name, self.execution.cron_run_id or 0, tick=tick)
+            await chain.call(self.execution, run, function, task.parameters.dependencies, self._call_function)
+        else:
+            await self._call_function(function)
 
     async def _call_function(self, function: Callable[[], object]) -> None:
         result = await self.execution.call(function)

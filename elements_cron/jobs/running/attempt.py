@@ -41,6 +41,10 @@ _MOST_NAMED = 10
 _UNREACHED = "its journal has entries that this class does not reach"
 
 
+def _unreported(_: Claim) -> None:
+    """A rehearsal takes no place in a limit."""
+
+
 class Attempt:
     def __init__(self, job_class: type[JobModel], claim: Claim) -> None:
         self.claim = claim
@@ -50,6 +54,7 @@ class Attempt:
         self.lingers = False  # Its thread outlasts the shutdown.
         self.duration_ms: int | None = None
         self.job_class = job_class
+        self._on_start: Callable[[Claim], None] = _unreported
         self._is_from_sql = False
         self._signal: Signal | None = None
         self._context: JobContext | None = None
@@ -75,15 +80,8 @@ class Attempt:
         return Wake(wake["timer"]["reason"], instant, wake["number"], key, name)
 
     async def run(self, workload: Workload, on_start: Callable[[Claim], None]) -> Ending:
-        claim, job, execution = self.claim, self.claim.job, self.claim.execution
-        ending = await chain.execute(
-            workload,
-            execution,
-            claim.hold,
-            lambda: self.call(on_start),
-            claim.options.timeout,
-            lambda: Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace),
-        )
+        claim, execution, self._on_start = self.claim, self.claim.execution, on_start
+        ending = await chain.execute(workload, execution, claim.hold, self.call, claim.options.timeout, self._subject)
         self.duration_ms = round(execution.seconds * 1000)
         if execution.threads and ending is SHUTDOWN:
             self.lingers = True
@@ -97,7 +95,11 @@ class Attempt:
             self.findings["progress"] = progress
         return ending
 
-    async def call(self, on_start: Callable[[Claim], None]) -> None:
+    def _subject(self) -> Subject:
+        job = self.claim.job
+        return Subject("job", job.name, {"job_id": job.id, "attempt": job.attempts}, job.trace)
+
+    async def call(self) -> None:
         claim, job, journal = self.claim, self.claim.job, self.journal
         if claim.is_suspect and not claim.rehearsal:
             await claim.fenced(lambda session: begin_trial(session, claim.fence))
@@ -116,7 +118,7 @@ class Attempt:
             return
         if job.history.has_stream and not claim.rehearsal:
             await journal.open_stream().rewind()
-        self._keep_result(instance, await call_job(claim, instance, partial(self._pass, instance, fields, on_start)))
+        self._keep_result(instance, await call_job(claim, instance, partial(self._pass, instance, fields)))
 
     async def _follow_hints(self, hints: dict[str, Any]) -> None:
         claim = self.claim
@@ -128,17 +130,16 @@ class Attempt:
             await meet_deadline(claim, hints["expires"])
         self._is_from_sql = "from_sql" in hints
 
-    async def _pass(
-        self,
-        instance: JobModel,
-        fields: StoredFields,
-        on_start: Callable[[Claim], None],
-        function: Callable[[], object],
-    ) -> object:
+    async def _pass(self, instance: JobModel, fields: StoredFields, function: Callable[[], object]) -> object:
         """Inside the middleware and the dependencies, so that they see how it ends."""
         journal, is_replay = self.journal, self.journal.length > 0
+        if self.claim.options.process:
+            run: Callable[[], Awaitable[object]] = partial(self._run_in_child, instance, fields)
+        else:
+            self._on_start(self.claim)
+            run = partial(self.claim.execution.call, function)
         try:
-            result = await run_through(journal, partial(self._run, instance, fields, on_start, function))
+            result = await run_through(journal, run)
         except Mismatch:
             await self._leave_if_newer(_UNREACHED, journal.replay.unread)
             raise
@@ -153,19 +154,10 @@ class Attempt:
             await journal.stream.finish()
         return result
 
-    def _run(
-        self,
-        instance: JobModel,
-        fields: StoredFields,
-        on_start: Callable[[Claim], None],
-        function: Callable[[], object],
-    ) -> Awaitable[object]:
-        if not self.claim.options.process:
-            on_start(self.claim)
-            return self.claim.execution.call(function)
+    def _run_in_child(self, instance: JobModel, fields: StoredFields) -> Awaitable[object]:
         from elements_cron.jobs.child_process import run_in_child  # Only for the apps that use it.
 
-        return run_in_child(instance, fields, self.claim.execution, lambda: on_start(self.claim))
+        return run_in_child(instance, fields, self.claim.execution, partial(self._on_start, self.claim))
 
     async def _load(self, fields: StoredFields) -> JobModel:
         dropped: list[str] = []

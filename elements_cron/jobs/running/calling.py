@@ -19,13 +19,16 @@ def dependencies_of(class_name: str, method: Callable[..., object], *, is_handle
 
 
 def call_job(claim: Claim, job: Any, caller: chain.Caller) -> Awaitable[Any]:
+    job_class = type(job)
     if claim.failure:
         function: Any = partial(job.on_failure, claim.failure["error"])
-        dependencies = dependencies_of(type(job).__name__, type(job).on_failure, is_handler=True)
+        dependencies = dependencies_of(job_class.__name__, job_class.on_failure, is_handler=True)
     else:
         function = None if claim.options.process else job.run
-        dependencies = dependencies_of(type(job).__name__, type(job).run)
-    return chain.call(claim.execution, lambda: current_run(job, claim.job.name), function, dependencies, caller)
+        dependencies = dependencies_of(job_class.__name__, job_class.run)
+    if not chain.has_links(claim.execution, dependencies):
+        return caller(function)
+    return chain.call(claim.execution, current_run(job, claim.job.name), function, dependencies, caller)
 
 
 def current_run(job: Any, name: str | None = None) -> CurrentRun:

@@ -35,7 +35,7 @@ async def rehearse(runtime: Runtime, job_class: type[JobModel], job: ClaimedJob)
         with scope.entered(scope.Scope(runtime, runtime.loop, execution)):
             async with transaction():
                 await sql("set transaction read only")
-                await attempt.call(lambda _: None)
+                await attempt.call()
 
     error = (await asyncio.create_task(execution.run(read_only, _LONGEST))).exception
     if isinstance(error, Mismatch):

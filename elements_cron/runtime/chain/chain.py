@@ -44,20 +44,9 @@ def execute(
     return running
 
 
-def call(
-    execution: Execution,
-    run: Callable[[], CurrentRun],
-    function: Function | None,
-    dependencies: Dependencies | None,
-    caller: Caller,
-) -> Awaitable[Any]:
-    """`caller` is the innermost link, and gets the function with its arguments bound.
-
-    There is no `function` for a job that runs in a child process, whose plain links are left to `call_in_child`.
-    """
-    if execution.runtime.arounds or dependencies or django_connections.is_set_up():
-        return _outer_links(execution, run(), function, dependencies, caller)
-    return caller(function)
+def has_links(execution: Execution, dependencies: Dependencies | None) -> bool:
+    """Without any, `call` would only pass the function on. Most runs are spared it."""
+    return bool(execution.runtime.arounds or dependencies) or django_connections.is_set_up()
 
 
 def plain_among(arounds: list[Around]) -> list[Around]:
@@ -73,9 +62,13 @@ def call_in_child(arounds: list[Around], run: CurrentRun, function: Function) ->
         return function()
 
 
-async def _outer_links(
+async def call(
     execution: Execution, run: CurrentRun, function: Function | None, dependencies: Dependencies | None, caller: Caller
 ) -> Any:
+    """`caller` is the innermost link, and gets the function with its arguments bound.
+
+    There is no `function` for a job that runs in a child process, whose plain links are left to `call_in_child`.
+    """
     arounds = execution.runtime.arounds
     async with AsyncExitStack() as links:
         if django_connections.is_set_up():

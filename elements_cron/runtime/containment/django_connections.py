@@ -7,9 +7,8 @@ from contextlib import suppress
 
 def is_set_up() -> bool:
     # Another thread may be halfway through importing it.
-    return hasattr(sys.modules.get("django.db"), "close_old_connections") and bool(
-        sys.modules["django.conf"].settings.configured
-    )
+    is_imported = "django.db" in sys.modules and hasattr(sys.modules["django.db"], "close_old_connections")
+    return is_imported and bool(sys.modules["django.conf"].settings.configured)
 
 
 def close_all() -> None:

@@ -81,7 +81,7 @@ class Journal:
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
         self.cancelled_main = False
-        self.branches: Branches = {}
+        self.branches = Branches()
         self.retries: list[Retry] = []
         self.raised: dict[int, Heard] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
@@ -256,7 +256,7 @@ class Journal:
         raise asyncio.CancelledError
 
     def check_verdict(self) -> None:
-        if self.is_over:
+        if self.is_over or self.claim.execution.stopped:  # Nothing more could be saved.
             raise asyncio.CancelledError
         is_in_run_itself = asyncio.current_task() is self.main and not self.cancelled_main
         if self.is_waiting and is_in_run_itself and not _is_unwinding(self.verdict):

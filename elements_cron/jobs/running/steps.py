@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,7 +17,7 @@ from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
 from elements_cron.jobs.steps.options import step as step_options
 from elements_cron.jobs.streams.writer import IN_STEP
-from elements_cron.runtime.containment.tasks import BRANCHES
+from elements_cron.runtime.containment.tasks import BRANCHES, LAST_STEP, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
 from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
@@ -31,9 +30,6 @@ _OTHER_ARGUMENTS = (
     "and that step is now called with other arguments. A loop must meet the same items in the same order on every "
     "replay, so get them from a step, sort a set, and make values like now() inside the step."
 )
-
-# The position of the last step of this branch, or of the one that started it.
-_LAST_STEP: ContextVar[int] = ContextVar("elements_cron last step", default=-1)
 
 
 async def step(journal: Journal, call: StepCall) -> Any:
@@ -56,7 +52,7 @@ class _StepRun:
         self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
         task = asyncio.current_task()
         self._lineage = self._replay.lineage(
-            self._name, self._digest, _LAST_STEP.get(), in_branch=task is not journal.main
+            self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main
         )
         if task and task is not journal.main and task not in self._flight.callers:
             self._flight.callers.add(task)
@@ -70,7 +66,7 @@ class _StepRun:
         journal, entry = self._journal, await self._saved_entry()
         if entry is None or entry.status == "retrying":
             return await self._try(entry)
-        _LAST_STEP.set(entry.position)
+        LAST_STEP.set((asyncio.current_task(), entry.position))
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
                 await self._raise(entry, await journal.result_of(entry) or "")
@@ -97,12 +93,13 @@ class _StepRun:
         journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
         while True:
             in_time = self._call.key is not None or await flight.look_around(
-                lambda: replay.first_unread() or replay.find_unfinished(name)
+                lambda: replay.first_unread() or replay.find_unfinished(name, self._lineage),
+                partial(replay.wanted_position, name, self._digest, self._lineage),
             )
             if replay.unread and not in_time:
                 journal.give_up_on_branch()
             if (replay.unread or replay.unfinished) and self._call.key is None:
-                if entry := replay.find("step", name, self._digest):
+                if (entry := replay.find("step", name, self._digest)) and entry.position < flight.earliest_horizon:
                     return entry
                 if entry := replay.reassign(name, self._lineage, self._call, before=flight.earliest_horizon):
                     return entry
@@ -116,7 +113,7 @@ class _StepRun:
             if not flight.is_failing:
                 await journal.refuse_unread(f"step({name})", _OTHER_ARGUMENTS)
             if not flight.is_failing:
-                return replay.find_unfinished(name) if self._call.key is None else None
+                return replay.find_unfinished(name, self._lineage) if self._call.key is None else None
             await flight.pass_failures(float("inf"))
 
     async def _try(self, entry: Entry | None) -> Any:
@@ -125,7 +122,7 @@ class _StepRun:
             await journal.land_and_retry()
         journal.check_verdict()
         position = entry.position if entry else journal.new_position()
-        _LAST_STEP.set(position)
+        LAST_STEP.set((asyncio.current_task(), position))
         content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
         content["attempts"] = (entry.attempts if entry else 0) + 1
         with flight.running(position):

@@ -42,18 +42,12 @@ def test_the_public_names_are_exactly_these():
     assert set(elements_cron.__all__) <= set(dir(elements_cron))
     assert testing.__all__ == ["HarnessClock", "harness"]
     assert public(Cron) + public(Cron()) == [
-        "attach",
-        "backfill",
-        "connect",
-        "jobs",
-        "on_finish",
-        "pause",
-        "resume",
+        *("around", "attach", "backfill", "connect", "database_url", "jobs", "on_finish", "pause", "resume"),
         "run_now",
     ]
     assert public(type(Cron().jobs)) == [
         *("cancel", "cancel_all", "dismiss", "dismiss_all", "get", "list", "pause", "recall"),
-        *("result", "resume", "retry", "retry_all", "signal", "signal_sync"),
+        *("result", "resume", "retry", "retry_all", "signal", "signal_sync", "stream", "stream_response"),
     ]
     assert public(testing.HarnessClock) == ["advance", "now"]
     assert [name for name in dir(Job) if not name.startswith("_") and name not in dir(BaseModel)] == [

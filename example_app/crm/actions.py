@@ -12,23 +12,13 @@ from starlette.responses import RedirectResponse, Response
 from crm import contracts, deals, exports, forms, mornings
 
 
-async def change_zone(request: Request) -> Response:
-    form = await forms.read(request, forms.NewZone)
-    async with transaction():
-        rep = await _locked_rep(request)
-        zone = mornings.zone_called(form.zone).key
-        await sql("update crm.reps set zone = $2 where id = $1", rep["id"], zone)
-        if await mornings.job_of(request.app.cron, rep["id"]):  # Mail that was stopped stays stopped.
-            await mornings.schedule_for(rep["id"], rep["mail_schedule"], zone)
-    return RedirectResponse(f"/reps/{rep['id']}", 303)
-
-
 async def change_schedule(request: Request) -> Response:
     form = await forms.read(request, forms.NewSchedule)
     async with transaction():
         rep = await _locked_rep(request)
-        await sql("update crm.reps set mail_schedule = $2 where id = $1", rep["id"], form.schedule)
-        await mornings.schedule_for(rep["id"], form.schedule, rep["zone"])  # A ScheduleError rolls the update back.
+        zone = mornings.zone_called(form.zone).key
+        await sql("update crm.reps set mail_schedule = $2, zone = $3 where id = $1", rep["id"], form.schedule, zone)
+        await mornings.schedule_for(rep["id"], form.schedule, zone)  # A ScheduleError rolls the update back.
     return RedirectResponse(f"/reps/{rep['id']}", 303)
 
 
@@ -45,8 +35,8 @@ async def send_mail_now(request: Request) -> Response:
     form = await forms.read(request, forms.Submission)
     rep = await one("rep", "select * from crm.reps where id = $1", request.path_params["id"])
     job = mornings.SendFollowUpsNow(rep_id=rep["id"], today=datetime.now(mornings.zone_called(rep["zone"])).date())
-    await job.schedule(idempotency_key=forms.fingerprint(request, form))  # A double click makes one job.
-    return RedirectResponse(f"/reps/{rep['id']}?sending", 303)
+    job_id = await job.schedule(idempotency_key=forms.fingerprint(request, form))  # A double click makes one job.
+    return RedirectResponse(f"/reps/{rep['id']}?sending={job_id}", 303)
 
 
 async def add_deal(request: Request) -> Response:
@@ -55,7 +45,10 @@ async def add_deal(request: Request) -> Response:
         await one("rep", "select * from crm.reps where id = $1", form.rep_id)
         if await forms.is_first(request, form):
             await deals.add(form.rep_id, form.company, form.dollars)
-    return RedirectResponse("/", 303)
+        # The second half of a double click shows the deal that the first has added.
+        newest = "select max(id) as id from crm.deals where rep_id = $1 and company = $2"
+        [deal] = await sql(newest, form.rep_id, form.company)
+    return _back_to(deal, request)
 
 
 async def move_deal(request: Request) -> Response:
@@ -95,14 +88,14 @@ async def add_follow_up(request: Request) -> Response:
     return RedirectResponse(f"/reps/{deal['rep_id']}#follow-ups", 303)
 
 
-async def finish_follow_up(request: Request) -> Response:
+async def mark_follow_up(request: Request, *, done: bool) -> Response:
     await forms.read(request, forms.Submission)
     query = """
-        update crm.follow_ups set done = true from crm.deals
+        update crm.follow_ups set done = $2, done_at = case when $2 then now() end from crm.deals
         where follow_ups.id = $1 and deals.id = deal_id returning rep_id
     """
-    deal = await one("follow-up", query, request.path_params["id"])
-    return RedirectResponse(f"/reps/{deal['rep_id']}#follow-ups", 303)
+    deal = await one("follow-up", query, follow_up := request.path_params["id"], done)
+    return RedirectResponse(f"/reps/{deal['rep_id']}#follow-up-{follow_up}", 303)
 
 
 async def start_export(request: Request) -> Response:
@@ -114,9 +107,9 @@ async def start_export(request: Request) -> Response:
     return RedirectResponse(f"/reps/{rep['id']}#exports", 303)
 
 
-async def one(noun: str, query: str, row_id: int) -> Any:
+async def one(noun: str, query: str, row_id: int, *more: object) -> Any:
     """The row with this id, or a 404."""
-    if row_id <= forms.LARGEST_ID and (rows := await sql(query, row_id)):
+    if row_id <= forms.LARGEST_ID and (rows := await sql(query, row_id, *more)):
         return rows[0]
     raise HTTPException(404, f"There is no {noun} {row_id}.")
 
@@ -126,5 +119,6 @@ async def _locked_rep(request: Request) -> Any:
 
 
 def _back_to(deal: Any, request: Request) -> Response:
-    """The form's address carries the pipeline's search and page."""
-    return RedirectResponse(URL("/").replace(query=request.url.query, fragment=f"deal-{deal['id']}"), 303)
+    """The form's address carries the pipeline's search and page, which the deal may have left."""
+    address = URL("/").replace(query=request.url.query, fragment=f"deal-{deal['id']}")
+    return RedirectResponse(address.include_query_params(saved=deal["id"]), 303)

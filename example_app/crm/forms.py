@@ -1,13 +1,14 @@
 """What the pages' forms may hold."""
 
+import re
 from datetime import date
 from hashlib import sha256
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, get_args
 from urllib.parse import parse_qsl
 from uuid import UUID, uuid4
 
 from elements_cron import sql
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -18,6 +19,24 @@ LARGEST_ID = 2**31 - 1
 
 Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=120)]
+# As people write it, such as "$1,500". A comma counts only before three digits, since "1,50" is no 150.
+Dollars = Annotated[
+    int, Field(ge=0, le=1_000_000_000), BeforeValidator(lambda text: re.sub(r"^\s*\$|,(?=\d{3}\b)", "", text))
+]
+
+# What a rep is told about a field that is refused. Pydantic's own words are for programmers.
+ADVICE = {
+    "company": "Give the company's name, in up to 120 characters.",
+    "deal_id": "Choose a deal.",
+    "dollars": "Give the value in whole dollars, from 0 to 1,000,000,000.",
+    "due_on": "Give the day on which it is due, like 2030-01-31.",
+    "name": "Say who signed, in up to 120 characters.",
+    "rep_id": "Choose a rep.",
+    "schedule": 'Say when the mail should come, like "weekdays at 8am", in up to 500 characters.',
+    "stage": f"Choose a stage: {', '.join(get_args(Stage))}.",
+    "title": "Say what is to be done, in up to 120 characters.",
+    "zone": "Give a time zone, like Europe/London.",
+}
 
 
 class Submission(BaseModel):
@@ -32,7 +51,7 @@ Form = TypeVar("Form", bound=Submission)
 class NewDeal(Submission):
     rep_id: Id
     company: Line
-    dollars: int = Field(ge=0, le=1_000_000_000)
+    dollars: Dollars
 
 
 class NewStage(Submission):
@@ -44,12 +63,9 @@ class Signature(Submission):
     name: Line
 
 
-class NewZone(Submission):
-    zone: Line
-
-
 class NewSchedule(Submission):
     schedule: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+    zone: Line
 
 
 class NewFollowUp(Submission):
@@ -72,7 +88,8 @@ async def read(request: Request, form: type[Form]) -> Form:
     try:
         return form.model_validate(typed)
     except ValidationError as error:
-        raise HTTPException(400, " ".join(f"{each['loc'][0]}: {each['msg']}." for each in error.errors())) from None
+        advice = [ADVICE.get(str(each["loc"][0]), "The form is damaged. Reload its page.") for each in error.errors()]
+        raise HTTPException(400, " ".join(advice)) from None
 
 
 def fingerprint(request: Request, form: Submission) -> str:

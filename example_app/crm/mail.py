@@ -10,13 +10,12 @@ from elements_cron import Job, JobFailed, Limit, sql
 
 from crm.smtp import Smtp, explain
 
-MOST_ATTEMPTS = 8
 # Mail providers cap how fast an account may send. The name makes it one limit for every class, across all workers.
 MAIL_SERVER = Limit(rate="10/s", name="mail server")
 
 
-class MailingJob(Job, max_attempts=MOST_ATTEMPTS, timeout="2m", limits=[MAIL_SERVER]):
-    """The base of every job that sends mail. It has no `run`, so it only lends its options and `send`."""
+class MailingJob(Job, max_attempts=8, timeout="2m", limits=[MAIL_SERVER]):
+    """The base of every job that sends mail. It has no `run`, so it only lends its options and methods."""
 
     async def send(self, rep_id: int, subject: str, body: str, *, key: str | None = None) -> None:
         """Sends one message for each `key`. The default is the same through a job's retries, and new each turn.
@@ -30,12 +29,16 @@ class MailingJob(Job, max_attempts=MOST_ATTEMPTS, timeout="2m", limits=[MAIL_SER
             await _deliver(rep_id, subject, body, key)
         except (SMTPException, SSLError) as error:
             problem, final = explain(error)
-            gave_up = final or self.context.attempt >= MOST_ATTEMPTS
-            await _record(key, rep_id, subject, "failed" if gave_up else "delayed", problem)
+            await _record(key, self.context.id, rep_id, subject, "failed" if final else "delayed", problem)
             if final:
                 raise JobFailed(problem) from None  # No retries.
             raise
-        await _record(key, rep_id, subject, "sent", None)
+        await _record(key, self.context.id, rep_id, subject, "sent", None)
+
+    async def on_failure(self, error: str) -> None:
+        """No attempt is left, so what was delayed will not be sent."""
+        query = "update crm.deliveries set status = 'failed' where job_id = $1 and status = 'delayed'"
+        await sql(query, self.context.id)
 
 
 class SendMail(MailingJob):
@@ -62,12 +65,12 @@ async def _deliver(rep_id: int, subject: str, body: str, key: str) -> None:
         await sql(query, key, rep["email"], subject, body)
 
 
-async def _record(key: str, rep_id: int, subject: str, status: str, problem: str | None) -> None:
+async def _record(key: str, job_id: int, rep_id: int, subject: str, status: str, problem: str | None) -> None:
     query = """
-        insert into crm.deliveries (key, rep_id, subject, status, problem) values ($1, $2, $3, $4, $5)
-        on conflict (key) do update set status = $4, problem = $5, tried_at = default
+        insert into crm.deliveries (key, job_id, rep_id, subject, status, problem) values ($1, $2, $3, $4, $5, $6)
+        on conflict (key) do update set job_id = $2, status = $5, problem = $6, tried_at = default
     """
-    await sql(query, key, rep_id, subject, status, problem)
+    await sql(query, key, job_id, rep_id, subject, status, problem)
 
 
 def _message(recipient: str, subject: str, body: str, key: str) -> EmailMessage:

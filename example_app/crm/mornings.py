@@ -63,7 +63,13 @@ def zone_called(name: str) -> ZoneInfo:
 
 async def schedule_for(rep_id: int, phrase: str, zone: str) -> None:
     """Makes the rep's schedule, or changes it: the key is the same."""
-    times = _times(parse_schedule(phrase, zone), datetime.now(UTC), 100)
+    schedule = parse_schedule(phrase, zone)
+    if schedule.zone.key != zone:
+        raise ScheduleError(
+            f"The schedule names the zone {schedule.zone.key}, and the time zone is {zone}. "
+            "Take the zone out of the schedule, or make the two agree."
+        )
+    times = _times(schedule, datetime.now(UTC), 100)
     if not times:
         raise ScheduleError("That schedule has ended already. Give it a later end, or none.")
     if any(later - earlier < SHORTEST_GAP for earlier, later in pairwise(times)):

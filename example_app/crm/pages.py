@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 from uuid import uuid4
@@ -44,6 +45,7 @@ async def pipeline(request: Request, refusal: HTTPException | None = None) -> Re
         "stats": await sql("select * from crm.stats order by position"),
         "reps": await sql("select * from crm.reps order by name"),
         "deals": await _page(request, deals, search),
+        "saved": await sql("select * from crm.deals where id = $1", _number(request, "saved")),
         "search": search,
         "stages": get_args(Stage),
     }
@@ -58,14 +60,16 @@ async def _rep_page(request: Request, rep_id: int, refusal: HTTPException | None
     rep = await actions.one("rep", "select * from crm.reps where id = $1", rep_id)
     follow_ups = """
         select follow_ups.*, company from crm.follow_ups join crm.deals on deals.id = deal_id
-        where rep_id = $1 and not done order by due_on, follow_ups.id
+        where rep_id = $1 and (not done or done_at > now() - interval '1 hour') order by due_on, follow_ups.id
     """
     exports = """
         select id, polls, created_at, csv is not null as ready from crm.exports
         where rep_id = $1 order by created_at desc limit 5
     """
+    sending = await request.app.cron.jobs.get(_number(request, "sending") or 0)
     context = {
         "rep": rep,
+        "sending": sending.state if sending and sending.fields.get("rep_id") == rep_id else None,
         "outlook": await mornings.outlook(request.app.cron, rep_id),
         "deliveries": await sql(
             "select * from crm.deliveries where rep_id = $1 order by tried_at desc limit 5", rep_id
@@ -119,12 +123,14 @@ def _render(
 ) -> Response:
     """`path` is the page's own, which a refused form's request does not have."""
     common = {
-        "here": URL(path).replace(query=request.url.query),
+        "here": URL(path).replace(query=request.url.query).remove_query_params("saved"),
         "token": uuid4(),
         "refusal": refusal,
         "typed": getattr(request.state, "typed", {}),
     }
     status, headers = (refusal.status_code, refusal.headers) if refusal else (200, None)
+    # Going back must fetch the page again, or its forms would have a token that has been used.
+    headers = {**(headers or {}), "Cache-Control": "no-store"}
     return templates.TemplateResponse(request, template, context | common, status, headers)
 
 
@@ -156,8 +162,8 @@ routes = [
     Route("/deals/{id:int}/stage", actions.move_deal, methods=["POST"]),
     Route("/deals/{id:int}/signature", actions.sign_contract, methods=["POST"]),
     Route("/follow-ups", actions.add_follow_up, methods=["POST"]),
-    Route("/follow-ups/{id:int}/done", actions.finish_follow_up, methods=["POST"]),
-    Route("/reps/{id:int}/zone", actions.change_zone, methods=["POST"]),
+    Route("/follow-ups/{id:int}/done", partial(actions.mark_follow_up, done=True), methods=["POST"]),
+    Route("/follow-ups/{id:int}/undo", partial(actions.mark_follow_up, done=False), methods=["POST"]),
     Route("/reps/{id:int}/mail/schedule", actions.change_schedule, methods=["POST"]),
     Route("/reps/{id:int}/mail/stop", actions.stop_mail, methods=["POST"]),
     Route("/reps/{id:int}/mail/now", actions.send_mail_now, methods=["POST"]),

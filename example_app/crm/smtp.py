@@ -50,8 +50,10 @@ class Smtp:
 
 
 def explain(error: Exception) -> tuple[str, bool]:
-    """What went wrong, and whether that is final. A 5xx reply is, at any stage. A 4xx or an outage may pass."""
+    """What went wrong, and whether that is final, like a 5xx or a missing feature. A 4xx or an outage may pass."""
     reply = error.recipients[0] if isinstance(error, aiosmtplib.SMTPRecipientsRefused) else error
     if isinstance(reply, aiosmtplib.SMTPResponseException):
         return f"The mail server said: {reply.code} {reply.message!r}", reply.code >= 500
-    return f"The mail server can't be used: {error}", False
+    # When a server lacks STARTTLS or AUTH, aiosmtplib raises its base class.
+    lacking = type(error) in (aiosmtplib.SMTPNotSupported, aiosmtplib.SMTPException)
+    return f"The mail server can't be used: {error}", lacking

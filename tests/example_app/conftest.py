@@ -26,6 +26,10 @@ def no_mail_server(monkeypatch):
     monkeypatch.delenv("MAIL_FROM", raising=False)
 
 
+def daily_in(zone):
+    return {"schedule": "every day at 8am", "zone": zone}
+
+
 class Mailbox:
     def __init__(self):
         self.messages = []

@@ -68,6 +68,7 @@ async def clicking_again_adds_one_deal(page, db):
         await eventually(lambda: db.fetchval(waiting), 45)
     await clicking
     await expect(row_of(page, "Twice Told Tales")).to_have_count(1)
+    await expect(page.get_by_role("status")).to_have_text("Saved. Twice Told Tales is at lead.")
     assert await db.fetchval("select count(*) from crm.deals where company = 'Twice Told Tales'") == 1
 
 
@@ -105,6 +106,10 @@ async def every_deal_can_be_reached(page, db):
     await move(page, "Storybook Shipping", "trial")
     await expect(row_of(page, "Storybook Shipping").locator(".stage")).to_contain_text("trial until")
     await expect(page.locator(".pager")).to_contain_text("Page 5")
+    await page.goto("/")
+    await move(page, "Bulk 205", "lost")  # It goes to the last page.
+    await expect(page.get_by_role("status")).to_have_text("Saved. Bulk 205 is at lost.")
+    await expect(page.get_by_role("status")).to_be_in_viewport()
     await page.get_by_role("searchbox").fill(" pretend  POT")
     await press(page, "Find")
     await expect(page.locator(".deals td:first-child")).to_have_text(["Pretend Pottery"])
@@ -129,6 +134,7 @@ async def test_a_reps_page(page, db, mailbox, proxy):
     await mail_is_sent_now_or_shown_as_refused(page, mailbox)
     await cancelled_mail_is_not_promised(page, db)
     await a_follow_up_outlasts_a_refusal_and_an_outage(page, proxy)
+    await a_double_tap_finishes_one_follow_up_which_can_be_undone(page, db)
 
 
 async def a_schedule_is_refused_in_place_and_then_explained(page):
@@ -140,20 +146,22 @@ async def a_schedule_is_refused_in_place_and_then_explained(page):
     await expect(field).to_have_value("fridays at 5")
     await expect(field).to_be_focused()
     await field.fill("fridays at 5pm")
+    await page.get_by_label("Time zone").fill("asia/seoul")
     await field.press("Enter")
     await expect(page.locator("#outlook")).to_contain_text("every friday at 17:00")
-    await expect(page.locator("#outlook li")).to_have_text([re.compile("Fri .*, 17:00 JST")] * 3)
+    await expect(page.locator("#outlook li")).to_have_text([re.compile("Fri .*, 17:00 KST")] * 3)
 
 
 async def mail_is_sent_now_or_shown_as_refused(page, mailbox):
     await eventually(lambda: sum("Welcome" in message["Subject"] for message in mailbox.messages) == 3)
     await press(page, "Send it now")
-    await expect(page.get_by_role("status")).to_contain_text("on its way")
+    await expect(page.get_by_role("status")).to_contain_text("It has been sent")
     await page.get_by_role("button", name="Send it now").hover()
     await page.mouse.down(click_count=2)  # A double click's second half, on the page that the first has brought.
     await page.mouse.up(click_count=2)
     await eventually(lambda: any("security questions" in message.get_content() for message in mailbox.messages))
     mailbox.refusals["chika@example.com"] = "530 Authentication required"
+    await page.go_back()
     await press(page, "Send it now")
     await expect(page.locator("#deliveries")).to_contain_text(re.compile("Not sent.*530.*Authentication required"))
     assert sum("security questions" in message.get_content() for message in mailbox.messages) == 1
@@ -164,7 +172,7 @@ async def cancelled_mail_is_not_promised(page, db):
     assert (await page.request.post(f"/_elements/cron/jobs/{job_id}/cancel")).ok
     await page.reload()
     await expect(page.locator("#outlook")).to_have_text("No mail is scheduled. Save a schedule to start it again.")
-    await press(page, "Save the schedule")
+    await press(page, "Save and start the mail")
     await expect(page.locator("#outlook li")).to_have_count(3)
 
 
@@ -181,3 +189,21 @@ async def a_follow_up_outlasts_a_refusal_and_an_outage(page, proxy):
     await expect(page.get_by_role("alert")).to_contain_text("database is not answering")
     await press(page, "Send the form again")
     await expect(row_of(page, 'Say "<hello>"')).to_contain_text("Storybook Shipping, due 2031-02-03")
+
+
+async def a_double_tap_finishes_one_follow_up_which_can_be_undone(page, db):
+    phone = await page.context.browser.new_page(viewport=PHONE, has_touch=True, is_mobile=True)
+    await phone.goto(page.url)
+    await phone.wait_for_function("performance.now() > 700")
+    await phone.get_by_role("button", name="Done: Say").tap()
+    undo = phone.get_by_role("button", name="Undo: Say")
+    await expect(undo).to_be_in_viewport()
+    await phone.wait_for_load_state()
+    second_tap = """button => {
+        const tap = new PointerEvent("click", { pointerType: "touch", detail: 1, bubbles: true, cancelable: true });
+        return button.dispatchEvent(Object.defineProperty(tap, "timeStamp", { value: 250 }));
+    }"""
+    assert not await phone.get_by_role("button", name="Done: ").first.evaluate(second_tap)
+    assert await db.fetchval("select count(*) from crm.follow_ups where done_at is not null") == 1
+    await undo.press("Enter")
+    await expect(phone.get_by_role("button", name="Done: Say")).to_be_visible()

@@ -5,6 +5,7 @@ from starlette.testclient import TestClient
 
 from elements_cron import sql
 from elements_cron.testing import harness
+from tests.example_app.conftest import daily_in
 
 DEAL = {"rep_id": 1, "company": "Unreal Umbrellas", "dollars": 500}
 FOLLOW_UP = {"deal_id": 1, "title": "Call", "due_on": "2030-01-01"}
@@ -29,7 +30,9 @@ async def test_pages_and_forms_through_starlettes_test_client(app):
         with TestClient(app) as browser:
             for path, text in PAGES.items():
                 assert text in browser.get(path).text
-            assert 'value="Asia/Kolkata" list' in browser.post("/reps/1/zone", data={"zone": "Asia/Kolkata"}).text
+            assert (
+                'value="Asia/Kolkata" list' in browser.post("/reps/1/mail/schedule", data=daily_in("Asia/Kolkata")).text
+            )
             assert "not ready" in browser.post("/reps/2/exports").text
             await clock.advance("7s")
             assert "deals.csv" in browser.get("/reps/2").text
@@ -39,23 +42,24 @@ async def test_pages_and_forms_through_starlettes_test_client(app):
 
 async def test_bad_input_is_refused_with_the_cause(running):
     refusals = [
-        ("/deals", {}, 400, "company: Field required"),
-        ("/deals", DEAL | {"company": "  "}, 400, "company: "),
+        ("/deals", {}, 400, "Choose a rep. Give the company"),
+        ("/deals", DEAL | {"company": "  "}, 400, "name, in up to 120 characters"),
         ("/deals", DEAL | {"company": "a\0b"}, 400, "NUL"),
         ("/deals", DEAL | {"company": "x" * 20_000}, 413, "10,000 bytes"),
-        ("/deals", DEAL | {"dollars": "lots"}, 400, "dollars: "),
-        ("/deals", DEAL | {"dollars": 10**12}, 400, "dollars: "),
+        ("/deals", DEAL | {"dollars": "1,50"}, 400, "in whole dollars"),
+        ("/deals", DEAL | {"dollars": 10**12}, 400, "in whole dollars"),
         ("/deals", DEAL | {"rep_id": 99}, 404, "There is no rep 99."),
         ("/deals/1/stage", {"stage": "maybe"}, 400, "proposal"),
         (f"/deals/{10**30}/stage", {"stage": "won"}, 404, "There is no deal"),
-        ("/follow-ups", FOLLOW_UP | {"due_on": "2030-02-30"}, 400, "due_on: "),
+        ("/follow-ups", FOLLOW_UP | {"due_on": "2030-02-30"}, 400, "the day on which it is due"),
         ("/follow-ups", FOLLOW_UP | {"deal_id": 99}, 404, "There is no deal 99."),
         ("/follow-ups/99/done", {}, 404, "There is no follow-up 99."),
-        ("/reps/1/zone", {"zone": "EST"}, 400, "America/New_York"),
-        ("/reps/1/zone", {"zone": "../UTC"}, 400, "zone"),
-        ("/reps/1/mail/schedule", {"schedule": "every second"}, 400, "more than one mail a minute"),
-        ("/reps/1/mail/schedule", {"schedule": "daily until 2020-01-01"}, 400, "has ended already"),
-        ("/follow-ups?rep=99", FOLLOW_UP | {"title": ""}, 400, "title: "),
+        ("/reps/1/mail/schedule", daily_in("EST"), 400, "America/New_York"),
+        ("/reps/1/mail/schedule", daily_in("../UTC"), 400, "zone"),
+        ("/reps/1/mail/schedule", {"schedule": "every second", "zone": "UTC"}, 400, "more than one mail a minute"),
+        ("/reps/1/mail/schedule", {"schedule": "daily until 2020-01-01", "zone": "UTC"}, 400, "has ended already"),
+        ("/reps/1/mail/schedule", {"schedule": "daily at 8am Asia/Tokyo", "zone": "UTC"}, 400, "make the two agree"),
+        ("/follow-ups?rep=99", FOLLOW_UP | {"title": ""}, 400, "Say what is to be done"),
         ("/reps/99/exports", {}, 404, "There is no rep 99."),
     ]
     async with running("*") as (_, browser):
@@ -70,7 +74,7 @@ async def test_a_form_sent_twice_at_once_counts_once_and_one_edited_since_counts
     async with running("*") as (_, browser):
         twins = [browser.post(path, data=form | token) for path, form in [*forms.items()] * 2]
         assert {response.status_code for response in await asyncio.gather(*twins)} == {303}
-        await browser.post("/deals", data=DEAL | token | {"dollars": 501})
+        await browser.post("/deals", data=DEAL | token | {"dollars": " $1,501"})
         for rows, count in [
             ("deals where company = 'Unreal Umbrellas'", 2),
             ("follow_ups where title = 'Call'", 1),

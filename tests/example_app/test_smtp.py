@@ -7,6 +7,7 @@ import aiosmtplib
 import pytest
 
 from elements_cron import JobFailed, SetupError, sql
+from tests.example_app.conftest import daily_in
 
 
 async def test_mail_goes_to_the_server_and_not_to_the_outbox(mailbox, running):
@@ -54,13 +55,14 @@ async def test_mail_that_runs_out_of_attempts_is_shown_as_not_sent(mailbox, runn
             mailbox.refusals["MAIL"] = "451 Later"
             with pytest.raises(aiosmtplib.SMTPException):
                 await clock.advance("2h")
+        await clock.advance()
         assert "Not sent" in (await browser.get("/reps/2")).text
 
 
 async def test_a_rep_who_flies_west_after_the_days_mail_gets_no_second_one(mailbox, running):
     async with running("SendMorningEmail", now=datetime(2030, 1, 7, 7, tzinfo=UTC)) as (clock, browser):
         await clock.advance("2h")
-        await browser.post("/reps/1/zone", data={"zone": " america/los_angeles "})
+        await browser.post("/reps/1/mail/schedule", data=daily_in(" america/los_angeles "))
         page = (await browser.get("/reps/1")).text
         assert re.search("<li>(.*?) <", page)[1] == "Tue 08 Jan 2030, 08:00 PST"
         await clock.advance("2 days")
@@ -71,10 +73,20 @@ async def test_a_rep_who_flies_west_after_the_days_mail_gets_no_second_one(mailb
 async def test_a_password_is_not_sent_without_tls(mailbox, running, monkeypatch, caplog):
     monkeypatch.setenv("SMTP_URL", f"smtp://crm:hunter2@{mailbox.address}")
     async with running("SendMail") as (clock, _):
-        with pytest.raises(aiosmtplib.SMTPException, match="STARTTLS"):
+        with pytest.raises(JobFailed, match="STARTTLS"):
             await clock.advance()
     assert not mailbox.messages
     assert "hunter2" not in caplog.text
+
+
+async def test_an_address_that_the_server_cannot_spell_is_final(mailbox, running):
+    async with running("SendFollowUpsNow") as (clock, browser):
+        await sql("update crm.reps set email = 'bø@example.com' where id = 2")
+        page = (await browser.post("/reps/2/mail/now")).headers["location"]
+        assert "on its way" in (await browser.get(page)).text
+        with pytest.raises(JobFailed, match="SMTPUTF8"):
+            await clock.advance()
+        assert "could not be sent" in (await browser.get(page)).text
 
 
 async def test_a_bad_url_stops_start_up_and_is_not_quoted(running, monkeypatch):

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from elements_cron import sql
+from tests.example_app.conftest import daily_in
 
 ADA, BO = "ada@example.com", "bo@example.com"
 
@@ -63,7 +64,7 @@ async def test_the_morning_email_lists_what_is_due_by_the_reps_own_date(running)
 
 async def test_a_rep_who_changes_zone_gets_one_email_at_the_new_8am(running):
     async with running("SendMorningEmail", now=datetime(2030, 1, 7, tzinfo=UTC)) as (clock, browser):
-        await browser.post("/reps/1/zone", data={"zone": "America/Los_Angeles"})
+        await browser.post("/reps/1/mail/schedule", data=daily_in("America/Los_Angeles"))
         assert "07 January at 16:00 UTC" in (await browser.get("/reps/1")).text
         await clock.advance("15h 59m")
         assert not await mail("follow-ups", ADA)
@@ -75,7 +76,7 @@ async def test_a_change_of_zone_while_the_days_mail_is_overdue_still_gives_one(a
     async with running("SendMorningEmail", now=datetime(2030, 1, 7, tzinfo=UTC)) as (clock, browser):
         await app.cron.jobs.pause("SendMorningEmail")
         await clock.advance("9h")
-        await browser.post("/reps/1/zone", data={"zone": "America/Los_Angeles"})
+        await browser.post("/reps/1/mail/schedule", data=daily_in("America/Los_Angeles"))
         await app.cron.jobs.resume("SendMorningEmail")
         await clock.advance("14h")
         assert [each["subject"] for each in await mail("follow-ups", ADA)] == ["Your follow-ups for Monday 07 January"]
@@ -83,14 +84,13 @@ async def test_a_change_of_zone_while_the_days_mail_is_overdue_still_gives_one(a
 
 async def test_a_rep_chooses_when_mail_comes_and_stopped_mail_stays_stopped(running):
     async with running("SendMorningEmail", now=datetime(2030, 1, 7, tzinfo=UTC)) as (clock, browser):
-        await browser.post("/reps/1/mail/schedule", data={"schedule": "Mon and Wed at 9am and 2pm"})
-        await browser.post("/reps/1/zone", data={"zone": "Europe/Paris"})
+        form = {"schedule": "Mon and Wed at 9am and 2pm", "zone": "Europe/Paris"}
+        await browser.post("/reps/1/mail/schedule", data=form)
         await clock.advance("7 days")
         assert [each["subject"].split()[3] for each in await mail("follow-ups", ADA)] == ["Monday"] * 2 + [
             "Wednesday"
         ] * 2
         await browser.post("/reps/1/mail/stop")
-        await browser.post("/reps/1/zone", data={"zone": "Europe/Rome"})
         await clock.advance("3 days")
         assert len(await mail("follow-ups", ADA)) == 4
 
@@ -98,7 +98,7 @@ async def test_a_rep_chooses_when_mail_comes_and_stopped_mail_stays_stopped(runn
 async def test_an_unknown_zone_changes_neither_the_rep_nor_the_schedule(app, running):
     async with running("SendMorningEmail") as (_, browser):
         before = await app.cron.jobs.list("SendMorningEmail")
-        response = await browser.post("/reps/1/zone", data={"zone": "Europe/Berlim"})
+        response = await browser.post("/reps/1/mail/schedule", data=daily_in("Europe/Berlim"))
         assert response.status_code == 400
         assert "Europe/Berlin" in response.text
         assert (await sql("select zone from crm.reps where id = 1"))[0]["zone"] == "Europe/London"

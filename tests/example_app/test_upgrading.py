@@ -28,7 +28,8 @@ async def test_its_rows_and_timers_carry_on(app, processes, database_url, db, mo
     async with serving(app), browser:
         assert (await browser.get("/")).text.count("<td>Imaginary Ironworks</td>") == 1
         assert "every day at 08:00" in (await browser.get("/reps/1")).text
-        assert (await browser.post("/reps/1/mail/schedule", data={"schedule": "mondays at 9am"})).status_code == 303
+        form = {"schedule": "mondays at 9am", "zone": "europe/london"}
+        assert (await browser.post("/reps/1/mail/schedule", data=form)).status_code == 303
         assert (await browser.post("/reps/2/mail/now")).status_code == 303
         sent = "select count(*) >= 6 from crm.deliveries where subject similar to '%(follow-ups|proposal)%'"
         await eventually(lambda: db.fetchval(sent), 30)

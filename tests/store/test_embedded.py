@@ -22,6 +22,7 @@ from tests.support.waiting import eventually
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
+FOLDS_ALL_LETTERS = "select lower('Ромашка ÉLECTRICITÉ') = 'ромашка électricité' and 'É' ilike 'é' and 'Z' < 'a'"
 USER = """
 import asyncio, os, pathlib, signal, sys
 import asyncpg
@@ -125,6 +126,7 @@ async def test_runs_until_the_last_user_closes_and_keeps_its_data(project, embed
     first.close()
     settings = "current_setting('fsync'), current_setting('listen_addresses'), current_setting('timezone')"
     assert await query(url, f"select array[{settings}]") == ["on", "", "UTC"]
+    assert await query(url, FOLDS_ALL_LETTERS)
     sockets = server_of(project).sockets
     assert sockets.stat().st_mode & 0o777 == 0o700
     second.close()
@@ -136,6 +138,15 @@ async def test_runs_until_the_last_user_closes_and_keeps_its_data(project, embed
     assert project.stat().st_mode & 0o777 == 0o700
     (draft,) = Folder(project).path.glob("draft-*")
     assert (draft / "base").is_dir()
+
+
+async def test_a_folder_keeps_the_locale_that_it_was_made_with(embedded, monkeypatch):
+    database = embedded()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("elements_cron.store.embedded.folder._CASE_OPTIONS", [["--lc-ctype=absent"], []])
+        await query(database.open(), "create table notes as select 'É' as note")
+    database.close()
+    assert await query(database.open(), "select lower(note) from notes") == "É"
 
 
 async def test_six_open_at_once_and_it_stops_when_all_are_killed(project, processes):
@@ -267,6 +278,7 @@ async def test_runs_the_extra_from_a_private_environment(project, embedded, tmp_
     programs = await query(url, "select setting from pg_config where name = 'BINDIR'")
     assert Path(programs).is_relative_to(SYSTEM_FOLDER if os.geteuid() == 0 else packages)
     await query(url, "do $$ begin end $$")
+    assert await query(url, FOLDS_ALL_LETTERS)
     assert packages.stat().st_mode & 0o777 == 0o700
 
 

@@ -14,8 +14,15 @@ from elements_cron.store.embedded.system_folder import SYSTEM_FOLDER, make_passa
 
 _INITDB_OPTIONS = (
     *("--username=postgres", "--auth-local=trust", "--auth-host=reject"),
-    # The one locale that every machine and every build has.
+    # Text sorts by code point, so that no update of the system can put an index out of order.
     *("--encoding=UTF8", "--locale=C"),
+)
+# What knows the cases of all letters: Postgres itself from version 17, else Linux, else macOS. Failing those, ASCII.
+_CASE_OPTIONS = (
+    ("--locale-provider=builtin", "--builtin-locale=C.UTF-8"),
+    ("--lc-ctype=C.UTF-8",),
+    ("--lc-ctype=en_US.UTF-8",),
+    (),
 )
 
 
@@ -68,8 +75,10 @@ class Folder:
             shutil.rmtree(abandoned, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.path.resolve()))
         account.own(draft)
-        result = account.run(binaries.folder / "initdb", *_INITDB_OPTIONS, draft)
-        if result.returncode != 0:
+        for options in _CASE_OPTIONS:  # initdb refuses what it lacks before it writes anything.
+            if (result := account.run(binaries.folder / "initdb", *_INITDB_OPTIONS, *options, draft)).returncode == 0:
+                break
+        else:
             raise SetupError(f"The embedded database could not be made in {self.path}:\n{result.stderr}")
         draft.rename(self.data)
         # uvicorn's reloader may be walking the draft just now, and dies if a folder vanishes under it.

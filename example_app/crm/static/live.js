@@ -8,7 +8,15 @@ if (refused) {
 }
 
 // The server knows a form that comes twice. But if it is quick, a double click's second half lands on the next page.
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+// A phone does not count taps across pages, but this page's clock started at the first one.
+const DOUBLE_TAP_MS = 700;
+addEventListener("click", (event) => {
+  const isSecond = event.detail > 1 || (event.pointerType !== "mouse" && event.detail && event.timeStamp < DOUBLE_TAP_MS);
+  if (isSecond && event.target.closest("button")) event.preventDefault();
+});
+
+// A page that the browser brings back from memory has a token that may have been used.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 // Keeps the parts marked data-live up to date. They hold no forms, and one that is in use is left alone.
 setInterval(async () => {

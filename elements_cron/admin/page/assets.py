@@ -1,10 +1,15 @@
-"""The stylesheet, the script and the icon."""
+"""The stylesheet, the scripts and the icon."""
 
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
-TYPES = {"admin.css": "text/css", "admin.js": "text/javascript", "icon.svg": "image/svg+xml"}
+TYPES = {
+    "admin.css": "text/css",
+    "admin.js": "text/javascript",
+    "idiomorph.min.js": "text/javascript",  # Version 0.8.0, as published. Its licence is beside it.
+    "icon.svg": "image/svg+xml",
+}
 
 
 @cache

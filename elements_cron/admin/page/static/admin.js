@@ -65,65 +65,44 @@ function attention() {
 }
 
 const topOf = (element) => element.getBoundingClientRect().top;
-const keyOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? node.dataset?.key ?? ""}`;
 const subjectOf = (element) => ["data-about", "href", "action"].map((name) => element.getAttribute(name)).join();
+
+// Idiomorph tells elements apart by their ids, and one job's button may be in several places on a page.
+function identifyForms(root) {
+  for (const form of root.querySelectorAll("form[data-key]")) form.id = `${form.closest("[id]").id}/${form.dataset.key}`;
+}
 
 let heldBack = false;
 function holdBack(element) {
   heldBack = true;
-  element?.classList?.add("outdated");
+  element?.classList.add("outdated");
+  return false;
 }
 
+// Each callback returns false to leave something as it is.
 function morph(old, fresh, care) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (care.pinned.has(old) && subjectOf(old) !== subjectOf(fresh)) return holdBack(old);
-  if (care.pinned.has(old) && old.matches("details[open]")) return;
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-  if (care.aimed.has(old) && "list" in old.dataset) morphRows(old, fresh, care);
-  else morphChildren(old, fresh, care);
+  const callbacks = {
+    beforeNodeMorphed(node, wanted) {
+      if (care.pinned.has(node) && subjectOf(node) !== subjectOf(wanted)) return holdBack(node);
+      if (care.pinned.has(node) && node.matches("details[open]")) return node.textContent !== wanted.textContent && holdBack(node);
+      if (!care.aimed.has(node) || !("list" in node.dataset)) return true;
+      morphRows(node, wanted, care);
+      return false;
+    },
+    beforeNodeRemoved: (node) => !care.pinned.has(node) || holdBack(node),
+    // What the viewer has opened, typed or chosen is theirs.
+    beforeAttributeUpdated: (name, element) =>
+      !["open", "value", "checked", "selected"].includes(name) || element.matches("progress, [type=hidden]"),
+  };
+  Idiomorph.morph(old, fresh, { callbacks });
 }
 
 function morphRows(old, fresh, care) {
-  const rows = new Map([...fresh.children].map((row) => [keyOf(row), row]));
-  if ([...rows.keys()].join() !== [...old.children].map(keyOf).join()) holdBack();
-  for (const row of old.children) {
-    if (rows.has(keyOf(row))) morph(row, rows.get(keyOf(row)), care);
+  const rows = new Map([...fresh.children].map((row) => [row.id, row]));
+  if ([...rows.keys()].join() !== [...old.children].map((row) => row.id).join()) holdBack();
+  for (const row of [...old.children]) {
+    if (rows.has(row.id)) morph(row, rows.get(row.id), care);
     else holdBack(row);
-  }
-}
-
-function morphChildren(old, fresh, care) {
-  const spare = new Map();
-  for (const node of old.childNodes) spare.set(keyOf(node), [...(spare.get(keyOf(node)) ?? []), node]);
-  const wanted = [...fresh.childNodes].map((node) => {
-    const kept = spare.get(keyOf(node))?.shift();
-    if (kept) morph(kept, node, care);
-    return kept ?? node;
-  });
-  for (const node of [...spare.values()].flat()) {
-    if (!care.pinned.has(node)) node.remove();
-    else {
-      wanted.splice(wanted.indexOf(node.previousElementSibling) + 1, 0, node);
-      holdBack(node);
-    }
-  }
-  let place = old.firstChild;
-  for (const node of wanted) {
-    // Moving an element takes away its focus, so it is the others that move around a pinned one.
-    while (care.pinned.has(node) && node.parentNode === old && place !== node) {
-      place = place.nextSibling;
-      place.previousSibling.remove();
-    }
-    if (node === place) place = place.nextSibling;
-    else old.insertBefore(node, place);
   }
 }
 
@@ -166,7 +145,7 @@ function request(address, options) {
   return fetch(url, { signal: AbortSignal.timeout(15000), ...options });
 }
 
-let [asked, shown, shownAt, trouble, frozen] = [0, 0, new Date(), "", false];
+let [asked, shown, shownAt, trouble, frozen, title] = [0, 0, new Date(), "", false, document.title];
 async function refresh({ everything = false } = {}) {
   const mine = ++asked;
   try {
@@ -179,9 +158,9 @@ async function refresh({ everything = false } = {}) {
     while (!everything && performance.now() < Math.min(pointerMovedAt + REACH_MS, giveUpAt)) await pause(100);
     if (mine < shown || (selecting() && !everything)) return;
     addViewersTimes(fresh);
+    identifyForms(fresh);
     show(fresh, everything ? { pinned: new Set(), aimed: new Set() } : attention());
-    document.title = page.title;
-    [shown, shownAt, trouble] = [mine, new Date(), ""];
+    [shown, shownAt, trouble, title] = [mine, new Date(), "", page.title];
   } catch (error) {
     if (mine > shown) trouble = error.name === "Error" ? error.message : "is not answering";
   } finally {
@@ -203,6 +182,8 @@ function tellAge() {
   live.className = frozen || selecting() ? "off" : late || trouble ? "late" : "";
   stale.hidden = !(trouble || (late && waitingSince < performance.now() - POLL_MS));
   if (stale.textContent !== warning && !stale.hidden) stale.textContent = warning;
+  document.body.classList.toggle("stale", !stale.hidden);
+  document.title = stale.hidden ? title : `Out of date: ${title}`;
 }
 
 let waitingSince = Infinity;
@@ -225,18 +206,27 @@ function say(message, bad) {
   toastTimer = setTimeout(() => (toast.textContent = ""), bad ? 12000 : 4000);
 }
 
+// The job's page says why a plain retry is refused, and has the two ways on.
+function showWays(address) {
+  say("A plain retry is refused. Choose a way on.", true);
+  location.assign(address);
+}
+
 const lastUsed = new WeakMap();
 async function act(form, button) {
   // A second press of the same button is the same wish. Presses of other buttons all count.
   const used = lastUsed.get(button);
-  if (performance.now() - used < REACH_MS || (used && button.closest(".outdated"))) return;
+  if (performance.now() - used < REACH_MS) return;
+  if (used && button.closest(".outdated")) return say("This has changed since you pressed it. Press Update first.", true);
   lastUsed.set(button, Infinity);
   try {
     const address = button.getAttribute("formaction") ?? form.getAttribute("action");
     const response = await request(address, { method: "POST", body: new URLSearchParams(new FormData(form)) });
     const answer = await response.json();
+    if (answer.ways) return showWays(button.dataset.ways);
     if (!response.ok) return say(answer.error, true);
-    say(answer.changed ? button.dataset.done : "That had been done already.");
+    const count = answer.ticks ? `: ${answer.ticks.toLocaleString("en")} tick${answer.ticks === 1 ? "" : "s"}` : "";
+    say(answer.changed ? button.dataset.done + count : "That had been done already.");
     form.reset();
   } catch {
     return say("The app gave no answer. Look before you try again.", true);
@@ -248,6 +238,7 @@ async function act(form, button) {
 }
 
 addViewersTimes(main);
+identifyForms(main);
 if ("live" in main.dataset) {
   main.addEventListener("submit", (event) => {
     if (event.target.method !== "post") return;

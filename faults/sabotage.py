@@ -54,6 +54,15 @@ SABOTAGES = {
         {"job overlapped itself"},
         ["cancel and retry, in a thread"] * 4,
     ),
+    # Every job runs only its latest wake-up, and the others leave no record.
+    "catch-up": Sabotage(
+        "calendars",
+        [
+            ("jobs_begin_turn", r"else catch_up end", "else 'latest' end"),
+            ("jobs_account_for_ticks", r"if missed is not null", "if false"),
+        ],
+        {"wake-up vanished"},
+    ),
     "signal-once": Sabotage(
         "signals",
         [("jobs_take_signal", r"and id = signal\.id", r"\g<0> and name <> 'letter'")],
@@ -94,6 +103,30 @@ SABOTAGES = {
         [("jobs_end_attempts", r"for no key update skip locked", "for no key update")],
         {"worker waited for a user"},
         ["a user's open transaction"] * 2,
+    ),
+    "on-failure": Sabotage(
+        "orders", [("jobs_complete_move", r"if details \? 'handler'", "if false")], {"wrong on_failure"}
+    ),
+    # An atomic step's writes commit, and its result does not.
+    "atomic-once": Sabotage(
+        "orders",
+        [("jobs_save_with_work", r"json_build_array\(note", r"""\g<0> || '{"status": "retrying"}'""")],
+        {"atomic step doubled"},
+    ),
+    "refund": Sabotage(
+        "orders", [("jobs_save", r"coalesce\(status,", "coalesce(nullif(status, 'failed'),")], {"wrong refund"}
+    ),
+    # Saved results are handed out in the order in which their calls were first made.
+    "branches": Sabotage(
+        "orders",
+        [
+            (
+                "jobs_save",
+                r"error, version, shape, digest, lineage, site, horizon, until",
+                "error, version, shape, null, null, site, horizon, until",
+            )
+        ],
+        {"branches crossed"},
     ),
 }
 

@@ -14,6 +14,7 @@ class WorkerClass(NamedTuple):
     priority: int
     rules: list[dict[str, object]] | None
     shape: str
+    catch_up: str
 
 
 class WorkerPresence(NamedTuple):
@@ -28,8 +29,9 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
     """The worker's claims read its classes from here."""
     query = """
         with class as (
-            select name, version, priority, rules, {schema}.job_shape_rank(shape)
-            from json_to_recordset($classes) c(name text, version integer, priority integer, rules jsonb, shape text)
+            select name, version, priority, rules, {schema}.job_shape_rank(shape), catch_up
+            from json_to_recordset($classes)
+                 c(name text, version integer, priority integer, rules jsonb, shape text, catch_up text)
         ), worker as (
             insert into {schema}.processes (
                 id, kind, name, started_at, seen_at, alive_until, job_names, queues, concurrency)
@@ -42,7 +44,7 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
         )
         insert into {schema}.worker_classes select $id, * from class on conflict (worker_id, name)
         do update set version = excluded.version, priority = excluded.priority, rules = excluded.rules,
-                      shape_rank = excluded.shape_rank
+                      shape_rank = excluded.shape_rank, catch_up = excluded.catch_up
     """
     classes = as_json([each._asdict() for each in worker.classes])
     await fetch(session, query, **worker._asdict() | {"classes": classes}, lifetime=lifetime)

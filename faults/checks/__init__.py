@@ -1,6 +1,19 @@
 """The checker. Each check is a pure function from the evidence to its violations."""
 
-from faults.checks import accounts, agents, children, jobs, limits, processes, signals, ticks, timers, transactions
+from faults.checks import (
+    accounts,
+    agents,
+    calendars,
+    children,
+    jobs,
+    limits,
+    orders,
+    processes,
+    signals,
+    ticks,
+    timers,
+    transactions,
+)
 from faults.evidence import Evidence, Violation
 
 _CHECKS = (
@@ -18,12 +31,15 @@ _CHECKS = (
     timers.earliness,
     timers.steps,
     timers.wake_ups,
+    calendars.every_wake_up,
     signals.letters,
     signals.waking,
     children.parents,
     limits.concurrency,
     limits.rate,
     limits.places,
+    orders.entries,
+    orders.branches,
     transactions.hold_ups,
     agents.messages,
     processes.recovery,

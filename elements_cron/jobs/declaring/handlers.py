@@ -11,7 +11,7 @@ from elements_cron.store.pruning import FAILURES_STAY_LONGER
 HANDLER = ".on_failure"
 
 
-class Failure(TypedDict):
+class FailedJob(TypedDict):
     """What such a job has among its hints, of the job that failed."""
 
     id: int

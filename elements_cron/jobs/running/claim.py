@@ -9,7 +9,7 @@ from typing import TypeVar
 import asyncpg
 
 from elements_cron.errors import Unavailable
-from elements_cron.jobs.declaring.handlers import Failure
+from elements_cron.jobs.declaring.handlers import FailedJob
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.runtime.runs.batcher import Batcher
 from elements_cron.runtime.runs.ending import LEASE_LOST
@@ -42,7 +42,7 @@ class Claim:
     notes: Batcher[Note, Receipt]
     shape: str
     rehearsal: bool = False
-    failure: Failure | None = None
+    failure: FailedJob | None = None
 
     @property
     def fence(self) -> Fence:
@@ -54,8 +54,8 @@ class Claim:
 
     @property
     def restart(self) -> object:
-        """What marks the last fresh start, in idempotency keys."""
-        return self.retried_afresh or self.job.restart
+        """What marks the last fresh start, in idempotency keys. A turn keeps the one that it began under."""
+        return self.retried_afresh or (self.job.history.wake or {}).get("restart", self.job.restart)
 
     @property
     def retried_afresh(self) -> str | None:
@@ -64,6 +64,7 @@ class Claim:
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
         """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""
         result, pause = None, 0.0
+        self.execution.show_life()
         while self.execution.task and not self.execution.stopped:
             try:
                 result = await statement(self.execution.runtime.pool)

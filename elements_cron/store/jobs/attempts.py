@@ -44,7 +44,10 @@ class Standing(TypedDict, total=False):
 
 
 class History(NamedTuple):
-    """`wake` and `version` are those of the present turn, if it has a record. `replacement` lacks its fields."""
+    """`wake` and `version` are those of the present turn, if it has a record. `replacement` lacks its fields.
+
+    `owes` says that it has rows in `job_owed_turns`, and `overtaken` that this turn runs again after a later one.
+    """
 
     journal_length: int = 0
     timers: list[StoredTimer] | None = None
@@ -52,6 +55,10 @@ class History(NamedTuple):
     wake: dict[str, Any] | None = None
     version: int | None = None
     replacement: dict[str, Any] | None = None
+    owes: bool = False
+    has_past_fields: bool = False
+    overtaken: bool = False
+    task_tick: dict[str, str] | None = None
     standing: Standing | None = None
 
     def waives(self, obstacle: Obstacle) -> bool:
@@ -79,6 +86,16 @@ class ClaimedJob(NamedTuple):
     history: History
 
 
+class MissedTicks(TypedDict):
+    """From `due` to `until`. Their record is kept for `keep` seconds."""
+
+    due: str
+    until: str
+    count: int
+    why: str
+    keep: float
+
+
 class Details(TypedDict, total=False):
     """What `jobs_complete_move` takes. `causes` are the positions of the entries whose failure made it give up."""
 
@@ -90,6 +107,10 @@ class Details(TypedDict, total=False):
     shape: str
     ends_turn: bool
     timers: list[StoredTimer]
+    tick: str  # The turn's own, by which the `handler` gets the turn's fields.
+    missed: MissedTicks
+    next_owed: str  # The next tick of the stretch that this turn came from.
+    owed_from: str  # The first tick that the unnamed timer still owed when a change replaced it.
 
 
 class Findings(TypedDict, total=False):
@@ -216,6 +237,15 @@ async def is_newer(session: Session, shape: str, job_id: int, positions: list[in
     """Whether a newer class wrote the job's fields, or with `positions` one of those entries."""
     query = "select {schema}.job_is_newer_than(own => $shape, target => $job_id, positions => $positions)"
     return bool((await fetch(session, query, shape=shape, job_id=job_id, positions=positions))[0][0])
+
+
+async def past_fields(session: Session, job_id: int, turn: int, tick: datetime | None) -> list[tuple[str, str | None]]:
+    """With their hints: those that the turn fell due with, if the job's have been changed since."""
+    query = """
+        select fields::text, hints::text
+        from {schema}.job_past_fields_of(target => $job_id, turn_number => $turn, instant => $tick)
+    """
+    return list(map(tuple, await fetch(session, query, job_id=job_id, turn=turn, tick=tick)))
 
 
 async def take_abandoned(

@@ -1,14 +1,13 @@
 """Jobs for a list, and what is wrong with the queue."""
 
+import shlex
 from datetime import datetime, timedelta
 
-from elements_cron.admin.documents import Document, document, instant
+from elements_cron.admin.documents import Document, document
 from elements_cron.admin.documents.wording import gist, wall_time
-from elements_cron.jobs.declaring.registry import JOB_CLASSES
-from elements_cron.runtime.runtime import Runtime
 from elements_cron.store import hangs
 from elements_cron.store.jobs import records
-from elements_cron.store.reports import activity, failures, queue
+from elements_cron.store.reports import failures, queue
 from elements_cron.store.session import Session
 
 _MOST_NAMED = 20
@@ -26,7 +25,7 @@ async def warnings(session: Session, patience: timedelta) -> list[str]:
     return [
         *(stuck_warning(job) for job in await queue.stuck(session, _MOST_NAMED)),
         *(hung_warning(run) for run in await hangs.current(session, _MOST_NAMED)),
-        *(unserved_warning(name) for name in await queue.unserved(session, patience)),
+        *(unserved_warning(due) for due in await queue.unserved(session, patience)),
     ]
 
 
@@ -51,8 +50,15 @@ def hung_warning(run: hangs.HungRun) -> str:
     )
 
 
-def unserved_warning(name: str) -> str:
-    return f"“{name}” jobs are due, and no live worker knows them. Start one: elements worker index:app"
+def unserved_warning(due: queue.Unserved) -> str:
+    if due.is_known:
+        return f"“{due.name}” jobs are due that are newer than every live worker's class. Start one of their release."
+    if due.is_queue_left_out:
+        return (
+            f"“{due.name}” jobs are due in the queue “{due.queue}”, which no live worker serves. "
+            f"Start one: elements worker index:app --queue {shlex.quote(due.queue)}"
+        )
+    return f"“{due.name}” jobs are due, and no live worker knows them. Start one: elements worker index:app"
 
 
 async def failure_groups(
@@ -61,21 +67,3 @@ async def failure_groups(
     """With `all_turns`, `since` does not apply to unresolved turns."""
     groups = await failures.groups(session, name, since, None if all_turns else since, _MOST_GROUPS)
     return [document(group) | {"gist": gist(group.error)} for group in groups]
-
-
-async def activity_of(runtime: Runtime, name: str | None, since: datetime | None, until: datetime) -> Document:
-    own = {job.__job_options__.retention for job in JOB_CLASSES.values()}
-    retentions = {runtime.settings.retention, *(retention for retention in own if retention is not None)}
-    since = min(since or until - timedelta(hours=1), until - timedelta(seconds=1))
-    found = await activity.activity(runtime.reports, name, since, until, retentions)
-    length = (until - found.since) / len(found.periods)
-    return {
-        "since": instant(found.since),
-        "until": instant(until),
-        "shortened": found.since > since,
-        "seconds": length.total_seconds(),
-        "periods": [
-            {"at": instant(found.since + period.number * length), **document(period, without="number")}
-            for period in found.periods
-        ],
-    }

@@ -80,8 +80,9 @@ async def _warnings(session: Session, job: Document, *, due: bool) -> list[str]:
         found += map(jobs.hung_warning, await hangs.current(session, 1, job["id"]))
     if job["fits_no_worker"]:
         found.append(f"No live worker fits this job. {job['reason']}. Start a worker of that release.")
-    elif due and job["state"] in ("pending", "waiting") and job["name"] in await queue.unserved(session, timedelta()):
-        found.append(jobs.unserved_warning(job["name"]))
+    elif due and job["state"] in ("pending", "waiting"):
+        unserved = await queue.unserved(session, timedelta())
+        found += [jobs.unserved_warning(row) for row in unserved if row.name == job["name"]]
     return found
 
 

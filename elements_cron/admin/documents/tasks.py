@@ -13,13 +13,14 @@ from elements_cron.schedule import Schedule, ScheduleError, parse_schedule
 from elements_cron.settings import Settings
 from elements_cron.store.reports import roster
 from elements_cron.store.reports.history import FAILURES
-from elements_cron.store.reports.roster import TaskRow
+from elements_cron.store.reports.roster import TaskRow, Unsteady
 from elements_cron.store.session import read_clock
 from elements_cron.store.ticks.runs import Run
 from elements_cron.ticker.agenda import AgendaItem, start_of, tick_after
 from elements_cron.ticker.task import Task
 
 PROBLEMS = ("failing", "overdue", "overrunning", "missed")
+_RECENT_RUNS, _LATELY = 10, timedelta(days=1)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
@@ -42,11 +43,14 @@ async def task_overview(
     by_replica = defaultdict(list)
     for run in await roster.runs_by_replica(session, everywhere) if everywhere else ():
         by_replica[run.name].append(run)
+    busy = [key for key, row in rows.items() if row.last_run and row.last_run.ran_at > now - _LATELY]
+    recent = await roster.recent_failures(session, [*{*busy} - {*everywhere}], now - _LATELY, _RECENT_RUNS)
+    unsteady = {found.last_failure.name: found for found in recent}
     tasks = []
     for key, row in rows.items():
         enabled = row.live or (key in expected and row.declared_at is not None)
         dormant = None if enabled else "inactive" if key in declared else "retired"
-        tasks.append(_task(row, by_replica.get(key, []), dormant, now, grace_of(settings)))
+        tasks.append(_task(row, by_replica.get(key, []), unsteady.get(key), dormant, now, grace_of(settings)))
     return tasks
 
 
@@ -67,6 +71,17 @@ def schedule_of(description: str | None) -> Schedule | None:
 def jittered(name: str, description: str | None, tick: datetime, jitter: float | None) -> datetime:
     schedule = schedule_of(description) if jitter else None
     return start_of(name, schedule, tick, timedelta(seconds=jitter)) if schedule and jitter else tick
+
+
+def next_runs(task: Document, count: int) -> list[str]:
+    """When they start, which with jitter is after their ticks."""
+    if not (schedule := schedule_of(task["understood"])) or not task["next_run_at"]:
+        return []
+    starts = [datetime.fromisoformat(task["next_run_at"])]
+    tick: datetime | None = starts[0]  # Jitter never puts a start off as far as the next tick.
+    while len(starts) < count and tick and (tick := schedule.next_after(tick)):
+        starts.append(jittered(task["name"], task["understood"], tick, task["options"].get("jitter")))
+    return [start.astimezone(UTC).isoformat() for start in starts]
 
 
 @lru_cache(maxsize=256)
@@ -122,12 +137,16 @@ def _claimed(row: TaskRow, now: datetime) -> bool:
     return row.lease_until is not None and row.lease_until > now
 
 
-def _task(row: TaskRow, by_replica: list[Run], dormant: str | None, now: datetime, grace: timedelta) -> Document:
+def _task(
+    row: TaskRow, by_replica: list[Run], unsteady: Unsteady | None, dormant: str | None, now: datetime, grace: timedelta
+) -> Document:
     schedule, claimed, timing = schedule_of(row.description), _claimed(row, now), _Timing()
     if schedule and row.settled and not dormant and not row.paused_at:
         timing = _timing(row, schedule, row.settled, now, grace)
     outcomes: Sequence[Run | None] = by_replica or (row.last_outcome,)
     failure = next((run for run in outcomes if run and run.status in FAILURES), None)
+    if unsteady and not failure:  # One success does not clear a task that keeps failing now and then.
+        failure = unsteady.last_failure
     claim = {"replica": row.replica, "scheduled_at": instant(row.tick), "waiting": row.waiting}
     return {
         "name": row.name,
@@ -142,6 +161,7 @@ def _task(row: TaskRow, by_replica: list[Run], dormant: str | None, now: datetim
         "last_run": row.last_run and document(row.last_run),
         "last_success_at": instant(row.last_success_at),
         "failure": failure and document(failure),
+        "unsteady": unsteady and document(unsteady, without="last_failure"),
         "last_tick": row.last_tick and document(row.last_tick),
         "by_replica": [document(run) for run in by_replica],
         "paused": row.paused_at is not None,

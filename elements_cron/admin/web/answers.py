@@ -37,6 +37,11 @@ class Refusal(Exception):
         self.status = status
         self.headers = headers
         self.document = {"error": message, **details}
+        self.view = View("refusal.html", self.document, {"code": status})
+
+    def keep_form(self, template: str, **extras: object) -> None:
+        """A browser gets this page, which has the form as it was sent."""
+        self.view = View(template, self.document, extras)
 
 
 def wants_page(request: Request) -> bool:
@@ -59,7 +64,7 @@ def refuse(request: Request, refusal: Refusal) -> Response:
     if refusal.status in (401, 403) and wants_page(request):  # Plain, since the stylesheet is closed too.
         response: Response = PlainTextResponse(str(refusal), refusal.status)
     else:
-        response = answer(request, View("refusal.html", refusal.document, {"code": refusal.status}), refusal.status)
+        response = answer(request, refusal.view, refusal.status)
     response.headers.update(refusal.headers or {})
     return response
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast, get_args
 from starlette.requests import Request
 from starlette.responses import Response
 
-from elements_cron.admin.documents import Document, document, instant, jobs
+from elements_cron.admin.documents import Document, activities, document, instant, jobs
 from elements_cron.admin.documents.one_job import job_story
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
@@ -17,6 +17,7 @@ from elements_cron.admin.web.patience import Impatient
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
 from elements_cron.jobs.finding.filters import read_filter
+from elements_cron.jobs.finding.spelling import as_meant
 from elements_cron.store.jobs import search as finding
 from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.phases import STATES
@@ -35,7 +36,11 @@ _LATEST_FAILED_TURNS = 20
 
 async def search(request: Request, site: Site) -> View:
     session, (before, limit) = site.runtime.reports, inputs.paging(request)
-    wanted, now = await _wanted(request, session), await read_clock(session)
+    try:
+        wanted, now = await _wanted(request, session), await read_clock(session)
+    except Refusal as refusal:
+        refusal.keep_form("bad_filter.html", filters={name: request.query_params.get(name) for name in FILTERS})
+        raise
     found = await finding.find(session, wanted, limit + 1, SEARCH_SECONDS)
     shown, first_page = found.ids[:limit], before is None
     exact = await finding.named_by(session, wanted.search, limit) if wanted.search and first_page else []
@@ -56,17 +61,22 @@ async def search(request: Request, site: Site) -> View:
         whole["failures"] = await jobs.failure_groups(session, wanted.name, wanted.since)
         turns = await failures.failed_turns(session, wanted.name, wanted.since, _LATEST_FAILED_TURNS)
         whole["failed_turns"] = [document(turn) for turn in turns]
-    extras: Document = {"filters": _as_typed(request), "before": before}
+    extras: Document = {"filters": _as_typed(request) | {"name": wanted.name}, "before": before}
+    extras["between"] = instant(wanted.since), instant(wanted.until)
     if unsearched and wanted.state is None and wants_page(request):
-        extras["activity"] = await jobs.activity_of(site.runtime, wanted.name, wanted.since, now)
+        extras["activity"] = await activities.of_jobs(site.runtime, wanted.name, wanted.since, now)
     return View("jobs.html", whole, extras)
 
 
 async def activity(request: Request, site: Site) -> View:
     session = site.runtime.reports
     wanted, now = await _wanted(request, session), await read_clock(session)
-    found = await jobs.activity_of(site.runtime, wanted.name, wanted.since, wanted.until or now)
-    return View("activity.html", {"now": instant(now), "activity": found}, {"filters": _as_typed(request)})
+    whole = {
+        "now": instant(now),
+        "activity": await activities.of_jobs(site.runtime, wanted.name, wanted.since, wanted.until or now),
+        "task_activity": None if wanted.name else await activities.of_tasks(session, wanted.since, wanted.until or now),
+    }
+    return View("activity.html", whole, {"filters": _as_typed(request) | {"name": wanted.name}})
 
 
 async def show(request: Request, site: Site, job_id: str) -> View:
@@ -143,7 +153,7 @@ def _as_typed(request: Request) -> dict[str, Any]:
 
 
 async def _wanted(request: Request, session: Session) -> JobFilter:
-    typed = _as_typed(request)
+    typed = await as_meant(session, _as_typed(request))
     typed.update({name: inputs.number(request, name) for name in ("parent", "before")})
     with inputs.refusing():
         return await read_filter(session, search=typed.pop("q"), **typed)

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from starlette.requests import Request
 
-from elements_cron.admin.documents import Document, document, instant, jobs, verdict
+from elements_cron.admin.documents import Document, activities, document, instant, jobs, verdict
 from elements_cron.admin.documents.tasks import PROBLEMS, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
@@ -73,7 +73,7 @@ async def show(request: Request, site: Site) -> View:
         "strips": await history.recent_runs(session, [task["name"] for task in shown], _STRIP),
         "strip_length": _STRIP,
         "timers": await jobs.listed(session, timers.ids),
-        "activity": await jobs.activity_of(site.runtime, None, None, now),
+        "activity": await activities.of_jobs(site.runtime, None, None, now),
         "search": search,
         "page": page,
         "more": page * inputs.PAGE < len(found),

@@ -1,19 +1,16 @@
 """The routes of a task and of its runs."""
 
-from datetime import datetime
-
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from elements_cron.admin.documents import document, instant, jobs, page_of
-from elements_cron.admin.documents.tasks import schedule_of, task_overview
+from elements_cron.admin.documents.tasks import next_runs, schedule_of, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import Refusal, View, done, wants_page
 from elements_cron.admin.web.patience import Impatient, promptly
 from elements_cron.errors import NotFound, no_such_task
-from elements_cron.schedule import Schedule
 from elements_cron.store.jobs.search import LARGEST_ID
 from elements_cron.store.reports import history, queue
 from elements_cron.store.session import read_clock
@@ -32,13 +29,12 @@ async def show(request: Request, site: Site, name: str) -> View:
     now = await read_clock(session)
     if storable(name) != name or not (found := await task_overview(site.runtime, site.tasks, now=now, names=[name])):
         raise no_such_task(name, {*await tasks.names(session), *site.tasks})
-    schedule = schedule_of(found[0]["understood"])
     shown = await history.task_runs(session, name, status=status, before=before, limit=limit + 1)
     enqueued = await queue.enqueued_counts(session, [run.id for run in shown])
     whole = {
         "now": instant(now),
         "task": found[0],
-        "next_runs": _upcoming(schedule, now) if schedule and found[0]["next_run_at"] else [],
+        "next_runs": next_runs(found[0], _NEXT_RUNS),
         **page_of("runs", [document(run) | {"enqueued": enqueued.get(run.id, 0)} for run in shown], limit),
         "actions": [document(action) for action in await history.task_actions(session, name, _LATEST_ACTIONS)],
     }
@@ -91,10 +87,3 @@ async def backfill_range(request: Request, site: Site, name: str) -> Response:
             declared=site.tasks,
         )
     return done(request, ticks > 0) if wants_page(request) else JSONResponse({"changed": ticks > 0, "ticks": ticks})
-
-
-def _upcoming(schedule: Schedule, after: datetime) -> list[str]:
-    ticks: list[str] = []
-    while len(ticks) < _NEXT_RUNS and (tick := schedule.next_after(after)):
-        ticks.append((after := tick).isoformat())
-    return ticks

@@ -18,6 +18,7 @@ from elements_cron.errors import did_you_mean, near_names
 from elements_cron.jobs.finding.directory import Jobs
 from elements_cron.jobs.finding.filters import read_filter
 from elements_cron.jobs.finding.names import known_names
+from elements_cron.jobs.finding.spelling import as_meant
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports.one_job import LAST_TURN
@@ -33,7 +34,7 @@ def list_jobs(location: Location, name: str | None, as_json: bool, **given: Any)
     """Show the newest jobs, of all classes or of one."""
 
     async def read(runtime: Runtime) -> list[JobRecord]:
-        found = await Jobs(lambda: runtime).list(name, **given)
+        found = await Jobs(lambda: runtime).list(**await as_meant(runtime.reports, given | {"name": name}))
         if not found:
             known = await known_names(runtime.reports)
             near = near_names(name, known) if name and name not in known else []
@@ -56,7 +57,7 @@ def failures(location: Location, name: str | None, since: str | None, as_json: b
     """Count failed jobs, and those with failed or missed turns, by class and kind of error."""
 
     async def read(runtime: Runtime) -> list[Document]:
-        wanted = await read_filter(runtime.reports, name, since=since)
+        wanted = await read_filter(runtime.reports, **await as_meant(runtime.reports, {"name": name}), since=since)
         return await failure_groups(runtime.reports, wanted.name, wanted.since)
 
     found = location.run(read)

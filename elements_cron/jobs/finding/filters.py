@@ -1,23 +1,21 @@
 """Which jobs somebody means, as given to `cron.jobs`, the admin page or the command line."""
 
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict, Unpack
 
 from elements_cron.errors import refuse_unknown
 from elements_cron.jobs.declaring.registry import name_of
-from elements_cron.schedule import ScheduleError, parse_duration
+from elements_cron.runtime.moments import ago, read_moment
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import LARGEST_ID, JobFilter
 from elements_cron.store.session import Session, read_clock
 from elements_cron.store.text import aware, checked
 
 _LONGEST_TEXT = 1000
-_LONGEST_AGO = timedelta(days=36_500)
 
 
 class SearchFilters(TypedDict, total=False):
-    """`since` and `until` take an instant, or a duration like "2h" for that long ago."""
+    """`since` and `until` take an instant, a day, or a duration like "2h" for that long ago."""
 
     queue: str | None
     search: str | None
@@ -72,20 +70,8 @@ def _id(what: str, job_id: int | None, advice: str, least: int = 0) -> int | Non
 
 
 async def _moment(session: Session, what: str, given: datetime | timedelta | str | None) -> datetime | None:
-    moment = _read_moment(what, given) if isinstance(given, str) else given
-    if isinstance(moment, timedelta):
-        return await read_clock(session) - min(abs(moment), _LONGEST_AGO)
-    return None if moment is None else aware(what, moment).astimezone(UTC)
-
-
-def _read_moment(what: str, text: str) -> datetime | timedelta:
-    words = " ".join(text.upper().split())
-    with suppress(ValueError):
-        if (instant := datetime.fromisoformat(words.replace(" UTC", "Z"))).tzinfo:
-            return instant
-    with suppress(ScheduleError):
-        return parse_duration(words.lower().removesuffix(" ago"))
-    raise ValueError(
-        f'{what} is {text!r:.80}. Give how long ago, like "2h", or a date and time with an offset, like '
-        '"2025-01-31 02:00Z".'
-    )
+    if isinstance(given, str):
+        return read_moment(what, given, await read_clock(session), is_end=what == "until")
+    if isinstance(given, timedelta):
+        return ago(await read_clock(session), given)
+    return None if given is None else aware(what, given).astimezone(UTC)

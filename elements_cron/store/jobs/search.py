@@ -4,13 +4,16 @@ A name, a state, a key or a parent leads straight to its jobs. The other filters
 time, so that no statement is long and the search can stop wherever its time is up.
 """
 
+import json
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 from elements_cron.store.session import Session, fetch
+from elements_cron.store.text import storable
 
 LARGEST_ID = 2**63 - 1
 FINISHED = ("succeeded", "failed", "cancelled")
@@ -180,12 +183,18 @@ def _candidates(wanted: JobFilter) -> str:
 
 # The first test is cheap, and leaves few rows for the others, which pass over the names of fields.
 _HAS_TEXT = """(
-    strpos(lower(concat(name, key, idempotency_key, fields, replacement -> 'fields', error) collate "C"),
+    strpos(lower(concat(name, key, idempotency_key, fields, replacement -> 'fields', error, reason) collate "C"),
            $hint::text) > 0
-    and (name ~ $pattern::text or key ~ $pattern or idempotency_key ~ $pattern or error ~ $pattern or exists (
+    and (name ~ $pattern::text or key ~ $pattern or idempotency_key ~ $pattern or error ~ $pattern
+         or reason ~ $pattern or exists (
         select from jsonb_path_query(coalesce(replacement -> 'fields', fields), 'strict $.**') part
         where jsonb_typeof(part) not in ('object', 'array') and part #>> '{}' ~ $pattern))
     or id = $id::bigint
+    or ($copied::text is not null and exists (
+        select from jsonb_path_query(coalesce(replacement -> 'fields', fields), 'strict $.**') part
+        where part @> $copied::jsonb))
+    or (state = 'waiting' and id in (
+        select job_id from {schema}.job_timers where job_id {within} and spec ->> 'reason' ~ $pattern))
     or id in (select job_id from {schema}.job_errors
               where job_id {within} and strpos(lower(error collate "C"), $hint) > 0 and error ~ $pattern)
 )"""
@@ -213,9 +222,19 @@ def _values(wanted: JobFilter) -> dict[str, object]:
     return vars(wanted) | {
         "last": LARGEST_ID if wanted.before is None else wanted.before - 1,
         "id": _as_id(search),
+        "copied": _copied_fields(search),
         "pattern": pattern if text == search else f"^{pattern}$",
         "hint": max(re.split(r'[^ -~]|["\\]', text), key=len).lower(),  # What JSON writes as it is.
     }
+
+
+def _copied_fields(search: str) -> str | None:
+    """Names with their values, as a job's page shows them: `"customer": "ACME",` or the whole object."""
+    with suppress(ValueError, RecursionError):
+        if fields := json.loads(search if search.startswith("{") else "{" + search.rstrip(",") + "}"):
+            text = json.dumps(fields, ensure_ascii=False, allow_nan=False)
+            return text if storable(text) == text and "\\u0000" not in text else None
+    return None
 
 
 def _unquoted(search: str) -> str:

@@ -1,7 +1,7 @@
 """How much work was done, and how long it had waited, over time."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from elements_cron.store.jobs.search import LARGEST_ID, names_in, newest_finished
 from elements_cron.store.session import Session, fetch
@@ -47,7 +47,7 @@ _JOBS = """
         select from {schema}.job_turns where job_id = id and number = turn offset 0) as wanted
 """
 _TURNS = f"started_at - (wake ->> 'due')::timestamptz as waited, {_OF_JOB}"
-_ACTIVITY = f"""
+_JOB_EVENTS = f"""
     with keeps as materialized (
         select distinct make_interval(secs => seconds) as keep from (
             select round(extract(epoch from keep))::float8 as seconds from ({_NEWEST}) newest
@@ -61,7 +61,19 @@ _ACTIVITY = f"""
         select failed_at, true, null, {_OF_JOB}, row_number() over (order by id desc) = {MOST_READ}
         from (select id, job_id, failed_at from {{schema}}.job_errors order by id desc limit {MOST_READ}) latest
         where failed_at between $since and $until
-    ), span as materialized (
+    )
+"""
+_TASK_EVENTS = f"""
+    with events as materialized (
+        select ran_at as at, status <> 'succeeded' as failed, status not in ('running', 'missed') as wanted,
+               case when requested_by is null then ran_at - scheduled_at end as waited,
+               row_number() over (order by ran_at desc) = {MOST_READ} as cut
+        from (select * from {{schema}}.cron_runs where ran_at between $since::timestamptz and $until::timestamptz
+              order by ran_at desc limit {MOST_READ}) latest
+    )
+"""
+_BY_PERIOD = f"""
+    , span as materialized (
         select least(greatest(max(at), $since), $until - interval '1 second') as since from events where cut
     )
     select since, number, count(*) filter (where not failed), count(*) filter (where failed),
@@ -74,11 +86,19 @@ _ACTIVITY = f"""
 """
 
 
-async def activity(
+async def of_jobs(
     session: Session, name: str | None, since: datetime, until: datetime, retentions: set[timedelta]
 ) -> Activity:
     """Only the latest `MOST_READ` of each kind are read, so on a busy queue it begins later than `since`."""
     keeps = [retention.total_seconds() for retention in retentions]
-    rows = await fetch(session, _ACTIVITY, name=name, since=since, until=until, keeps=keeps)
+    return _activity(await fetch(session, _JOB_EVENTS + _BY_PERIOD, name=name, since=since, until=until, keeps=keeps))
+
+
+async def of_tasks(session: Session, since: datetime, until: datetime) -> Activity:
+    """Their runs, by when each started."""
+    return _activity(await fetch(session, _TASK_EVENTS + _BY_PERIOD, since=since, until=until))
+
+
+def _activity(rows: list[Any]) -> Activity:
     found = {row[1]: Slice._make(row[1:]) for row in rows}
     return Activity(rows[0][0], [found.get(number, Slice(number, 0, 0, None)) for number in range(PERIODS)])

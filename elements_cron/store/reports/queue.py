@@ -37,6 +37,15 @@ class StuckJob(NamedTuple):
     abandoned: bool
 
 
+class Unserved(NamedTuple):
+    """A class with due jobs that no live worker may take. If it `is_known`, it is only in an older release."""
+
+    name: str
+    queue: str
+    is_known: bool
+    is_queue_left_out: bool
+
+
 class Pause(NamedTuple):
     name: str
     at: datetime
@@ -93,9 +102,15 @@ async def situations(session: Session, ids: list[int]) -> dict[int, Situation]:
     return {key: row._replace(waits_for=json.loads(str(row.waits_for or "null"))) for key, row in found.items()}
 
 
-async def unserved(session: Session, patience: timedelta) -> list[str]:
-    names: list[str] = (await session.fetch("select {schema}.jobs_unserved($1)", patience))[0][0]
-    return names
+async def unserved(session: Session, patience: timedelta) -> list[Unserved]:
+    query = """
+        with workers as (select * from {schema}.processes where kind = 'worker' and alive_until > {schema}.clock())
+        select distinct on (name) name, queue, exists (select from workers where j.name = any(job_names)),
+               coalesce((select bool_and(queues <> '{}' and j.queue <> all(queues)) from workers), false)
+        from {schema}.jobs_first_unfinished j where name = any((select {schema}.jobs_unserved($1))::text[])
+        order by name, run_at desc
+    """
+    return [Unserved._make(row) for row in await session.fetch(query, patience)]
 
 
 async def stuck(session: Session, limit: int) -> list[StuckJob]:

@@ -37,6 +37,12 @@ class TaskRow(NamedTuple):
     last_outcome: Run | None
 
 
+class Unsteady(NamedTuple):
+    failed: int
+    ticks: int
+    last_failure: Run
+
+
 class Process(NamedTuple):
     kind: str
     name: str
@@ -124,6 +130,26 @@ def _task_row(row: Any) -> TaskRow:
     )
     ended = last_run if last_run and last_run.status not in ("running", "missed") else None
     return TaskRow._make((*row[:_OWN_COLUMNS], last_run, last_tick or last_run, outcome or ended))
+
+
+async def recent_failures(session: Session, names: list[str], since: datetime, runs: int) -> list[Unsteady]:
+    """The tasks that have started to fail more than once in their last so many runs. A tick counts by its last run."""
+    query = f"""
+        select counts.failed, counts.ticks, r.* from unnest($1::text[]) wanted(task), lateral (
+            select count(*) filter (where failed) as failed, count(*) as ticks, max(id) filter (where failed) as last,
+                   count(*) filter (where failed and failed_before is not true) as spells
+            from (
+                select *, lag(failed) over (order by scheduled_at) as failed_before from (
+                    select distinct on (scheduled_at) id, scheduled_at, status <> 'succeeded' as failed from (
+                        select id, scheduled_at, ran_at, status from {{schema}}.cron_runs
+                        where {of_task("task")} order by {NEWEST_FIRST} limit {runs:d}
+                    ) latest where ran_at > $2 and status not in ('running', 'missed') order by scheduled_at, id desc
+                ) ticks
+            ) in_order
+        ) counts, lateral (select {BRIEF_RUN} from {{schema}}.cron_runs where id = counts.last offset 0) r
+        where spells > 1
+    """
+    return [Unsteady(row[0], row[1], Run(*row[2:])) for row in await session.fetch(query, names, since)]
 
 
 async def cohorts(session: Session, settled_before: datetime) -> list[Cohort]:

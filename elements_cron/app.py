@@ -18,6 +18,7 @@ from elements_cron.schedule import parse_schedule
 from elements_cron.settings import Keywords, read_keywords
 from elements_cron.ticker import controls
 from elements_cron.ticker.backfill import backfill
+from elements_cron.ticker.missed import dismiss
 from elements_cron.ticker.task import Task, TaskOptions
 
 if TYPE_CHECKING:
@@ -123,6 +124,21 @@ class Cron:
         runtime, declared = self._lifecycle.connected(), self._lifecycle.tasks
         by = by or f"code on {runtime.name}"
         return await backfill(runtime.reports, name, since, until, again=again, by=by, note=note, declared=declared)
+
+    @must_be_awaited
+    async def dismiss(
+        self,
+        name: str,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        *,
+        by: str | None = None,
+        note: str | None = None,
+    ) -> int:
+        """Takes the task's missed ticks, or those in a range, off the list of problems, and returns how many."""
+        runtime, declared = self._lifecycle.connected(), self._lifecycle.tasks
+        by = by or f"code on {runtime.name}"
+        return await dismiss(runtime.reports, name, since, until, by=by, note=note, declared=declared)
 
     def _declare(self, when: str | timedelta, name: str | None, options: TaskOptions, function: F) -> F:
         task = Task(when, name, function, options)

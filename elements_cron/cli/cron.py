@@ -19,6 +19,7 @@ from elements_cron.store.ticks import tasks
 from elements_cron.store.ticks.runs import Run
 from elements_cron.ticker.backfill import backfill
 from elements_cron.ticker.controls import control, read_tick
+from elements_cron.ticker.missed import dismiss
 
 
 @click.group(commands=[explain])
@@ -95,9 +96,9 @@ def run(location: Location, name: str, tick: datetime | None, note: str | None, 
         remark("To take it back, use `elements cron withdraw`.")
 
 
-def _read_end(_: click.Context, parameter: click.Parameter, text: str) -> datetime:
+def _read_end(_: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
     try:
-        return read_tick(f"--{parameter.name}", text, otherwise="")
+        return None if text is None else read_tick(f"--{parameter.name}", text, otherwise="")
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -124,6 +125,22 @@ def backfill_range(
     show_change(as_json, words, name=name, changed=ticks > 0, ticks=ticks, served=served)
     if ticks and not served:
         remark(f"No live replica has the task {name!r}, so the runs wait until one starts.")
+
+
+@cron.command("dismiss")
+@click.argument("name")
+@click.option("--since", metavar="WHEN", callback=_read_end, help="Only the stretches from here on.")
+@click.option("--until", metavar="WHEN", callback=_read_end, help="Only the stretches up to here.")
+@note_option
+@json_option
+@located
+def dismiss_missed(
+    location: Location, name: str, since: datetime | None, until: datetime | None, note: str | None, as_json: bool
+) -> None:
+    """Take a task's missed ticks off the list of problems, without running them."""
+    ticks = location.run(lambda runtime: dismiss(runtime.reports, name, since, until, by=who(), note=note))
+    words = f"Dismissed {counted(ticks, 'missed tick')} of {name!r}." if ticks else f"{name!r} has none to dismiss."
+    show_change(as_json, words, name=name, changed=ticks > 0, ticks=ticks)
 
 
 def _add_control(action: tasks.Action, summary: str, done: str, needless: str) -> None:

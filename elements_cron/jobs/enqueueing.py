@@ -109,7 +109,7 @@ async def enqueue_many(
 
 
 async def send_signal(
-    session: Session, job: object, name: str, data: object, key: str | None, once: str | None
+    session: Session, job: object, name: str, data: object, key: str | None, once: str | None, by: str | None
 ) -> bool:
     target: int | tuple[str, str]
     if type(job) is int:
@@ -124,7 +124,7 @@ async def send_signal(
     once = _key("idempotency_key", once)
     if (sent := sending("signal", target, name, data, once)).earlier:
         return True
-    answer = await controls.signal(sent.on(session, "answer = 'sent'"), target, name, text, once)
+    answer = await controls.signal(sent.on(session, "answer = 'sent'"), target, name, text, once, _key("by", by))
     if answer == "full":
         raise ValueError(
             f"That job has {MOST_UNREAD_SIGNALS:,} unread signals, which is the limit, so {name!r} was not sent. "

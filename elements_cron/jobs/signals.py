@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,6 +27,16 @@ def signal_in(entry: str | None) -> Signal | None:
         return None
     saved = json.loads(entry)
     return Signal(saved["name"], saved["data"], instant(saved["sent_at"]))
+
+
+def read_data(text: str) -> object:
+    """A signal's data as somebody typed it, perhaps on a phone that curls quotes. Nothing is None."""
+    try:
+        with suppress(ValueError):
+            return json.loads(text.strip() or "null")
+        return json.loads(text.replace("“", '"').replace("”", '"'))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"""The data is not JSON ({error}). Write it like {{"amount": 90}} or "text".""") from None
 
 
 def signal_name(name: object) -> str:

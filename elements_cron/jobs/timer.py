@@ -179,7 +179,9 @@ def timers_of(history: History) -> dict[str, Timer]:
     timers = {}
     for row in history.timers or ():
         timer = Timer(row["spec"], instant(row["armed_at"]), row["fires"])
-        if row["due"]:
+        if row.get("stopped"):
+            due, tick = NEVER, None
+        elif row["due"]:
             due, tick = instant(row["due"]), instant(row["tick"]) if row["tick"] else None
         else:
             due = timer.next_start(fired.get(row["name"]))

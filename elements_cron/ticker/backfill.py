@@ -1,5 +1,6 @@
 """Running a task's ticks in a past range: those with no successful run, or all of them again."""
 
+import asyncio
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -29,17 +30,11 @@ async def backfill(
 ) -> int:
     """Returns how many runs it asked for. A range that reaches into the future ends now."""
     by, note = await checked_asking(session, name, by, note, declared)
-    since, until = aware("since", since).astimezone(UTC), aware("until", until).astimezone(UTC)
-    if since > until:
-        raise ValueError("since is later than until, so the range has no ticks. Swap them.")
+    since, until = await past_range(session, since, until)
     if not isinstance(again, bool):
         raise TypeError(f"again is {again!r:.80}. Write True or False, with no quotes.")
-    until = min(until, await read_clock(session))
     while True:  # The ticker may settle a tick meanwhile.
-        task = _checked(name, await backfills.standing(session, name))
-        ticks = list(islice(_past_ticks(task.schedules, since, until), MOST_TICKS + 1))
-        if len(ticks) > MOST_TICKS:
-            raise ValueError(f"{name!r} has over {MOST_TICKS:,} ticks in that range. Backfill it a part at a time.")
+        task, ticks = await ticks_between(session, name, since, until)
         if not ticks:
             return 0
         owed, gap = _unsettled_before(task, ticks[0])
@@ -49,6 +44,24 @@ async def backfill(
         if answer.asked is not None:
             return answer.asked
         _refuse_to_guess(name, answer)
+
+
+async def past_range(session: Session, since: datetime, until: datetime) -> tuple[datetime, datetime]:
+    since, until = aware("since", since).astimezone(UTC), aware("until", until).astimezone(UTC)
+    if since > until:
+        raise ValueError("since is later than until, so the range has no ticks. Swap them.")
+    return since, min(until, await read_clock(session))
+
+
+async def ticks_between(
+    session: Session, name: str, since: datetime, until: datetime
+) -> tuple[TaskStanding, list[datetime]]:
+    task = _checked(name, await backfills.standing(session, name))
+    # The most that are allowed take seconds to work out, which the app's requests must not wait for.
+    ticks = await asyncio.to_thread(lambda: list(islice(_past_ticks(task.schedules, since, until), MOST_TICKS + 1)))
+    if len(ticks) > MOST_TICKS:
+        raise ValueError(f"{name!r} has over {MOST_TICKS:,} ticks in that range. Backfill it a part at a time.")
+    return task, ticks
 
 
 def _checked(name: str, task: TaskStanding | None) -> TaskStanding:

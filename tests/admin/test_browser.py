@@ -1,64 +1,30 @@
 """The page in headless Chromium. The tests share one browser and one server, and each leaves it as it was."""
 
 import re
-from types import SimpleNamespace
 
-import asyncpg
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from tests.admin.browsing import FITS, LOGIN, WIDE_FONT, button, opened, refresh, served
 from tests.support.apps import runs, until_job, until_runs
-from tests.support.processes import Processes, require_program
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-LOGIN = {"username": "ops", "password": "token"}
-FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
-WIDE_FONT = "document.body.style.cssText = 'font-family: monospace; letter-spacing: 0.15em'"
-
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def site(cluster, tmp_path_factory):
-    chromium, folder, url = require_program("chromium"), tmp_path_factory.mktemp("site"), cluster.create_database()
-    settings = {"DATABASE_URL": url, "ELEMENTS_WORKER": "on", "ELEMENTS_ADMIN_TOKEN": "token"}
-    expect.set_options(timeout=30_000)
-    with Processes(folder) as processes:
-        server = processes.uvicorn("tests.admin.troubled:app", env=settings)
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
-            home, db = f"{(await server.ready(60)).url}/_elements/cron", await asyncpg.connect(url)
-            await until_job(db, 1, "waiting")
-            yield SimpleNamespace(browser=browser, server=server, home=home, db=db, mended=folder / "mended")
-            await browser.close()
-            await db.close()
-    cluster.drop_database(url)
+    async with served("tests.admin.troubled:app", cluster, tmp_path_factory.mktemp("site")) as site:
+        await until_job(site.db, 1, "waiting")
+        yield site
 
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def page(site):
     await site.db.execute("delete from elements.jobs where id > 1; delete from elements.cron_runs")
-    site.mended.unlink(missing_ok=True)
-    page = await site.browser.new_page(http_credentials=LOGIN, timezone_id="Asia/Tokyo")
-    errors = []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    await page.close()
-    assert errors == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-async def refresh(page):
-    """As coming back to the tab does, which spares the wait for the next poll."""
-    now = await page.locator("main").get_attribute("data-now")
-    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
-    await expect(page.locator("main")).not_to_have_attribute("data-now", now)
+    async with opened(site) as page:
+        yield page
 
 
 async def enqueue(site, name, *customers, timer=None):
@@ -300,6 +266,8 @@ async def test_a_server_that_stops_answering_is_not_called_live(page, site):
         await page.clock.run_for(12_000)
         await expect(page.locator("#live")).to_have_text(re.compile(r"^\d+ s old"))
         await expect(page.locator("#stale")).to_contain_text("This is how things stood at")
+        await expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
+        await expect(page).to_have_title(re.compile("^Out of date"))
     finally:
         site.server.thaw()
     await expect(page.locator("#live")).to_have_text("Live")

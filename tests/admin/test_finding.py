@@ -73,6 +73,9 @@ async def test_a_search_finds_what_people_know_of_a_job(app, visit):
             ({"queue": "billing"}, [declined, zoe]),
             ({"since": "2h"}, [mail]),
             ({"until": "2031-03-03 02:00+01:00", "state": "failed"}, [declined]),
+            ({"name": " foundMAIL ", "since": "Yesterday", "until": "2031-3-3"}, [mail]),
+            ({"queue": "Billing ", "until": "2031-03-02"}, []),
+            ({"queue": "Billing ", "since": "2031-03-03", "until": "2031-03-03 01:00"}, [declined, zoe]),
             ({"q": "", "name": "", "since": ""}, [mail, declined, zoe]),
         ]:
             assert await found(client, **filters) == expected, filters
@@ -80,7 +83,7 @@ async def test_a_search_finds_what_people_know_of_a_job(app, visit):
         assert await found(client, q="declined, 100", state="pending") == [declined]
         assert await found(client, q="JobFailed") == [declined]  # It is only in an earlier attempt's error.
         assert [job.id for job in await app.cron.jobs.list(FoundCharge, search="zoË", until="1h")] == [zoe]
-        for query in ("since=soon", "since=2031-03-03", "since=1h&until=2h", "q=%00", f"q={'x' * 1001}", "parent=x"):
+        for query in ("since=soon", "since=2031-02-30", "since=1h&until=2h", "q=%00", f"q={'x' * 1001}", "parent=x"):
             assert (await client.get(f"cron/jobs?{query}")).status_code == 400, query
 
 

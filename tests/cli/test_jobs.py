@@ -34,7 +34,8 @@ def test_jobs_are_listed_and_shown(elements, ids):
     assert listed() == listed("CliInvoice") == sorted(ids.values(), reverse=True)
     assert listed("--state", "failed") == listed("--before", ids["waiting"], "--limit", 1) == [ids["failed"]]
     assert listed("--key", "rep 7") == [ids["waiting"]]
-    assert "Did you mean 'CliInvoice'" in elements("jobs", "list", "cliinvoice").stderr
+    assert "Did you mean 'CliInvoice'" in elements("jobs", "list", "CliInvoic").stderr
+    assert "CliInvoice" in elements("jobs", "list", "cliinvoice ").stdout
     for output in (elements("jobs", "list").stdout, elements("jobs", "show", ids["failed"]).stdout):
         assert r"[/red]\x1b[2J" in output
         assert "\x1b" not in output

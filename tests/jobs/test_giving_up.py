@@ -193,7 +193,8 @@ async def test_an_older_class_leaves_a_job_with_a_field_that_it_lacks(cron, cloc
     await deploy(1)
     record = await cron.jobs.get(job_id)
     assert (seen, record.state, record.attempts, lost in record.reason) == ([], "pending", 0, True)
-    assert await queue.unserved(cron._lifecycle.connected().pool, timedelta()) == [record.name]
+    [unserved] = await queue.unserved(cron._lifecycle.connected().pool, timedelta())
+    assert (unserved.name, unserved.is_known) == (record.name, True)
     with pytest.raises(ValueError, match="anyway=True"):
         await cron.jobs.retry(job_id)
     await (cron.jobs.retry(job_id, anyway=True) if way_on == "anyway" else deploy(2))

@@ -191,4 +191,4 @@ def _state(row: TaskRow, timing: _Timing, *, claimed: bool, failing: bool) -> st
         return "waiting" if row.waiting else "running"
     if timing.ended:
         return "ended"
-    return "missed" if row.last_tick and row.last_tick.status == "missed" else "ok"
+    return "missed" if row.last_tick and row.last_tick.status == "missed" and not row.last_tick.dismissed_at else "ok"

@@ -1,5 +1,6 @@
 """Addresses of the pages. All are relative, so a proxy may add any prefix without telling the app."""
 
+import re
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
@@ -28,6 +29,7 @@ class Links:
     def back(self) -> str:
         """Only the part below the prefix is taken from the browser, so this never leads to another site."""
         _, _, rest = self._request.headers.get("referer", "").partition(PREFIX)
+        rest = re.sub(r"^(/jobs/[0-9]+)/preview$", r"\1", rest)  # A question that has been answered.
         return self.home + (rest if rest.startswith(("/", "?")) else "")
 
 

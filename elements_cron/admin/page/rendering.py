@@ -1,5 +1,7 @@
 """Rendering the templates. Imported when a page is first asked for."""
 
+from uuid import uuid4
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 
@@ -20,7 +22,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(wording.FILTERS)
-_TEMPLATES.globals.update(charts=charts, version=assets.version)
+_TEMPLATES.globals.update(charts=charts, version=assets.version, token=uuid4)
 _TEMPLATES.globals.update(PROBLEMS=PROBLEMS, FAILURES=FAILURES, STATUSES=STATUSES, MOST_COUNTED=MOST_COUNTED)
 _TEMPLATES.globals.update(MOST_GROUPED=MOST_GROUPED)
 

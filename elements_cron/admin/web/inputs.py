@@ -66,9 +66,12 @@ def choice(request: Request, parameter: str, choices: Sequence[str]) -> str | No
 
 
 def number(request: Request, parameter: str, largest: int = LARGEST_ID) -> int | None:
-    value = request.query_params.get(parameter, "").strip()
-    if value and not (re.fullmatch(r"[0-9]{1,19}", value) and 1 <= int(value) <= largest):
-        raise Refusal(400, f"{parameter}= is {value!r:.80}. Give a whole number from 1 to {largest:,}.")
+    return whole_number(f"{parameter}=", request.query_params.get(parameter, ""), largest=largest)
+
+
+def whole_number(what: str, typed: str, least: int = 1, largest: int = LARGEST_ID) -> int | None:
+    if (value := typed.strip()) and not (re.fullmatch(r"[0-9]{1,19}", value) and least <= int(value) <= largest):
+        raise Refusal(400, f"{what} is {value!r:.80}. Give a whole number from {least} to {largest:,}.")
     return int(value) if value else None
 
 
@@ -76,8 +79,11 @@ def paging(request: Request) -> tuple[int | None, int]:
     return number(request, "before"), number(request, "limit", LONGEST_PAGE) or PAGE
 
 
-async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
-    """Nothing, a form or a JSON object. An unknown field is refused: a misspelt tick would run the task now."""
+async def body(request: Request, allowed: Sequence[str], any_json: Sequence[str] = ()) -> dict[str, str]:
+    """Nothing, a form or a JSON object. An unknown field is refused: a misspelt tick would run the task now.
+
+    The fields in `any_json` need not be strings in a JSON object, and come back as JSON, as a form would have them.
+    """
     content = b""
     async for chunk in request.stream():
         if len(content := content + chunk) > LARGEST_BODY:
@@ -85,7 +91,7 @@ async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
     try:
         # `curl -d` calls JSON a form, so the content type is not believed.
         if (words := content.decode().strip()).startswith(("{", "[")):
-            fields = json.loads(words).items()
+            fields = [(name, json.dumps(it) if name in any_json else it) for name, it in json.loads(words).items()]
         else:
             fields = parse_qsl(words, keep_blank_values=True, strict_parsing=True, errors="strict")
     except (ValueError, AttributeError, RecursionError):
@@ -93,6 +99,6 @@ async def body(request: Request, allowed: Sequence[str]) -> dict[str, str]:
     for field, value in fields:
         if field not in allowed:
             raise Refusal(400, f"There is no field {field!r:.80} here. Send {' or '.join(allowed) or 'no body'}.")
-        if not isinstance(value, str | None) and not (field == "again" and isinstance(value, bool)):
+        if not isinstance(value, str | None):
             raise Refusal(400, f"{field} is a {type(value).__name__}. Send it as a string.")
-    return {field: "" if value is None else str(value) for field, value in fields}
+    return {field: value or "" for field, value in fields}

@@ -2,32 +2,29 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Literal, cast, get_args
+from typing import Literal
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from elements_cron.admin.documents import Document, activities, document, instant, jobs
-from elements_cron.admin.documents.one_job import job_story
+from elements_cron.admin.documents.one_job import Cursors, job_story
+from elements_cron.admin.page.links import Links
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
-from elements_cron.admin.web.answers import Refusal, View, answer, done, wants_page
+from elements_cron.admin.web.answers import Refusal, View, done, wants_page
+from elements_cron.admin.web.filters import FILTERS, WAYS, as_typed, wanted_jobs, way_asked
+from elements_cron.admin.web.once import fingerprint
 from elements_cron.admin.web.patience import Impatient
 from elements_cron.jobs.finding import bulk
-from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
-from elements_cron.jobs.finding.filters import read_filter
-from elements_cron.jobs.finding.spelling import as_meant
+from elements_cron.jobs.finding.directory import Jobs, RetryRefused, check_cancelled, existing_job
+from elements_cron.jobs.signals import read_data
 from elements_cron.store.jobs import search as finding
-from elements_cron.store.jobs.controls import Way
-from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.reports import failures, queue
 from elements_cron.store.reports.one_job import LAST_TURN
-from elements_cron.store.session import Session, read_clock
-
-FILTERS = ("q", "state", "name", "queue", "since", "until", "error", "parent", "before")
-WAYS = ("anyway", "afresh")
+from elements_cron.store.session import read_clock
 
 # A search stops after this long, so that the whole page takes under a second.
 SEARCH_SECONDS = 0.5
@@ -37,7 +34,7 @@ _LATEST_FAILED_TURNS = 20
 async def search(request: Request, site: Site) -> View:
     session, (before, limit) = site.runtime.reports, inputs.paging(request)
     try:
-        wanted, now = await _wanted(request, session), await read_clock(session)
+        wanted, now = await wanted_jobs(request, session), await read_clock(session)
     except Refusal as refusal:
         refusal.keep_form("bad_filter.html", filters={name: request.query_params.get(name) for name in FILTERS})
         raise
@@ -61,7 +58,7 @@ async def search(request: Request, site: Site) -> View:
         whole["failures"] = await jobs.failure_groups(session, wanted.name, wanted.since)
         turns = await failures.failed_turns(session, wanted.name, wanted.since, _LATEST_FAILED_TURNS)
         whole["failed_turns"] = [document(turn) for turn in turns]
-    extras: Document = {"filters": _as_typed(request) | {"name": wanted.name}, "before": before}
+    extras: Document = {"filters": as_typed(request) | {"name": wanted.name}, "before": before}
     extras["between"] = instant(wanted.since), instant(wanted.until)
     if unsearched and wanted.state is None and wants_page(request):
         extras["activity"] = await activities.of_jobs(site.runtime, wanted.name, wanted.since, now)
@@ -70,27 +67,35 @@ async def search(request: Request, site: Site) -> View:
 
 async def activity(request: Request, site: Site) -> View:
     session = site.runtime.reports
-    wanted, now = await _wanted(request, session), await read_clock(session)
+    wanted, now = await wanted_jobs(request, session), await read_clock(session)
     whole = {
         "now": instant(now),
         "activity": await activities.of_jobs(site.runtime, wanted.name, wanted.since, wanted.until or now),
         "task_activity": None if wanted.name else await activities.of_tasks(session, wanted.since, wanted.until or now),
     }
-    return View("activity.html", whole, {"filters": _as_typed(request) | {"name": wanted.name}})
+    return View("activity.html", whole, {"filters": as_typed(request) | {"name": wanted.name}})
 
 
 async def show(request: Request, site: Site, job_id: str) -> View:
     turn = inputs.number(request, "turn", LAST_TURN)
-    return View("job.html", await job_story(site.runtime.reports, int(job_id), turn), {})
+    cursors = Cursors._make(inputs.number(request, cursor) for cursor in Cursors._fields)
+    return View("job.html", await job_story(site.runtime.reports, int(job_id), turn, cursors), {"cursors": cursors})
 
 
 async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) -> Response:
     turn, by = inputs.number(request, "turn", LAST_TURN), who_asks(request, site.runtime.settings)
-    way = _way(request)
+    way = way_asked(request)
     await inputs.body(request, ())
     with inputs.refusing(409):
         if action == "retry":
-            await _directory(site).retry(int(job_id), turn=turn, by=by, anyway=way == "anyway", afresh=way == "afresh")
+            try:
+                await _directory(site).retry(
+                    int(job_id), turn=turn, by=by, anyway=way == "anyway", afresh=way == "afresh"
+                )
+            except RetryRefused as error:
+                if wants_page(request):  # The job's page says why, and has the two ways on.
+                    return RedirectResponse(Links(request).to(f"/jobs/{job_id}", turn=turn), 303)
+                raise Refusal(409, str(error), ways=WAYS) from None
             return done(request, True)
         if action == "dismiss":
             return done(request, await _directory(site).dismiss(int(job_id), turn=turn, by=by))
@@ -101,28 +106,35 @@ async def steer(request: Request, site: Site, job_id: str, action: bulk.Action) 
         return done(request, changed)
 
 
-async def preview(request: Request, site: Site) -> Response:
-    """What a bulk action would meet. It pins the filters' times and ids, so that confirming adds no newer job."""
-    session = Impatient(site.runtime.reports)
-    action = cast(bulk.Action, inputs.choice(request, "action", get_args(bulk.Action)) or "retry")
-    wanted, now = await _wanted(request, session), await read_clock(session)
-    with inputs.refusing():
-        found = await bulk.preview(session, action, wanted, way := _way(request))
-    fixed = {"since": instant(found.filter.since), "until": instant(found.filter.until), "before": found.filter.before}
-    whole = {"now": instant(now), "action": action, **document(found, "filter"), "filters": _as_typed(request) | fixed}
-    return answer(request, View("confirm.html", whole, {"typed": _as_typed(request), "way": way}))
+async def preview_cancel(request: Request, site: Site, job_id: str) -> View:
+    """What would end with the job."""
+    return View("confirm_cancel.html", await job_story(site.runtime.reports, int(job_id)), {})
 
 
-async def steer_all(request: Request, site: Site, action: bulk.Action) -> Response:
-    session, by = Impatient(site.runtime.reports), who_asks(request, site.runtime.settings)
-    # A misspelt filter would widen the action.
-    inputs.check_query(request, FILTERS + WAYS * (action == "retry"), lenient=False)
+async def run_now(request: Request, site: Site, job_id: str) -> Response:
     await inputs.body(request, ())
+    with inputs.refusing(409):
+        return done(request, await _directory(site).run_now(int(job_id), by=who_asks(request, site.runtime.settings)))
+
+
+async def stop_timer(request: Request, site: Site, job_id: str) -> Response:
+    # A misspelt name= would stop the timer that has none.
+    inputs.check_query(request, ("name",), lenient=False)
+    await inputs.body(request, ())
+    name, by = inputs.text(request, "name"), who_asks(request, site.runtime.settings)
+    with inputs.refusing(409):
+        return done(request, await _directory(site).stop_timer(int(job_id), name, by=by))
+
+
+async def signal(request: Request, site: Site, job_id: str) -> Response:
+    fields = await inputs.body(request, ("name", "data", "idempotency_key", "token"), any_json=("data",))
+    once = fields.get("idempotency_key") or (fingerprint(request, fields) if fields.get("token") else None)
+    job = await existing_job(Impatient(site.runtime.reports), int(job_id))
     with inputs.refusing():
-        wanted, retention = await _wanted(request, session), site.runtime.settings.retention
-        outcome = await bulk.act(session, action, wanted, by, retention, _way(request))
-    whole = {"changed": outcome.done > 0, **document(outcome)}
-    return answer(request, View("outcome.html", whole, {"action": action, "typed": _as_typed(request)}))
+        data, by = read_data(fields.get("data", "")), who_asks(request, site.runtime.settings)
+        if not await _directory(site).signal(job.id, fields.get("name", ""), data, idempotency_key=once, by=by):
+            raise Refusal(409, f"Job {job.id} has succeeded or was cancelled, so the signal was not sent.")
+    return done(request, True)
 
 
 async def steer_class(request: Request, site: Site, action: Literal["pause", "resume"]) -> Response:
@@ -139,21 +151,3 @@ async def steer_class(request: Request, site: Site, action: Literal["pause", "re
 def _directory(site: Site) -> Jobs:
     # The app's own pool may be the very thing that a runaway job has exhausted.
     return Jobs(lambda: site.runtime, session=Impatient(site.runtime.reports))
-
-
-def _way(request: Request) -> Way:
-    with inputs.refusing():
-        return bulk.way_of(*(inputs.choice(request, way, ("true", "false")) == "true" for way in WAYS))
-
-
-def _as_typed(request: Request) -> dict[str, Any]:
-    typed = {name: request.query_params.get(name, "") for name in FILTERS if name != "before"}
-    state = {"state": inputs.choice(request, "state", STATES)}
-    return {name: value if value.strip() else None for name, value in typed.items()} | state
-
-
-async def _wanted(request: Request, session: Session) -> JobFilter:
-    typed = await as_meant(session, _as_typed(request))
-    typed.update({name: inputs.number(request, name) for name in ("parent", "before")})
-    with inputs.refusing():
-        return await read_filter(session, search=typed.pop("q"), **typed)

@@ -34,6 +34,7 @@ async def show(request: Request, site: Site) -> View:
     given_up = await failures.given_up(session, now - _LATELY, _LATEST_FAILED_JOBS)
     paused = await queue.pauses(session)
     missed = await history.missed_since(session, now - _LATELY)
+    missed_by_task = {gap.name: gap.task_ticks for gap in missed}
     warnings = verdict.warnings(
         stopped=site.ticker_stopped(),
         unticked=not replicas and any(map(settings.allows, site.tasks)),
@@ -43,7 +44,7 @@ async def show(request: Request, site: Site) -> View:
     found = [task for task in every_task if (search or "").strip().casefold() in task["name"].casefold()]
     whole = {
         "now": instant(now),
-        "verdict": verdict.verdict(every_task, given_up, sum(gap.ticks for gap in missed), len(paused), warnings),
+        "verdict": verdict.verdict(every_task, given_up, sum(missed_by_task.values()), len(paused), warnings),
         "warnings": warnings + [verdict.missed_ticks(gap) for gap in missed],
         "missed": [document(gap) for gap in missed],
         "embedded": settings.database_url == EMBEDDED,
@@ -76,6 +77,8 @@ async def show(request: Request, site: Site) -> View:
         "activity": await activities.of_jobs(site.runtime, None, None, now),
         "search": search,
         "page": page,
+        "everywhere": {task["name"] for task in every_task if task["options"].get("every_replica")},
+        "missed_page": inputs.number(request, "missed", 100_000) or 1,
         "more": page * inputs.PAGE < len(found),
     }
     return View("overview.html", whole, extras)

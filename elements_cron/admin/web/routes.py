@@ -11,11 +11,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from elements_cron.admin.documents.one_job import Cursors
 from elements_cron.admin.page import assets
 from elements_cron.admin.paths import PREFIX
 from elements_cron.admin.site import Site
-from elements_cron.admin.web import inputs, jobs, overview, tasks
+from elements_cron.admin.web import bulk, inputs, jobs, overview, tasks, ticks
 from elements_cron.admin.web.answers import Refusal, View, answer, wants_page
+from elements_cron.admin.web.filters import FILTERS, WAYS
 from elements_cron.admin.web.patience import promptly
 from elements_cron.errors import NotFound, SetupError
 from elements_cron.store.connections.failures import OUTAGES
@@ -53,15 +55,19 @@ def _outage(request: Request, site: Site, error: Exception) -> Response:
     return answer(request, View("outage.html", whole, {"declared": site.tasks.values()}), status)
 
 
+def _route(method: str, path: str, handler: Handler, *parameters: str) -> Route:
+    return Route(PREFIX + path, Endpoint(handler, *parameters), methods=[method])
+
+
 def _get(path: str, view: Callable[..., Coroutine[Any, Any, View]], *parameters: str) -> Route:
     async def show(request: Request, site: Site, **arguments: str) -> Response:
         return answer(request, await promptly(view(request, site, **arguments)))
 
-    return Route(PREFIX + path, Endpoint(show, *parameters), methods=["GET"])
+    return _route("GET", path, show, *parameters)
 
 
 def _post(path: str, handler: Handler, action: str, *parameters: str) -> Route:
-    return Route(f"{PREFIX}{path}/{action}", Endpoint(partial(handler, action=action), *parameters), methods=["POST"])
+    return _route("POST", f"{path}/{action}", partial(handler, action=action), *parameters)
 
 
 async def _asset(request: Request, site: Site, name: str) -> Response:
@@ -75,20 +81,27 @@ async def _asset(request: Request, site: Site, name: str) -> Response:
 
 _TASK, _JOB = "/tasks/{name:elements_name}", "/jobs/{job_id:elements_id}"
 ROUTES = [
-    _get("{_:elements_slash}", overview.show, "q", "page"),
+    _get("{_:elements_slash}", overview.show, "q", "page", "missed"),
     _get(_TASK, tasks.show, "status", "before", "limit", "name"),
     *(_post(_TASK, tasks.steer, action, "name") for action in ("run", "withdraw", "pause", "resume")),
-    Route(f"{PREFIX}{_TASK}/backfill", Endpoint(tasks.backfill_range, "name"), methods=["POST"]),
+    _route("POST", f"{_TASK}/backfill", ticks.backfill_range, "name"),
+    _route("POST", f"{_TASK}/dismiss", ticks.dismiss_range, "name"),
+    _route("GET", "/ticks", ticks.show, "name", "since", "until", "again", "page"),
     _get("/runs/{run_id:elements_id}", tasks.show_run, "before", "limit"),
-    _get("/jobs{_:elements_slash}", jobs.search, *jobs.FILTERS, "limit"),
+    _get("/jobs{_:elements_slash}", jobs.search, *FILTERS, "limit"),
     _get("/jobs/activity", jobs.activity, "name", "since", "until"),
-    Route(PREFIX + "/jobs/preview", Endpoint(jobs.preview, *jobs.FILTERS, *jobs.WAYS, "action"), methods=["GET"]),
-    _post("/jobs", jobs.steer_all, "retry", *jobs.FILTERS, *jobs.WAYS),
-    *(_post("/jobs", jobs.steer_all, action, *jobs.FILTERS) for action in ("cancel", "dismiss")),
+    _route("GET", "/jobs/preview", bulk.preview, *FILTERS, *WAYS, "action"),
+    _post("/jobs", bulk.steer, "retry", *FILTERS, *WAYS),
+    *(_post("/jobs", bulk.steer, action, *FILTERS) for action in ("cancel", "dismiss", "run")),
+    _get("/jobs/outcomes/{request_id}", bulk.show_outcome),
     *(_post("/jobs", jobs.steer_class, action, "name") for action in ("pause", "resume")),
-    _get(_JOB, jobs.show, "turn"),
-    _post(_JOB, jobs.steer, "retry", "turn", *jobs.WAYS),
+    _get(_JOB, jobs.show, "turn", *Cursors._fields),
+    _get(f"{_JOB}/preview", jobs.preview_cancel),
+    _post(_JOB, jobs.steer, "retry", "turn", *WAYS),
     _post(_JOB, jobs.steer, "dismiss", "turn"),
     _post(_JOB, jobs.steer, "cancel"),
-    Route(PREFIX + "/static/{name}", Endpoint(_asset, "v"), methods=["GET"]),
+    _route("POST", f"{_JOB}/run", jobs.run_now),
+    _route("POST", f"{_JOB}/signal", jobs.signal),
+    _route("POST", f"{_JOB}/stop-timer", jobs.stop_timer, "name"),
+    _route("GET", "/static/{name}", _asset, "v"),
 ]

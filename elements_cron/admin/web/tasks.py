@@ -1,26 +1,26 @@
 """The routes of a task and of its runs."""
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
 from elements_cron.admin.documents import document, instant, jobs, page_of
 from elements_cron.admin.documents.tasks import next_runs, schedule_of, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
-from elements_cron.admin.web.answers import Refusal, View, done, wants_page
-from elements_cron.admin.web.patience import Impatient, promptly
+from elements_cron.admin.web.answers import View, done
+from elements_cron.admin.web.patience import promptly
 from elements_cron.errors import NotFound, no_such_task
 from elements_cron.store.jobs.search import LARGEST_ID
 from elements_cron.store.reports import history, queue
 from elements_cron.store.session import read_clock
 from elements_cron.store.text import storable
 from elements_cron.store.ticks import runs, tasks
-from elements_cron.ticker.backfill import backfill
 from elements_cron.ticker.controls import control, read_tick
 
 _NEXT_RUNS = 5
 _LATEST_ACTIONS = 20
+_LATEST_STRETCHES = 10
 
 
 async def show(request: Request, site: Site, name: str) -> View:
@@ -36,6 +36,7 @@ async def show(request: Request, site: Site, name: str) -> View:
         "task": found[0],
         "next_runs": next_runs(found[0], _NEXT_RUNS),
         **page_of("runs", [document(run) | {"enqueued": enqueued.get(run.id, 0)} for run in shown], limit),
+        "missed": [document(gap) for gap in await history.missed_since(session, None, name, _LATEST_STRETCHES)],
         "actions": [document(action) for action in await history.task_actions(session, name, _LATEST_ACTIONS)],
     }
     return View("task.html", whole, {"status": status, "before": before})
@@ -69,21 +70,3 @@ async def steer(request: Request, site: Site, name: str, action: tasks.Action) -
             declared=site.tasks,
         )
         return done(request, await promptly(asking))
-
-
-async def backfill_range(request: Request, site: Site, name: str) -> Response:
-    fields = await inputs.body(request, ("since", "until", "again", "note"))
-    if (again := fields.get("again", "false").strip().lower()) not in ("true", "false"):
-        raise Refusal(400, f"again is {again!r:.80}. Send true or false.")
-    with inputs.refusing():
-        ticks = await backfill(
-            Impatient(site.runtime.reports),
-            inputs.task_name(request, name),
-            read_tick("since", fields.get("since", ""), otherwise=""),
-            read_tick("until", fields.get("until", ""), otherwise=""),
-            again=again == "true",
-            by=who_asks(request, site.runtime.settings),
-            note=fields.get("note"),
-            declared=site.tasks,
-        )
-    return done(request, ticks > 0) if wants_page(request) else JSONResponse({"changed": ticks > 0, "ticks": ticks})

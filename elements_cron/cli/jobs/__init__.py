@@ -13,10 +13,26 @@ from elements_cron.cli.jobs.steering import (
     resume,
     retry,
     retry_all,
+    run,
+    run_all,
     signal,
+    stop_timer,
 )
 
-_STEERING = [retry, retry_all, cancel, cancel_all, dismiss, dismiss_all, pause, resume, signal]
+_STEERING = [
+    retry,
+    retry_all,
+    cancel,
+    cancel_all,
+    dismiss,
+    dismiss_all,
+    pause,
+    resume,
+    run,
+    run_all,
+    signal,
+    stop_timer,
+]
 
 
 @click.group(commands=[list_jobs, failures, show, check, *_STEERING])

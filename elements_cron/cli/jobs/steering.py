@@ -1,6 +1,5 @@
 """The commands that act on one job, on many, or on a class."""
 
-import json
 from typing import Any
 
 import click
@@ -14,8 +13,11 @@ from elements_cron.errors import NotFound
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
 from elements_cron.jobs.finding.filters import read_filter
+from elements_cron.jobs.finding.spelling import as_meant
+from elements_cron.jobs.signals import read_data
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
+from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.reports import roster
 
 
@@ -75,6 +77,35 @@ def dismiss(location: Location, job_id: int, turn: int | None, as_json: bool) ->
     show_change(as_json, words, id=job_id, changed=changed)
 
 
+@click.command()
+@id_argument
+@json_option
+@located
+def run(location: Location, job_id: int, as_json: bool) -> None:
+    """Run a job now that is delayed or in a backoff."""
+    changed = location.run(lambda runtime: Jobs(lambda: runtime).run_now(job_id, by=who()))
+    words = f"Job {job_id} is due now." if changed else f"Job {job_id} was due or running already."
+    show_change(as_json, words, id=job_id, changed=changed)
+
+
+@click.command("stop-timer")
+@id_argument
+@click.argument("name", required=False)
+@json_option
+@located
+def stop_timer(location: Location, job_id: int, name: str | None, as_json: bool) -> None:
+    """Stop one of a job's timers: the one called NAME, or the one with no name."""
+
+    async def ask(runtime: Runtime) -> tuple[bool, JobRecord]:
+        changed = await Jobs(lambda: runtime).stop_timer(job_id, name, by=who())
+        return changed, await existing_job(runtime.reports, job_id)
+
+    changed, job = location.run(ask)
+    last = " Nothing else would wake it, so it is cancelled." if job.state == "cancelled" else ""
+    words = f"Stopped that timer of job {job_id}.{last}" if changed else "That timer had ended already."
+    show_change(as_json, words, id=job_id, changed=changed)
+
+
 def _in_bulk(action: bulk.Action, past: str, what: str = "every job") -> click.Command:
     @click.command(f"{action}-all", help=f"{action.capitalize()} {what} that matches. It asks first.")
     @filter_options
@@ -85,14 +116,17 @@ def _in_bulk(action: bulk.Action, past: str, what: str = "every job") -> click.C
     def command(
         location: Location, yes: bool, as_json: bool, anyway: bool = False, afresh: bool = False, **given: Any
     ) -> None:
+        async def read(runtime: Runtime) -> JobFilter:
+            return await read_filter(runtime.reports, **await as_meant(runtime.reports, given))
+
         async def count(runtime: Runtime) -> bulk.Preview:
-            wanted = await read_filter(runtime.reports, **given)
+            wanted = await read(runtime)
             return await bulk.preview(runtime.reports, action, wanted, bulk.way_of(anyway, afresh))
 
         async def act(runtime: Runtime) -> bulk.BulkOutcome:
-            wanted = seen.filter if seen else await read_filter(runtime.reports, **given)
-            way = bulk.way_of(anyway, afresh)
-            return await bulk.act(runtime.reports, action, wanted, who(), runtime.settings.retention, way)
+            wanted = seen.filter if seen else await read(runtime)
+            way, counted = bulk.way_of(anyway, afresh), seen.matches if seen else 0
+            return await bulk.act(runtime.reports, action, wanted, who(), runtime.settings.retention, way, counted)
 
         if (seen := None if yes else location.run(count)) and seen.eligible:
             states = ", ".join(f"{jobs:,} {state}" for state, jobs in seen.states.items())
@@ -108,6 +142,7 @@ def _in_bulk(action: bulk.Action, past: str, what: str = "every job") -> click.C
 
 retry_all, cancel_all = _in_bulk("retry", "Retried"), _in_bulk("cancel", "Cancelled")
 dismiss_all = _in_bulk("dismiss", "Dismissed", "the failed and missed turns of every job")
+run_all = _in_bulk("run", "Brought forward", "now every job in a delay or a backoff")
 
 
 @click.command()
@@ -150,14 +185,14 @@ def signal(
         raise click.UsageError("The data is given twice. Give it once.")
     if (keys["key"] is None) != job.isdecimal():
         raise click.UsageError("Name the job by its id alone, or by its class and --key.")
+    if (text := option_text if text is None else text) is not None and not text.strip():
+        raise click.UsageError("The data is empty, as an unset variable would be. To send none, leave it out.")
     try:
-        data = json.loads("null" if text is None and option_text is None else text or option_text or "")
-    except (ValueError, RecursionError) as error:
-        raise click.UsageError(
-            f"""The data is not JSON ({error}). Write it like '{{"amount": 90}}' or '"text"'."""
-        ) from None
+        data = read_data(text or "")
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
     target = int(job[:30]) if job.isdecimal() else job
     which = f"job {job}" if job.isdecimal() else f"{job!r} job with the key {keys['key']!r}"
-    if not location.run(lambda runtime: Jobs(lambda: runtime).signal(target, name, data, **keys)):
+    if not location.run(lambda runtime: Jobs(lambda: runtime).signal(target, name, data, by=who(), **keys)):
         raise NotFound(f"There is no unfinished or failed {which}, so the signal was not sent.")
     show_change(as_json, f"Sent {name!r} to {which if job.isdecimal() else f'the {which}'}.", changed=True)

@@ -1,4 +1,4 @@
-"""Counting, retrying, cancelling or dismissing every job that a filter matches, a batch at a time."""
+"""Counting or acting on every job that a filter matches, a batch at a time."""
 
 import asyncio
 from collections import Counter
@@ -14,7 +14,9 @@ from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.search import JobFilter
 from elements_cron.store.session import Session, read_clock
 
-Action = Literal["retry", "cancel", "dismiss"]
+Action = Literal["retry", "cancel", "dismiss", "run"]
+
+NEEDS_A_WAY = "it has acted on its failure, so it needs anyway or afresh"
 
 _PAGE = 5000
 _FRUITLESS_ROUNDS, _PAUSE = 20, 0.005
@@ -62,9 +64,18 @@ async def preview(session: Session, action: Action, wanted: JobFilter, way: Way 
 
 
 async def act(
-    session: Session, action: Action, wanted: JobFilter, by: str, retention: timedelta, way: Way = None
+    session: Session,
+    action: Action,
+    wanted: JobFilter,
+    by: str,
+    retention: timedelta,
+    way: Way = None,
+    counted: int = 0,
 ) -> BulkOutcome:
-    """It goes from the newest to the oldest, so it meets each job once, however soon a retried one fails again."""
+    """It goes from the newest to the oldest, so it meets each job once, however soon a retried one fails again.
+
+    `counted` is how many matches a preview had. Those that are no longer met count as skipped.
+    """
     retentions = {name: job.__job_options__.retention for name, job in JOB_CLASSES.items()}
     own = {name: keep for name, keep in retentions.items() if keep is not None}
 
@@ -73,6 +84,8 @@ async def act(
             return await bulk.retry(session, ids, wanted, by, way)
         if action == "dismiss":
             return await bulk.dismiss(session, ids, wanted, by)
+        if action == "run":
+            return await bulk.run_now(session, ids, wanted.state, by)
         return await bulk.cancel(session, ids, wanted.state, by, retention, own)
 
     wanted = await _deliberate(session, action, wanted)
@@ -81,6 +94,8 @@ async def act(
         rows = await _past_brief_locks(try_once, ids, wanted.state)
         done += sum(bool(row["done"]) for row in rows)
         reasons.update(_why_not(row, action, wanted.state) for row in rows if not row["done"])
+    if (gone := counted - done - reasons.total()) > 0:
+        reasons["it had started, finished or otherwise changed since it was counted"] = gone
     return BulkOutcome(done, reasons.total(), dict(reasons.most_common()))
 
 
@@ -104,13 +119,13 @@ async def _past_brief_locks(
 async def _deliberate(session: Session, action: Action, wanted: JobFilter) -> JobFilter:
     """Refuses a filter that can't be meant, and returns the one to search with."""
     if replace(wanted, before=None, turns=False) == JobFilter():
-        state = {"retry": "failed", "cancel": "pending", "dismiss": "waiting"}[action]
+        state = {"retry": "failed", "cancel": "pending", "dismiss": "waiting", "run": "pending"}[action]
         raise ValueError(
             f"With no filter, this would {action} every job there is. Give one, such as the state {state}."
         )
     if wanted.name:
         await known_name(session, wanted.name)
-    return replace(wanted, turns=action != "cancel")
+    return replace(wanted, turns=action in ("retry", "dismiss"))
 
 
 async def _pages(session: Session, wanted: JobFilter) -> AsyncIterator[list[int]]:
@@ -127,11 +142,13 @@ def _was_locked(row: Any, wanted_state: str | None) -> bool:
 
 def _why_not(row: Any, action: Action, wanted_state: str | None) -> str:
     if row["refused"]:
-        return "it has acted on its failure, so it needs anyway or afresh"
+        return NEEDS_A_WAY
     if row["taken"]:
         return "another job has taken its key"
     if _was_locked(row, wanted_state):
         return "another transaction has it locked"
     if action == "dismiss":
         return "it has no such failed or missed turn"
+    if action == "run" and row["state"] == "pending":
+        return "it is due already"
     return f"it {'has' if row['state'] in ('succeeded', 'failed') else 'is'} {row['state']}"

@@ -35,6 +35,10 @@ if TYPE_CHECKING:
 LONGEST_LIST = 1000
 
 
+class RetryRefused(ValueError):
+    """A retry that `anyway` or `afresh` would let through."""
+
+
 class Jobs:
     """Like `schedule`, each method joins the current transaction, or the `connection` given."""
 
@@ -78,12 +82,13 @@ class Jobs:
         *,
         key: str | None = None,
         idempotency_key: str | None = None,
+        by: str | None = None,
         connection: object = None,
     ) -> bool:
         """To the job with this id, or of this class with this `key`. False unless it is unfinished or has failed."""
         from elements_cron.jobs.enqueueing import send_signal  # An app with no jobs is spared pydantic's memory.
 
-        return await send_signal(self._session(connection), job, name, data, key, idempotency_key)
+        return await send_signal(self._session(connection), job, name, data, key, idempotency_key, by)
 
     def signal_sync(
         self,
@@ -93,11 +98,14 @@ class Jobs:
         *,
         key: str | None = None,
         idempotency_key: str | None = None,
+        by: str | None = None,
         connection: object = None,
     ) -> bool:
         """`signal` for plain functions."""
         jobs = CURRENT_JOBS if FORWARD else self  # In a job's child process, the worker's app is meant.
-        send = partial(jobs.signal, job, name, data, key=key, idempotency_key=idempotency_key, connection=connection)
+        send = partial(
+            jobs.signal, job, name, data, key=key, idempotency_key=idempotency_key, by=by, connection=connection
+        )
         return run_sync("signal", connection, send)
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
@@ -122,9 +130,40 @@ class Jobs:
     async def cancel(self, job_id: int, *, by: str | None = None, connection: object = None) -> bool:
         """Stops its timers, its children and any running attempt too. False if it had finished already."""
         job = await existing_job(self._session(connection), job_id)
-        own = JOB_CLASSES[job.name].__job_options__.retention if job.name in JOB_CLASSES else None
-        keep = self._retention() if own is None else own
-        return bool(await controls.cancel(self._session(connection), [job_id], keep, self._who(by)))
+        return bool(await controls.cancel(self._session(connection), [job_id], self._kept_for(job), self._who(by)))
+
+    @must_be_awaited
+    async def run_now(self, job_id: int, *, by: str | None = None, connection: object = None) -> bool:
+        """Makes a job due that is delayed or in a backoff. False if it was due or running already."""
+        session = self._session(connection)
+        if await controls.run_now(session, _checked_id(job_id), self._who(by)):
+            return True
+        job = await existing_job(session, job_id)
+        if job.state == "waiting":
+            raise ValueError(f"Job {job_id} is in a wait or between turns. Only a delay or a backoff is cut short.")
+        if job.finished_at:
+            again = "" if job.state == "succeeded" else " To run it again, retry it."
+            raise ValueError(f"Job {job_id} has finished: its state is {job.state}.{again}")
+        return False
+
+    @must_be_awaited
+    async def stop_timer(
+        self, job_id: int, name: str | None = None, *, by: str | None = None, connection: object = None
+    ) -> bool:
+        """Stops the timer with this name, or the one with none. False if it had ended already.
+
+        A job between turns that nothing else would wake is cancelled.
+        """
+        session, name = self._session(connection), "" if name is None else checked("A timer's name", name)
+        job = await existing_job(session, job_id)
+        answer, names = await controls.stop_timer(session, job_id, name, self._kept_for(job), self._who(by))
+        if answer == "replaced":
+            raise ValueError(f"Job {job_id} takes a new schedule when its present turn ends. Stop that one then.")
+        if answer == "unknown":
+            others = ", ".join(repr(other) if other else "one with no name" for other in names) or "none"
+            which = f"called {name!r}" if name else "without a name"
+            raise NotFound(f"Job {job_id} has no timer {which}. It has {others}.")
+        return answer == "stopped"
 
     @must_be_awaited
     async def retry(
@@ -146,7 +185,7 @@ class Jobs:
         way, job = bulk.way_of(anyway, afresh), await existing_job(session, job_id)
         holder, refusal = await controls.retry(session, job.id, turn, self._who(by), way)
         if refusal:
-            raise ValueError(
+            raise RetryRefused(
                 f"Job {job_id} is not retried, because {refusal}. With anyway=True (--anyway) it forgets what it has "
                 "done since the failure, and goes on from there. With afresh=True (--afresh) it starts over, with a "
                 "new idempotency key."
@@ -208,6 +247,18 @@ class Jobs:
         return await self._act("cancel", name, by, connection, filters)
 
     @must_be_awaited
+    async def run_all(
+        self,
+        name: "str | type[JobModel] | None" = None,
+        *,
+        by: str | None = None,
+        connection: object = None,
+        **filters: Unpack[Filters],
+    ) -> bulk.BulkOutcome:
+        """`run_now` for every match, like `retry_all`."""
+        return await self._act("run", name, by, connection, filters)
+
+    @must_be_awaited
     async def pause(
         self, name: "str | type[JobModel]", *, by: str | None = None, note: str | None = None, connection: object = None
     ) -> bool:
@@ -237,6 +288,10 @@ class Jobs:
 
     def _who(self, by: str | None) -> str:
         return checked("by=", by) if by else f"code on {socket.gethostname()}:{os.getpid()}"
+
+    def _kept_for(self, job: JobRecord) -> timedelta:
+        own = JOB_CLASSES[job.name].__job_options__.retention if job.name in JOB_CLASSES else None
+        return self._retention() if own is None else own
 
     def _retention(self) -> timedelta:
         return (self._settings() if self._settings and not self._is_running() else self._runtime().settings).retention

@@ -32,7 +32,8 @@ def other_ticks(history: History, keep: float) -> Details:
 
 
 def _goes_on(wake: dict[str, Any], history: History) -> bool:
-    """A stretch of owed ticks ends early if its timer is spent, or if the job has cancelled the timer of that name."""
+    """A stretch of owed ticks ends early if its timer is spent, or if the timer of that name was ended."""
     if (max_fires := wake["timer"]["max_fires"]) and wake["number"] >= max_fires:
         return False
-    return "retried" in wake or any(timer["name"] == (wake.get("name") or "") for timer in history.timers or ())
+    own = next((timer for timer in history.timers or () if timer["name"] == (wake.get("name") or "")), None)
+    return "retried" in wake or bool(own and not own.get("stopped"))

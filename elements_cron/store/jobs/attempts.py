@@ -29,6 +29,7 @@ class StoredTimer(TypedDict):
     fires: int
     due: str | None
     tick: str | None
+    stopped: NotRequired[bool]
 
 
 class Standing(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""Retrying, cancelling or dismissing a batch of jobs in one statement. One that is locked is passed over."""
+"""Acting on a batch of jobs in one statement. One that is locked is passed over."""
 
 from datetime import timedelta
 from typing import Any
@@ -27,13 +27,19 @@ _TRIED = """
            refusal is not null as refused
     from {schema}.jobs left join tried using (id) where id = any($ids::bigint[])
 """
+_MOVED = """
+    select id, state, id in (select id from free) as free, id in (select id from tried) as done, false as taken,
+           false as refused
+    from {schema}.jobs where id = any($ids::bigint[])
+"""
 
 
 async def states(session: Session, ids: list[int], wanted: JobFilter, way: Way) -> list[Any]:
     """How many are in each state, and for each action how many of those it would change."""
     query = f"""
         select state, count(*) as jobs, count(*) filter (where {_IS_RETRIED} or {_HAS_TURNS}) as retry,
-               count(*) filter (where {_HAS_TURNS}) as dismiss, count(*) filter (where finished_at is null) as cancel
+               count(*) filter (where {_HAS_TURNS}) as dismiss, count(*) filter (where finished_at is null) as cancel,
+               count(*) filter (where {{schema}}.job_is_put_off(j, (select {{schema}}.clock()))) as run
         from {{schema}}.jobs j where id = any($ids::bigint[]) group by state
     """
     return await fetch(session, query, ids=ids, way=way, **vars(wanted))
@@ -61,6 +67,15 @@ async def dismiss(session: Session, ids: list[int], wanted: JobFilter, by: str) 
     return await fetch(session, query, ids=ids, by=by, **vars(wanted))
 
 
+async def run_now(session: Session, ids: list[int], state: str | None, by: str) -> list[Any]:
+    """Rows like those of `retry`."""
+    query = f"""{_BATCH}, tried as materialized (
+            select unnest({{schema}}.jobs_run_now(ids => array_agg(id), who => $by::text)) as id from free
+        ) {_MOVED}
+    """
+    return await fetch(session, query, ids=ids, state=state, by=by)
+
+
 async def cancel(
     session: Session, ids: list[int], state: str | None, by: str, keep: timedelta, own_keeps: dict[str, timedelta]
 ) -> list[Any]:
@@ -70,10 +85,7 @@ async def cancel(
                 ids => array_agg(id), who => $by::text,
                 keep => coalesce(($keeps::float8[])[array_position($names::text[], name)], $keep::float8)
             )) as id from free group by name
-        )
-        select id, state, id in (select id from free) as free, id in (select id from tried) as done, false as taken,
-               false as refused
-        from {{schema}}.jobs where id = any($ids::bigint[])
+        ) {_MOVED}
     """
     keeps = [own.total_seconds() for own in own_keeps.values()]
     return await fetch(

@@ -57,7 +57,7 @@ _ENQUEUE_MANY = f"""
 _SIGNAL = """
     select {schema}.jobs_signal(
         target => $job_id::bigint, job_name => $job_name::text, job_key => $key::text, signal_name => $name::text,
-        signal_data => $data::text, once => $once::text, most_unread => $most::integer) as answer
+        signal_data => $data::text, once => $once::text, most_unread => $most::integer, who => $by::text) as answer
 """
 
 
@@ -118,11 +118,11 @@ async def enqueue_many(
 
 
 async def signal(
-    session: Session, job: int | tuple[str, str], name: str, data: str, idempotency_key: str | None
+    session: Session, job: int | tuple[str, str], name: str, data: str, idempotency_key: str | None, by: str | None
 ) -> Literal["sent", "no job", "full"]:
     """`job` is an id, or a name and a key."""
     job_id, job_name, key = (job, None, None) if isinstance(job, int) else (None, *job)
-    target = {"job_id": job_id, "job_name": job_name, "key": key}
+    target = {"job_id": job_id, "job_name": job_name, "key": key, "by": by}
     rows = await fetch(session, _SIGNAL, **target, name=name, data=data, once=idempotency_key, most=MOST_UNREAD_SIGNALS)
     answer: Literal["sent", "no job", "full"] = rows[0]["answer"]
     return answer
@@ -151,6 +151,22 @@ async def dismiss(session: Session, job_id: int, turn: int | None, by: str) -> b
             where job_id = $job_id::bigint and number = coalesce($turn::integer, number))) as dismissed
     """
     return bool((await fetch(session, query, job_id=job_id, turn=turn, by=by))[0]["dismissed"])
+
+
+async def run_now(session: Session, job_id: int, by: str) -> bool:
+    query = "select cardinality({schema}.jobs_run_now(ids => array[$job_id::bigint], who => $by::text)) as moved"
+    return bool((await fetch(session, query, job_id=job_id, by=by))[0]["moved"])
+
+
+async def stop_timer(session: Session, job_id: int, name: str, keep: timedelta, by: str) -> tuple[str, list[str]]:
+    """See `jobs_stop_timer`. With its answer come the names of all the job's timers."""
+    query = """
+        select {schema}.jobs_stop_timer(
+            target => $job_id::bigint, timer_name => $name::text, keep => $keep::float8, who => $by::text) as answer,
+            array(select name from {schema}.job_timers where job_id = $job_id::bigint order by name) as names
+    """
+    [row] = await fetch(session, query, job_id=job_id, name=name, keep=keep.total_seconds(), by=by)
+    return row["answer"], list(row["names"])
 
 
 async def pause(session: Session, name: str, by: str, note: str | None) -> bool:

@@ -14,3 +14,5 @@ create index on {schema}.worker_classes (name);
 
 update {schema}.cron_schedules set description = true_description where true_description is not null;
 alter table {schema}.cron_schedules drop column true_description;
+
+alter table {schema}.cron_runs add column dismissed_at timestamptz;

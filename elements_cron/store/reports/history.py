@@ -19,7 +19,7 @@ def brief(error: str) -> str:
 
 BRIEF_RUN = f"""
     id, name, scheduled_at, ran_at, duration_ms, status, {brief("error")} as error,
-    replica, requested_by, missed_count, missed_until
+    replica, requested_by, missed_count, missed_until, dismissed_at
 """
 NEWEST_FIRST = "name desc, id desc"
 
@@ -30,11 +30,23 @@ def of_task(name: str) -> str:
 
 
 class Missed(NamedTuple):
+    """A stretch of missed ticks. `ticks` of them have yet to be made up, and the last two count for its whole task."""
+
     name: str
     ticks: int
     first: datetime
     last: datetime
     run_id: int
+    task_ticks: int
+    task_stretches: int
+
+
+class TickState(NamedTuple):
+    """`status` is that of a run, or else requested, missed, dismissed, pruned or not_run."""
+
+    scheduled_at: datetime
+    status: str
+    run_id: int | None
 
 
 class Action(NamedTuple):
@@ -82,13 +94,47 @@ async def recent_runs(session: Session, names: list[str], each: int) -> dict[str
     return found
 
 
-async def missed_since(session: Session, since: datetime) -> list[Missed]:
-    """What each task was found to have missed, the most first."""
+async def missed_since(
+    session: Session, since: datetime | None, name: str | None = None, each: int = 3
+) -> list[Missed]:
+    """Each task's latest stretches that nobody has dismissed. A task that missed few ticks is rare, and comes first."""
     query = """
-        select name, sum(missed_count)::bigint, min(scheduled_at), max(missed_until), max(id) from {schema}.cron_runs
-        where missed_count is not null and ran_at > $1 group by name order by 2 desc, name
+        select name, missed_count, scheduled_at, missed_until, id, ticks::bigint, stretches from (
+            select *, sum(missed_count) over task as ticks, count(*) over task as stretches,
+                   row_number() over (task order by scheduled_at desc) as rank
+            from {schema}.cron_runs
+            where missed_count is not null and ran_at > coalesce($since::timestamptz, '-infinity')
+              and dismissed_at is null and name = coalesce($name::text, name)
+            window task as (partition by name)
+        ) found where rank <= $each::integer order by ticks, name, rank
     """
-    return [Missed._make(row) for row in await session.fetch(query, since)]
+    return [Missed._make(row) for row in await fetch(session, query, since=since, name=name, each=each)]
+
+
+async def tick_states(session: Session, name: str, ticks: list[datetime]) -> list[TickState]:
+    """What has become of each, in their order. A success stands, whatever a later run of that tick has done."""
+    query = """
+        with runs as materialized (
+            select id, scheduled_at, missed_until, status, dismissed_at from {schema}.cron_runs
+            where name = $name::text and scheduled_at <= $last and coalesce(missed_until, scheduled_at) >= $first
+        ), own as (
+            select distinct on (scheduled_at) scheduled_at as tick, id, status from runs where status <> 'missed'
+            order by scheduled_at, status = 'running' desc, status = 'succeeded' desc, id desc
+        ), stretches as materialized (select * from runs where status = 'missed')
+        select tick, case
+            when tick in (select r.tick from {schema}.cron_requests r join {schema}.cron_tasks t on t.id = task_id
+                          where t.name = $name) then 'requested'
+            else coalesce(
+                status,
+                (select case when dismissed_at is null then 'missed' else 'dismissed' end from stretches
+                 where tick between scheduled_at and missed_until limit 1),
+                (select 'pruned' from {schema}.cron_pruned
+                 where name = $name and tick between first_tick and last_tick),
+                'not_run') end, id
+        from unnest($ticks::timestamptz[]) tick left join own using (tick) order by tick
+    """
+    rows = await fetch(session, query, name=name, ticks=ticks, first=ticks[0], last=ticks[-1]) if ticks else []
+    return [TickState._make(row) for row in rows]
 
 
 async def task_actions(session: Session, name: str, limit: int) -> list[Action]:

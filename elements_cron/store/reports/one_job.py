@@ -8,6 +8,8 @@ from elements_cron.store.reports.history import brief
 from elements_cron.store.session import Session, fetch
 
 LAST_TURN = 2**31 - 1
+_ENDED_TURNS = "{schema}.job_turns where job_id = $job::bigint and finished_at is not null"
+_BEFORE = "coalesce(number < $before::bigint, true)"
 
 
 def _short(data: str) -> str:
@@ -29,6 +31,7 @@ class JobError(NamedTuple):
 class JournalRow(NamedTuple):
     """`signal` has the name and data of the one that ended a wait. Of a step it has the last error, and no result."""
 
+    position: int
     kind: str
     name: str
     until: datetime | None
@@ -58,12 +61,17 @@ class TurnRow(NamedTuple):
 
 
 class TimerRow(NamedTuple):
+    """If it `is_last`, nothing else would begin a turn."""
+
     name: str | None
     description: str
     reason: str | None
     next_at: datetime | None
     fires: int
     max_fires: int | None
+    ended: bool
+    stopped: bool
+    is_last: bool
 
 
 class SignalRow(NamedTuple):
@@ -72,6 +80,7 @@ class SignalRow(NamedTuple):
     name: str
     sent_at: datetime
     taken_at: datetime | None
+    by: str | None
     data: Any
 
 
@@ -80,6 +89,7 @@ class JobAction(NamedTuple):
     turn: int | None
     at: datetime
     by: str | None
+    detail: Any
 
 
 class Aftermath(NamedTuple):
@@ -92,6 +102,8 @@ class Aftermath(NamedTuple):
 
 
 class MemoryRow(NamedTuple):
+    id: int
+    has_earlier: bool
     turn: int
     at: datetime
     data: str
@@ -110,41 +122,51 @@ async def errors(session: Session, job_id: int, turn: int | None = None, limit: 
     return [JobError._make(row) for row in reversed(await fetch(session, query, job=job_id, turn=turn, most=limit))]
 
 
-async def journal(session: Session, job_id: int, turn: int, limit: int) -> list[JournalRow]:
+async def journal(session: Session, job_id: int, turn: int, limit: int, before: int | None) -> list[JournalRow]:
     query = f"""
-        select kind, name, until, started_at, finished_at, status, attempts, {brief("error")},
+        select position, kind, name, until, started_at, finished_at, status, attempts, {brief("error")},
                case when kind = 'signal' then {_short("result")} end
         from {{schema}}.job_journal where job_id = $job::bigint and turn = $turn::integer and kind <> 'memory'
+          and coalesce(position < $before::bigint, true)
         order by position desc limit $most::integer
     """
-    rows = await fetch(session, query, job=job_id, turn=turn, most=limit)
+    rows = await fetch(session, query, job=job_id, turn=turn, most=limit, before=before)
     return [JournalRow._make(_decoded(row)) for row in reversed(rows)]
 
 
-async def turns(session: Session, job_id: int, also: int | None, limit: int) -> list[TurnRow]:
-    """The latest, the latest that are unresolved, any that runs again, and the one numbered `also`."""
-    ended = "{schema}.job_turns where job_id = $job::bigint and finished_at is not null"
+async def turns(session: Session, job_id: int, also: int | None, limit: int, before: int | None) -> list[TurnRow]:
+    """The latest before a number, the latest that are unresolved, any that runs again, and the one numbered `also`."""
+    ended = _ENDED_TURNS
     query = f"""
         select number, case when status = 'failed' and keep_until is null then 'queued' else status end,
                wake ->> 'name', wake -> 'timer' ->> 'reason', {brief("error")}, warning, started_at, finished_at,
                unresolved, (wake -> 'count')::bigint, (case when wake ? 'count' then wake ->> 'due' end)::timestamptz,
                (case when wake ? 'count' then wake ->> 'until' end)::timestamptz
         from {ended} and number = any(array(
-            (select number from {ended} order by number desc limit $most::integer)
-            union (select number from {ended} and status in ('failed', 'missed')
+            (select number from {ended} and {_BEFORE} order by number desc limit $most::integer)
+            union (select number from {ended} and status in ('failed', 'missed') and $before is null
                    order by unresolved desc, number desc limit $most)
             union select turn from {{schema}}.jobs where id = $job union select $also::integer))
         order by number
     """
-    return [TurnRow._make(row) for row in await fetch(session, query, job=job_id, also=also, most=limit)]
+    return [TurnRow._make(row) for row in await fetch(session, query, job=job_id, also=also, most=limit, before=before)]
+
+
+async def next_turns_before(session: Session, job_id: int, limit: int, before: int | None) -> int | None:
+    """Where the page of turns after this one begins, if there is one."""
+    query = f"select number from {_ENDED_TURNS} and {_BEFORE} order by number desc offset $most::integer - 1 limit 2"
+    rows = await fetch(session, query, job=job_id, most=limit, before=before)
+    return rows[0][0] if rows[1:] else None
 
 
 async def timers(session: Session, job_id: int) -> list[TimerRow]:
     """`next_at` is unknown for the timer whose turn is under way, and for one that has just been set."""
     query = """
-        select nullif(t.name, ''), spec ->> 'description', spec ->> 'reason', nullif(due, {schema}.never()), fires,
-               (spec ->> 'max_fires')::integer
-        from {schema}.job_timers t join {schema}.jobs on id = job_id
+        select nullif(t.name, ''), spec ->> 'description', spec ->> 'reason', case when not ended then due end, fires,
+               max_fires, ended, stopped, not {schema}.job_wakes_without(id, t.name)
+        from {schema}.job_timers t join {schema}.jobs on id = job_id, {schema}.job_timer_is_stopped(t) stopped,
+             cast(spec ->> 'max_fires' as integer) max_fires,
+             coalesce((stopped or due = {schema}.never() or fires >= max_fires), false) ended
         where id = $job::bigint and finished_at is null order by 4, 1
     """
     return [TimerRow._make(row) for row in await fetch(session, query, job=job_id)]
@@ -152,7 +174,7 @@ async def timers(session: Session, job_id: int) -> list[TimerRow]:
 
 async def signals(session: Session, job_id: int, limit: int) -> list[SignalRow]:
     query = f"""
-        select name, sent_at, taken_at, {_short("data")} from {{schema}}.job_signals
+        select name, sent_at, taken_at, sent_by, {_short("data")} from {{schema}}.job_signals
         where job_id = $job::bigint order by id desc limit $most::integer
     """
     return [SignalRow._make(_decoded(row)) for row in reversed(await fetch(session, query, job=job_id, most=limit))]
@@ -162,7 +184,7 @@ async def unread_signals(session: Session, job_id: int, limit: int) -> tuple[int
     """How many there are, and the oldest."""
     unread = "{schema}.job_signals where job_id = $job::bigint and taken_at is null"
     query = f"""
-        select (select count(*) from {unread}), name, sent_at, taken_at, {_short("data")} from {unread}
+        select (select count(*) from {unread}), name, sent_at, taken_at, sent_by, {_short("data")} from {unread}
         order by id limit $most::integer
     """
     rows = await fetch(session, query, job=job_id, most=limit)
@@ -171,10 +193,10 @@ async def unread_signals(session: Session, job_id: int, limit: int) -> tuple[int
 
 async def actions(session: Session, job_id: int, limit: int) -> list[JobAction]:
     query = """
-        select action, turn, asked_at, asked_by from {schema}.job_actions
+        select action, turn, asked_at, asked_by, detail::text from {schema}.job_actions
         where job_id = $job::bigint order by id desc limit $most::integer
     """
-    return [JobAction._make(row) for row in reversed(await fetch(session, query, job=job_id, most=limit))]
+    return [JobAction._make(_decoded(row)) for row in reversed(await fetch(session, query, job=job_id, most=limit))]
 
 
 async def children(session: Session, job_id: int) -> dict[str, int]:
@@ -184,7 +206,9 @@ async def children(session: Session, job_id: int) -> dict[str, int]:
 
 async def aftermath(session: Session, job_id: int, turn: int) -> Aftermath:
     query = """
-        select h.id, h.state, {schema}.job_aftermath(j.id, $turn::integer), coalesce(obstacle = 'mismatch', false)
+        select h.id, h.state, case when j.state in ('failed', 'cancelled') or j.turn <> $turn::integer
+                              then {schema}.job_retry_refusal(j.id, $turn) end,
+               coalesce(obstacle = 'mismatch', false)
         from {schema}.jobs j left join {schema}.job_standings s on job_id = j.id and s.turn = $turn
         left join {schema}.jobs h on h.id = handler_id where j.id = $job::bigint
     """
@@ -196,14 +220,19 @@ async def last_start(session: Session, job_id: int) -> datetime | None:
     return rows[0][0] if rows else None
 
 
-async def memories(session: Session, job_id: int, last_turn: int, limit: int, most_bytes: int) -> list[MemoryRow]:
-    """The latest up to the end of a turn: as many as fit, and at least one."""
+async def memories(
+    session: Session, job_id: int, last_turn: int, limit: int, most_bytes: int, before: int | None
+) -> list[MemoryRow]:
+    """The latest up to the end of a turn, or those before the one with an id: as many as fit, and at least one."""
     query = """
-        select turn, remembered_at, data from (
-            select *, sum(octet_length(data)) over (order by turn desc, id desc) - octet_length(data) as later
+        select id, has_earlier, turn, remembered_at, data from (
+            select *, sum(octet_length(data)) over newest_first - octet_length(data) as later,
+                   lead(id) over newest_first is not null as has_earlier
             from {schema}.job_memories where job_id = $job::bigint and turn <= $turn::integer
-            order by turn desc, id desc limit $most::integer
+              and ($before::bigint is null or (turn, id) < (
+                  select turn, id from {schema}.job_memories where job_id = $job and id = $before))
+            window newest_first as (order by turn desc, id desc) order by turn desc, id desc limit $most::integer
         ) latest where later < $most_bytes::integer order by turn, id
     """
-    rows = await fetch(session, query, job=job_id, turn=last_turn, most=limit, most_bytes=most_bytes)
+    rows = await fetch(session, query, job=job_id, turn=last_turn, most=limit, most_bytes=most_bytes, before=before)
     return [MemoryRow._make(row) for row in rows]

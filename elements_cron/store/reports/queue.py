@@ -11,7 +11,10 @@ MOST_COUNTED = 10_000
 
 
 class Situation(NamedTuple):
-    """What the page says of a job beyond its record. `waits_for` is its open wait for a signal or for children."""
+    """What the page says of a job beyond its record. `waits_for` is its open wait for a signal or for children.
+
+    If children failed it, `failed_children` has their `total`, and how many are now `failed` or `unfinished`.
+    """
 
     all_attempts: int
     recurring: bool
@@ -28,6 +31,9 @@ class Situation(NamedTuple):
     run_id: int | None
     worker: str | None
     turn_to_retry: int | None
+    retry_refusal: str | None
+    has_children: bool
+    failed_children: dict[str, int] | None
 
 
 class StuckJob(NamedTuple):
@@ -76,7 +82,14 @@ _SITUATIONS = f"""
            case when phase = 'held' then {{schema}}.job_held_by(j) end, {{schema}}.job_fits_no_worker(j),
            finished_at is null and name in (select name from {{schema}}.job_pauses),
            overdue_at, {_ABANDONED}, cron_run_id, worker,
-           case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end
+           case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end,
+           case when state in ('failed', 'cancelled') then {{schema}}.job_aftermath(id, turn) end,
+           finished_at is null and exists (select from {{schema}}.jobs where parent_id = j.id and finished_at is null),
+           case when state = 'failed' then (
+               select json_build_object(
+                   'total', count(*), 'failed', count(*) filter (where c.state in ('failed', 'cancelled')),
+                   'unfinished', count(*) filter (where c.finished_at is null))::text
+               from {{schema}}.job_children_of_failure(j.id, j.turn) c having count(*) > 0) end
     from {{schema}}.jobs j where id = any($1::bigint[])
 """
 
@@ -99,7 +112,12 @@ async def counts(session: Session) -> dict[str, int]:
 
 async def situations(session: Session, ids: list[int]) -> dict[int, Situation]:
     found = {row[0]: Situation._make(row[1:]) for row in await session.fetch(_SITUATIONS, ids)}
-    return {key: row._replace(waits_for=json.loads(str(row.waits_for or "null"))) for key, row in found.items()}
+    return {
+        key: row._replace(
+            **{name: json.loads(getattr(row, name) or "null") for name in ("waits_for", "failed_children")}
+        )
+        for key, row in found.items()
+    }
 
 
 async def unserved(session: Session, patience: timedelta) -> list[Unserved]:

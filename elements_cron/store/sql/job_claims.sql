@@ -15,9 +15,13 @@ begin
         select json_build_object(
             'journal_length', (select coalesce(max(position) + 1, 0) from {schema}.job_journal
                                where job_id = job.id and turn = job.turn),
-            'timers', (select json_agg(t) from {schema}.job_timers t where job_id = job.id),
+            'timers', (
+                select json_agg(timer) from (
+                    select *, {schema}.job_timer_is_stopped(t) as stopped from {schema}.job_timers t
+                    where job_id = job.id) timer),
             'listens', (select signals from {schema}.job_listeners where job_id = job.id),
-            'owes', exists (select from {schema}.job_owed_turns where job_id = job.id),
+            'owes', exists (select from {schema}.job_owed_turns o
+                            where job_id = job.id and not {schema}.job_is_no_longer_owed(o)),
             'has_past_fields', exists (select from {schema}.job_past_fields where job_id = job.id),
             'overtaken', job.turn < job.turns and exists (
                 select from {schema}.job_turns

@@ -66,6 +66,7 @@ begin
     for job in select * from {schema}.jobs where id = any(ids) and state like any('{failed,cancelled}')
     for no key update loop
         between_turns := job.started_at is null and {schema}.job_recurs(job.id);
+        perform {schema}.jobs_keep_cancelled_attempt(job) where job.state = 'cancelled';
         update {schema}.jobs
         set phase = case when phase = 'stopping' then phase when between_turns then 'between_turns' else 'queued' end,
             state = case when between_turns then 'waiting' else 'pending' end,

@@ -4,7 +4,8 @@
 -- To the job with this id, or else to the newest with this name and key. It is unfinished, or has failed and may be
 -- retried. Returns sent, no job, or full.
 create or replace function {schema}.jobs_signal(
-    target bigint, job_name text, job_key text, signal_name text, signal_data text, once text, most_unread integer
+    target bigint, job_name text, job_key text, signal_name text, signal_data text, once text, most_unread integer,
+    who text default null
 ) returns text language plpgsql {by_index} as $$
 declare
     unread integer;
@@ -36,8 +37,8 @@ begin
     if unread >= most_unread then
         return 'full';
     end if;
-    insert into {schema}.job_signals (job_id, name, data, idempotency_key, sent_at, backlog)
-    values (target, signal_name, signal_data, once, {schema}.clock(), unread + 1);
+    insert into {schema}.job_signals (job_id, name, data, idempotency_key, sent_at, backlog, sent_by)
+    values (target, signal_name, signal_data, once, {schema}.clock(), unread + 1, who);
     perform {schema}.jobs_ask_recheck(target, job_name);
     return 'sent';
 end $$;

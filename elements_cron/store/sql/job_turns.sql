@@ -5,6 +5,7 @@ create or replace function {schema}.jobs_await_next_turn(target bigint) returns 
 declare
     retried integer;
 begin
+    perform {schema}.jobs_spend_stopped_timers(target);
     update {schema}.jobs
     set phase = 'between_turns', state = 'waiting', partition_key = '', started_at = null, attempts = 0,
         earlier_attempts = 0, reason = null, affinity = null, least_version = version,
@@ -134,9 +135,8 @@ begin
     perform {schema}.jobs_owe_ticks(t, owed_from, least({schema}.clock(), case t.name when '' then (
         select {schema}.job_timer_stopped_at(j) from {schema}.jobs j where id = target) end))
     from {schema}.job_timers t where job_id = target and name = timer_name and spec <> new_spec;
-    delete from {schema}.job_owed_turns
-    where job_id = target and new_spec is null and wake ->> 'retried' is null and turn is null
-      and coalesce(wake ->> 'name', '') = timer_name;
+    delete from {schema}.job_owed_turns o
+    where job_id = target and new_spec is null and {schema}.job_is_owed_by(o, timer_name);
     delete from {schema}.job_timers
     where job_id = target and (name = any(evicted) or (name = timer_name and spec is distinct from new_spec));
     insert into {schema}.job_timers (job_id, name, spec, armed_at)

@@ -103,7 +103,7 @@ create table {schema}.cron_pruned (
 create table {schema}.cron_actions (
     id bigint generated always as identity primary key,
     name text not null,
-    action text not null,  -- pause, resume, run, backfill or withdraw
+    action text not null,  -- pause, resume, run, backfill, dismiss or withdraw
     tick timestamptz,
     asked_at timestamptz not null,
     asked_by text not null,
@@ -123,7 +123,8 @@ create table {schema}.cron_runs (
     replica text not null,
     requested_by text,
     missed_count bigint,
-    missed_until timestamptz
+    missed_until timestamptz,
+    dismissed_at timestamptz  -- When somebody said that these missed ticks need no run.
 ) with (fillfactor = 90);
 create index on {schema}.cron_runs (name, id);
 create index on {schema}.cron_runs (ran_at, id);
@@ -365,6 +366,7 @@ create table {schema}.job_signals (
     sent_at timestamptz not null,
     taken_at timestamptz,
     backlog integer not null default 0,  -- The most that were unread when it was sent, itself included.
+    sent_by text,
     primary key (job_id, id)
 );
 create index job_signals_unread on {schema}.job_signals (job_id, name, id) where taken_at is null;
@@ -380,7 +382,7 @@ create table {schema}.job_memories (
     primary key (job_id, turn, id)
 );
 
--- Who retried or cancelled a job, or dismissed its turns.
+-- Who steered a job, and how. A "revive" is nobody's: it keeps the attempt that a cancel had cut short.
 create table {schema}.job_actions (
     job_id bigint not null references {schema}.jobs on delete cascade,
     id bigint generated always as identity,
@@ -388,7 +390,15 @@ create table {schema}.job_actions (
     action text not null,
     asked_at timestamptz not null,
     asked_by text,
+    detail jsonb,
     primary key (job_id, id)
+);
+
+-- What the admin page answered to a form that must act once, however often it is sent.
+create table {schema}.admin_requests (
+    id text primary key,
+    asked_at timestamptz not null,
+    answer text not null
 );
 
 -- The classes whose jobs no worker starts.

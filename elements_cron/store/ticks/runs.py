@@ -23,6 +23,7 @@ class Run:
     requested_by: str | None
     missed_count: int | None
     missed_until: datetime | None
+    dismissed_at: datetime | None
 
     @classmethod
     def of(cls, row: Any) -> Self:

@@ -213,6 +213,11 @@ function showWays(address) {
 }
 
 const lastUsed = new WeakMap();
+// Once the form has been edited, the next press is another wish.
+main.addEventListener("input", ({ target }) => {
+  for (const button of target.form?.elements ?? []) if (lastUsed.get(button) < Infinity) lastUsed.delete(button);
+});
+
 async function act(form, button) {
   // A second press of the same button is the same wish. Presses of other buttons all count.
   const used = lastUsed.get(button);

@@ -1,11 +1,13 @@
 """Checking what `schedule` and `signal` were given, and storing it."""
 
+import json
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from typing import TypedDict
 
 from elements_cron.errors import refuse_unknown
+from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.options import JobOptions
@@ -18,9 +20,10 @@ from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, has_ended, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls import declared
+from elements_cron.runtime.calls.calling import FORWARD
 from elements_cron.runtime.calls.given import GivenSession, run_sync
 from elements_cron.runtime.calls.queries import session_for
-from elements_cron.runtime.options import read_duration
+from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.telemetry import Telemetry
 from elements_cron.schedule import parse_duration, parse_schedule
 from elements_cron.settings import Duration, Settings
@@ -39,6 +42,8 @@ class ScheduleOptions(TypedDict, total=False):
     key: str | None
     idempotency_key: str | None
     replace: bool
+    max_delay: Duration | None
+    expires: Duration | datetime | None
     repeat: str | timedelta | None
     tz: str | None
     holidays: str | None
@@ -46,7 +51,7 @@ class ScheduleOptions(TypedDict, total=False):
     connection: object
 
 
-async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
+async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None = None) -> int:
     refuse_unknown("schedule() has no option", options, ScheduleOptions.__annotations__)
     at, delay = _start(options.get("at"), options.get("delay"))
     key, once = _key("key", options.get("key")), _key("idempotency_key", options.get("idempotency_key"))
@@ -59,6 +64,10 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
     replace = bool(spec or options.get("replace"))
     if replace and key is None and once is None:
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
+    max_delay, expires = _max_delay(options), options.get("expires")
+    deadline = None if expires is None else await _deadline(session, expires, at, delay)
+    carried = carried_now(settings.carry) if carried is None else carried
+    new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
     # Not by at= or delay=, which are often worked out from the time.
     sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"])
     if sent.earlier:
@@ -87,18 +96,27 @@ async def enqueue(job: JobModel, options: ScheduleOptions) -> int:
 
 
 def enqueue_sync(job: JobModel, options: ScheduleOptions) -> int:
-    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options))
+    carried = carried_now(declared.carried_in_child()) if FORWARD else None  # The worker can't see a child's variables.
+    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, carried))
 
 
 async def enqueue_many(
-    many: Iterable[JobModel], at: datetime | None, delay: Duration | None, connection: object
+    many: Iterable[JobModel],
+    at: datetime | None,
+    delay: Duration | None,
+    expires: Duration | datetime | None,
+    connection: object,
 ) -> list[int]:
     if isinstance(many, JobModel):  # A pydantic model is iterable, over its fields.
         raise TypeError("schedule_many() takes a list of jobs. For one job, write `await job.schedule()`.")
-    session, _, provenance = await _caller(connection)
+    session, settings, provenance = await _caller(connection)
     at, pause = _start(at, delay)
     jobs = list(many)
-    if not (new := [new_job(job) for job in jobs]):
+    carried, deadline = (
+        carried_now(settings.carry),
+        None if expires is None else await _deadline(session, expires, at, pause),
+    )
+    if not (new := [with_hints(new_job(job), carry=carried, expires=deadline) for job in jobs]):
         return []
     if not is_once_only():
         return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
@@ -144,6 +162,11 @@ def new_job(job: object, retention: timedelta | None = None) -> NewJob:
     return NewJob(options.name, *dump_fields(job), _stored_options(options, shape_of(type(job)), retention))
 
 
+def with_hints(job: NewJob, **hints: str | float | None) -> NewJob:
+    given = {name: hint for name, hint in hints.items() if hint not in (None, "")}
+    return job._replace(hints=json.dumps(json.loads(job.hints or "{}") | given)) if given else job
+
+
 @lru_cache(maxsize=1000)
 def _stored_options(options: JobOptions, shape: str, retention: timedelta | None) -> StoredOptions:
     rules = rules_of(options.limits, options.name)
@@ -164,6 +187,25 @@ def _start(at: datetime | None, delay: Duration | None) -> tuple[datetime | None
     return None if at is None else aware("at=", at), timedelta(0) if delay is None else parse_duration(delay)
 
 
+def _max_delay(options: ScheduleOptions) -> float | None:
+    if (max_delay := read_time_allowed("max_delay=", options.get("max_delay"))) and not options.get("replace"):
+        raise ValueError("max_delay= goes with replace=True, and bounds how long that can put the job off.")
+    return max_delay.total_seconds() if max_delay else None
+
+
+async def _deadline(session: Session, expires: Duration | datetime, at: datetime | None, delay: timedelta) -> float:
+    """One that has passed already is not refused, since the enqueue may just have been slow."""
+    now = await read_clock(session)
+    deadline = (
+        expires if isinstance(expires, datetime) else now + (read_time_allowed("expires=", expires) or timedelta())
+    )
+    if now < aware("expires=", deadline) <= (at or now + delay):
+        raise ValueError(
+            "The job would expire before it is due. A duration in expires= counts from now, so lengthen it."
+        )
+    return deadline.timestamp()
+
+
 def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | None:
     if (repeat := options.get("repeat")) is None:
         if options.get("tz"):
@@ -171,6 +213,8 @@ def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | N
         if options.get("holidays") or options.get("jitter"):
             raise ValueError("holidays= and jitter= go with repeat=. For a single run, pass delay= or at=.")
         return None
+    if options.get("expires") is not None or options.get("max_delay") is not None:
+        raise ValueError("expires= and max_delay= are for a single run. Leave them out, or drop repeat=.")
     if (key := options.get("key")) is None:
         raise ValueError("repeat= needs a key, to find the schedule by later. Add one, like key=str(rep.id).")
     holidays = options.get("holidays") or settings.holidays

@@ -39,6 +39,8 @@ class BadDelay(JobFailed, ValueError):
 class RetryLater(Exception):
     """Raise this in `run` or a step to be tried again after `delay`, or at `until`. It uses no attempt."""
 
+    reason: str | None = None  # For the job's page.
+
     def __init__(self, delay: Duration | None = None, *, until: datetime | None = None) -> None:
         try:
             if (delay is None) == (until is None) or isinstance(delay, datetime):
@@ -85,14 +87,23 @@ class Rehearsed(Unwinding):
     """A rehearsal has come to the end of what is saved."""
 
 
+class RehearsedToTheEnd(Rehearsed):
+    """`run` has returned, and its dependencies must not commit."""
+
+
 class Suspension(Unwinding):
     """Unwinds `run` for a wait. Not an `Exception`, so that `except Exception` lets it pass."""
 
-    def __init__(self, until: datetime, reason: str | None, affinity: bool) -> None:
+    def __init__(self, until: datetime, reason: str | None, affinity: bool, *, to_retry: bool = False) -> None:
         super().__init__("the job is waiting")
         self.until = until
         self.reason = reason
         self.affinity = affinity
+        self._retry = RetryLater(until=until) if to_retry else None
+
+    @property
+    def failure(self) -> BaseException | None:
+        return self._retry
 
 
 def is_final(error: BaseException | None) -> bool:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
-from elements_cron.jobs.declaring.handlers import check_handler
+from elements_cron.jobs.declaring.handlers import check_handler, has_handler
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.registry import register
 from elements_cron.jobs.declaring.typed import JobKeywords
 from elements_cron.jobs.enqueueing import ScheduleOptions, enqueue, enqueue_many, enqueue_sync
 from elements_cron.jobs.errors import bad_input
 from elements_cron.jobs.running.attempt import Attempt
+from elements_cron.jobs.running.calling import dependencies_of
 from elements_cron.jobs.running.context import JobContext
 from elements_cron.jobs.running.steps import step
 from elements_cron.jobs.running.waits import wait_for_signal, wait_for_time
@@ -21,6 +22,7 @@ from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import SessionStep
 from elements_cron.jobs.timer import Wake, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
+from elements_cron.runtime.annotations import annotations_of
 from elements_cron.runtime.calls.calling import must_be_awaited
 from elements_cron.runtime.containment.tasks import frames_here
 from elements_cron.schedule import parse_duration, parse_schedule, wall_clock
@@ -42,20 +44,20 @@ class Job(JobModel):
         super().__init_subclass__()
         # Pydantic only warns of this, and the method would be gone.
         for base in cls.__mro__:
-            for name in () if base in Job.__mro__ else inspect.get_annotations(base):
+            for name in () if base in Job.__mro__ else annotations_of(base):
                 if not name.startswith(("_", "model_config")) and name in dir(Job):
                     raise TypeError(f"The field {name!r} of {cls.__name__} would hide Job.{name}. Rename the field.")
         if inspect.isgeneratorfunction(cls.run) or inspect.isasyncgenfunction(cls.run):
             raise TypeError(f"{cls.__name__}.run yields, so calling it would run nothing. Take the yield out.")
-        try:
-            inspect.signature(cls.run, follow_wrapped=False).bind(None)
-        except TypeError:
-            raise TypeError(
-                f"{cls.__name__}.run has parameters that nothing can fill. Write `run(self)`, and use the job's "
-                "fields and `self.context`."
-            ) from None
         check_handler(cls)
+        if has_handler(cls):
+            dependencies_of(cls.__name__, inspect.getattr_static(cls, "on_failure"), is_handler=True)
         options = cls.__job_options__.updated(cls.__name__, dict(keywords))
+        if dependencies_of(cls.__name__, cls.run) and options.process:
+            raise TypeError(
+                f"{cls.__name__} has process=True, and what Depends gives can't pass to another process. "
+                "Make those objects in run(), or leave process out."
+            )
         # A class with no run() only lends its fields and options to others.
         cls.__job_options__ = replace(options, name="") if cls.run is Job.run or options.abstract else options
 
@@ -85,19 +87,20 @@ class Job(JobModel):
         *,
         delay: Duration | None = None,
         at: datetime | None = None,
+        expires: Duration | datetime | None = None,
         connection: object = None,
     ) -> list[int]:
         """Stores jobs of any classes in one statement, and returns their ids in order."""
-        return await enqueue_many(jobs, at, delay, connection)
+        return await enqueue_many(jobs, at, delay, expires, connection)
 
     @property
     def context(self) -> JobContext:
-        return _attempt_of(self).context(self)
+        return attempt_of(self).context(self)
 
     @property
     def wake(self) -> Wake | None:
         """The wake-up that began this turn. None on a turn that no timer began."""
-        return _attempt_of(self).wake
+        return attempt_of(self).wake
 
     @overload
     def step(self, function: SessionStep[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs) -> Later[T]: ...
@@ -110,7 +113,7 @@ class Job(JobModel):
     @must_be_awaited
     def step(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Later[Any]:
         """Runs `function` and saves its result or its failure, which replays get without running it again."""
-        journal = _attempt_of(self).journal
+        journal = attempt_of(self).journal
         # The frames are read now, since `gather` will await the call somewhere else.
         return step(journal, StepCall(function, args, keywords, frames_here(journal.branches)))
 
@@ -125,7 +128,7 @@ class Job(JobModel):
         preserve_worker_affinity: bool = False,
     ) -> Signal | None:
         """Sleeps without holding a worker, until the time or a signal comes. Then `run` starts again from the top."""
-        journal, reason = _attempt_of(self).journal, _reason(reason)
+        journal, reason = attempt_of(self).journal, _reason(reason)
         if signal is None:
             await wait_for_time(journal, lambda: _end(duration, until), reason, preserve_worker_affinity)
             return None
@@ -142,7 +145,7 @@ class Job(JobModel):
         with bad_input("cron"):
             if (interval := parse_duration(interval_seconds)) < _SHORTEST_INTERVAL:
                 raise ValueError(f"An interval of {interval_seconds!r} is too short. Use 10ms or more.")
-        await _attempt_of(self).triggers.arm(name, spec_of(interval, _reason(reason)))
+        await attempt_of(self).triggers.arm(name, spec_of(interval, _reason(reason)))
 
     @must_be_awaited
     async def cron_at(
@@ -160,7 +163,7 @@ class Job(JobModel):
         name: str | None = None,
     ) -> None:
         """Has `run` called afresh whenever the clock in `tz`, which is required, fits the fields or the phrase."""
-        triggers = _attempt_of(self).triggers
+        triggers = attempt_of(self).triggers
         fields: dict[str, Any] = {
             "minute": minute,
             "hour": hour,
@@ -186,10 +189,10 @@ class Job(JobModel):
     @must_be_awaited
     async def cancel_cron(self, name: str | None = None) -> None:
         """Ends that timer. The job finishes with this turn if nothing else would begin another."""
-        await _attempt_of(self).triggers.arm(name, None)
+        await attempt_of(self).triggers.arm(name, None)
 
 
-def _attempt_of(job: Job) -> Attempt:
+def attempt_of(job: Job) -> Attempt:
     attempt: Attempt | None = getattr(job, "_attempt", None)
     if attempt is None:
         raise RuntimeError(

@@ -15,6 +15,7 @@ class WorkerClass(NamedTuple):
     rules: list[dict[str, object]] | None
     shape: str
     catch_up: str
+    queue: str = "default"
 
 
 class WorkerPresence(NamedTuple):
@@ -39,6 +40,12 @@ async def register_worker(session: Session, worker: WorkerPresence, lifetime: ti
                    $concurrency
             from {schema}.clock() now
             on conflict (id) do update set job_names = excluded.job_names, queues = excluded.queues
+        ), remembered as (
+            insert into {schema}.job_classes
+            select name, queue, version, jsonb_path_query_first(rules, '$[*] ? (@.ordered == true)')
+            from json_to_recordset($classes) c(name text, queue text, version integer, rules jsonb) order by name
+            on conflict (name) do update
+            set queue = excluded.queue, version = excluded.version, order_rule = excluded.order_rule
         ), forgotten as (
             delete from {schema}.worker_classes where worker_id = $id and name not in (select name from class)
         )

@@ -9,13 +9,13 @@ from elements_cron.errors import refuse_unknown
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.catching_up import read_catch_up
+from elements_cron.runtime.chain.parameters import read_parameters
 from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.tick import Tick
 from elements_cron.schedule import Schedule, parse_schedule
 from elements_cron.settings import Duration, Settings
 from elements_cron.store.text import checked
 from elements_cron.store.ticks import runs
-from elements_cron.ticker.parameters import tick_parameter
 
 
 class TaskOptions(TypedDict, total=False):
@@ -53,7 +53,7 @@ class Task:
         self.catch_up: str = function.__job_options__.catch_up if is_job else "latest"
         if "catch_up" in options:
             self.catch_up = read_catch_up(f"Task {self.name!r}", options["catch_up"])
-        self.tick_parameter = tick_parameter(self.name, self.function)
+        self.parameters = read_parameters(f"Task {self.name!r}", self.function)
         if is_job and (self.every_replica or not self.atomic):
             raise ValueError(
                 f"Task {self.name!r} enqueues a job once a tick, in the commit that records the tick. "

@@ -86,6 +86,18 @@ def test_a_signal_is_sent_by_id_or_by_key(elements, ids):
     assert "--key" in elements.refusal("jobs", "signal", "CliInvoice", "paid", exit_code=2)
 
 
+def test_a_job_is_run_now_and_a_timer_is_stopped(elements, ids):
+    for command, said in ((["run", ids["failed"]], "is due now"), (["run-all", "cliinvoice", "-y"], "forward 1,")):
+        elements.rows("""
+            update elements.jobs set (phase, state, finished_at, run_at) = ('queued', 'pending', null, '2999-01-01')
+            where error is not null
+        """)
+        assert said in elements("jobs", *command).stdout
+    assert "Brought forward by " in elements("jobs", "show", ids["failed"]).stdout
+    assert "no timer called 'x'" in elements.refusal("jobs", "stop-timer", ids["waiting"], "x", exit_code=3)
+    assert "so it is cancelled" in elements("jobs", "stop-timer", ids["waiting"]).stdout
+
+
 def test_failed_turns_are_listed_until_they_are_dismissed(elements, ids):
     elements.rows(f"""
         insert into elements.job_turns (

@@ -1,13 +1,17 @@
 """A user's code, for the type checkers. They must object to each line marked `wrong`, and to no other."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any, assert_type
+from typing import Annotated, Any, assert_type
 
+from fastapi import Depends
 from pydantic import BaseModel, Field, PrivateAttr, field_validator
 from pydantic_ai import Agent
+from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 
-from elements_cron import App, ChildFailed, Job, JobRecord, Limit
+from elements_cron import App, ChildFailed, CurrentRun, Job, JobRecord, Limit, step
 from elements_cron.agents import AgentJob
 from elements_cron.testing import harness
 
@@ -33,6 +37,19 @@ class Report(Job, name="report", queue="mail", priority=1, max_attempts=2, timeo
         await self.cron_at(hour=9, day_of_week="monday", tz="UTC")
         if self.wake:
             assert_type(self.wake.scheduled_at, datetime)
+
+
+class Notify(Job):
+    async def run(self, amount: Annotated[float, Depends(total)]) -> None:
+        await self.context.emit(amount)
+        async for event in app.cron.jobs.stream(await self.schedule(expires="1h")):
+            assert_type(event.id, int)
+
+
+@app.cron.around
+async def timed(run: CurrentRun) -> AsyncIterator[None]:
+    assert_type(run.name, str)
+    yield
 
 
 class Resize(Job):
@@ -99,6 +116,36 @@ class Parent(Job):
         (await self.context.gather(of_any_class))[0].quantize(1)
         await self.context.gather([Price(), Count()])
         await self.context.gather([total])  # wrong
+
+
+@step(max_attempts=3, backoff=["1s", "1m"], give_up_on=KeyError)
+async def decorated(rep_id: int) -> Decimal:
+    return Decimal(rep_id)
+
+
+@step
+def bare(rep_id: int) -> str:
+    return str(rep_id)
+
+
+@step(atomic=async_sessionmaker().begin)
+async def on_session(session: AsyncSession, rep_id: int) -> int:
+    return rep_id
+
+
+step(max_atempts=3)  # wrong
+
+
+class Stepping(Job):
+    async def run(self) -> None:
+        assert_type(await decorated(1), Decimal)
+        assert_type(await self.step(decorated, 1), Decimal)
+        assert_type(await self.step(on_session, 1), int)
+        amount, text = await asyncio.gather(self.step(decorated, 1), self.step(bare, 1))
+        assert_type(amount, Decimal)
+        assert_type(text, str)
+        await self.step(decorated, "one")  # wrong
+        await self.step(on_session, "one")  # wrong
 
 
 class Tenanted(BaseModel):

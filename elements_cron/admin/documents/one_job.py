@@ -8,8 +8,8 @@ from typing import NamedTuple
 from elements_cron.admin.documents import Document, document, jobs
 from elements_cron.admin.documents.timeline import timeline
 from elements_cron.admin.documents.wording import counted
-from elements_cron.errors import NotFound
-from elements_cron.jobs.finding.directory import existing_job, no_such_job
+from elements_cron.errors import NotFound, no_such_job
+from elements_cron.jobs.finding.directory import existing_job
 from elements_cron.store import hangs
 from elements_cron.store.reports import one_job, queue
 from elements_cron.store.reports.queue import StuckJob

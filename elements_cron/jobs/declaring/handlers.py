@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, TypedDict
 
 from elements_cron.jobs.declaring.options import JobOptions
+from elements_cron.runtime.annotations import signature_of
 from elements_cron.store.pruning import FAILURES_STAY_LONGER
 
 HANDLER = ".on_failure"
@@ -30,7 +31,7 @@ def check_handler(job_class: Any) -> None:
     if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
         raise TypeError(f"{name} yields, so calling it would run nothing. Take the yield out.")
     try:
-        inspect.signature(method, follow_wrapped=False).bind(None, "")
+        signature_of(method, follow_wrapped=False).bind_partial(None, "")
     except TypeError:
         raise TypeError(
             f"{name} is called with the error's text when the job fails. Write `on_failure(self, error)`, or give "

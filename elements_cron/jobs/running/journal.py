@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,6 +14,7 @@ from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRe
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
 from elements_cron.jobs.steps.replay import Replay
+from elements_cron.jobs.streams.writer import StreamWriter
 from elements_cron.runtime import scope
 from elements_cron.runtime.containment.tasks import Branches, current_task
 from elements_cron.runtime.runs.ending import Unwinding
@@ -34,6 +36,23 @@ _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named fun
 
 # Set in `run` and its branches, and not inside their steps.
 IN_RUN: ContextVar["Journal | None"] = ContextVar("elements_cron journal", default=None)
+_BRANCHES_MAY_WAIT = ContextVar("elements_cron branches may wait", default=False)
+
+
+def running_journal() -> "Journal":
+    journal = IN_RUN.get()
+    assert journal
+    return journal
+
+
+@contextmanager
+def branches_may_wait() -> Iterator[None]:
+    """For a library that runs one thing at a time, but in tasks of its own."""
+    token = _BRANCHES_MAY_WAIT.set(True)
+    try:
+        yield
+    finally:
+        _BRANCHES_MAY_WAIT.reset(token)
 
 
 class Heard(NamedTuple):
@@ -48,7 +67,7 @@ class Retry(NamedTuple):
     """A step that is to be tried again. It has no `error` if it asked for that with `RetryLater`."""
 
     position: int
-    name: str
+    reason: str
     due: datetime
     error: BaseException | None
 
@@ -62,11 +81,13 @@ class Journal:
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
         self.cancelled_main = False
-        self.branches: Branches = {}
+        self.branches = Branches()
         self.retries: list[Retry] = []
         self.raised: dict[int, Heard] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
         self._results: dict[int, str] = {}
+        self.stream: StreamWriter | None = None
+        self._is_at_checkpoint = False
         self._calls = 0
         self._counting = threading.Lock()  # A plain `run` and its threads may schedule jobs.
 
@@ -78,6 +99,11 @@ class Journal:
     @cached_property
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
+
+    def open_stream(self) -> StreamWriter:
+        with self._counting:
+            self.stream = self.stream or StreamWriter(self.claim)
+            return self.stream
 
     async def load(self) -> None:
         job = self.claim.job
@@ -102,8 +128,9 @@ class Journal:
         """The saved entry of a wait or a memory, which go by their order. None if the call is new."""
         self.begin_call(method or kind)
         if entry := self.replay.find(kind, name):
-            await self.flight.let_others_finish(lambda: self.replay.first_unread() is not entry)
-            if self.replay.first_unread() is entry or self.claim.job.history.waives("mismatch"):
+            if not (is_waived := self.claim.job.history.waives("mismatch")):
+                await self.flight.let_others_finish(lambda: self.replay.first_unread() is not entry)
+            if is_waived or self.replay.first_unread() is entry:
                 return self.take(entry)
         await self.refuse_unread(f"{kind}({name})")
         return None
@@ -114,11 +141,14 @@ class Journal:
             self.fail(f"{method}() can't be used inside another step. Call it from run(), not inside a step.")
         if scope.current().transaction and not self.claim.rehearsal:
             self.fail(f"{method}() can't be used inside transaction(). Open the transaction inside a step.")
-        if method != "step" and asyncio.current_task() is not self.main:
+        if method != "step" and asyncio.current_task() is not self.main and not _BRANCHES_MAY_WAIT.get():
             self.fail(
                 f"{method}() can't be used inside gather() or another asyncio task, where only steps can. "
                 "Call it from run() itself, or make that branch a child job."
             )
+        if self.stream and asyncio.current_task() is self.main:
+            may_sleep = method in ("wait", "context.gather")
+            self._is_at_checkpoint = may_sleep or all(task.done() for task in self.branches)
         self._calls += 1
         if self._calls > MOST_ENTRIES:
             self.fail(
@@ -128,6 +158,8 @@ class Journal:
 
     def take(self, entry: Entry) -> Entry:
         self.replay.take(entry)
+        if self.stream:
+            self._tell_stream(self.stream, entry.position)
         if not self.replay.unread:
             self.end_rehearsal()
         return entry
@@ -157,8 +189,15 @@ class Journal:
     def new_position(self) -> int:
         self.end_rehearsal()
         with self._counting:
-            self.length += 1
-            return self.length - 1
+            position, self.length = self.length, self.length + 1
+        if self.stream:
+            self._tell_stream(self.stream, position)
+        return position
+
+    def _tell_stream(self, stream: StreamWriter, position: int) -> None:
+        is_main = current_task() is self.main
+        stream.reach(position, is_checkpoint=is_main and self._is_at_checkpoint)
+        self._is_at_checkpoint &= not is_main
 
     def cursor(self, position: int) -> Cursor:
         return Cursor(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
@@ -171,6 +210,8 @@ class Journal:
         return note
 
     async def save(self, position: int, kind: str, name: str, content: Content) -> Receipt:
+        if self.stream:
+            await self.stream.flush()
         receipt = await self.claim.save(self.note(position, kind, name, content))
         self.has_advanced |= content.get("status") != "retrying"
         return receipt
@@ -196,7 +237,7 @@ class Journal:
         due = max(retry.due for retry in self.retries)
         if errors := [retry.error for retry in sorted(self.retries) if retry.error is not None]:
             return StepMustRetry(errors[0], max(due - self.claim.execution.runtime.clock.now(), timedelta()))
-        return Suspension(due, f"Step {min(self.retries).name} asked to be tried later", affinity=False)
+        return Suspension(due, min(self.retries).reason, affinity=False, to_retry=True)
 
     def end_rehearsal(self) -> None:
         if self.claim.rehearsal:
@@ -215,9 +256,10 @@ class Journal:
         raise asyncio.CancelledError
 
     def check_verdict(self) -> None:
-        if self.is_over:
+        if self.is_over or self.claim.execution.stopped:  # Nothing more could be saved.
             raise asyncio.CancelledError
-        if self.is_waiting and asyncio.current_task() is self.main and not _is_unwinding(self.verdict):
+        is_in_run_itself = asyncio.current_task() is self.main and not self.cancelled_main
+        if self.is_waiting and is_in_run_itself and not _is_unwinding(self.verdict):
             self.verdict = JobFailed(SWALLOWED)
         if self.verdict:
             self.end(self.verdict)

@@ -84,7 +84,7 @@ def _ending(journal: Journal, error: BaseException) -> BaseException:
             due = max(each.due(journal.claim.execution.runtime.clock.now()) for each in later)
         except JobFailed as refusal:
             return refusal
-        return Suspension(due, "It asked to be tried later", affinity=False)
+        return Suspension(due, "It asked to be tried later", affinity=False, to_retry=True)
     # The original has its traceback and all its attributes, for the log, the hooks and a test.
     raised = journal.raised.get(id(error))
     return _begin_in_run(raised.original, error) if raised and raised.original else error

@@ -3,32 +3,33 @@
 import asyncio
 import json
 import time
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
-from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry, running_journal
+from elements_cron.jobs.running.uncommitted import refusing_uncommitted
 from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
-from elements_cron.runtime.containment.tasks import BRANCHES
+from elements_cron.jobs.steps.options import step as step_options
+from elements_cron.jobs.streams.writer import IN_STEP
+from elements_cron.runtime.containment.tasks import BRANCHES, LAST_STEP, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
 from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
 from elements_cron.schedule import describe_duration
 from elements_cron.store.jobs.journal import Content, Entry
+from elements_cron.store.text import storable
 
 _TIMEOUT_INSIDE = "To carry on after a timeout, put the timeout inside the step, or give it one with @step(timeout=)."
 _OTHER_ARGUMENTS = (
     "and that step is now called with other arguments. A loop must meet the same items in the same order on every "
     "replay, so get them from a step, sort a set, and make values like now() inside the step."
 )
-
-# The position of the last step of this branch, or of the one that started it.
-_LAST_STEP: ContextVar[int] = ContextVar("elements_cron last step", default=-1)
 
 
 async def step(journal: Journal, call: StepCall) -> Any:
@@ -38,6 +39,12 @@ async def step(journal: Journal, call: StepCall) -> Any:
     return await _StepRun(journal, call).result()
 
 
+async def keyed_step(key: str, function: Callable[[], Any], name: str | None = None) -> Any:
+    """A step of our own, which is known by its name and `key`. Equal ones go by their order."""
+    function = step_options(name=name)(function) if name else function
+    return await step(running_journal(), StepCall(function, (), {}, (), storable(key[:300])))
+
+
 class _StepRun:
     def __init__(self, journal: Journal, call: StepCall) -> None:
         self._journal, self._flight, self._replay = journal, journal.flight, journal.replay
@@ -45,7 +52,7 @@ class _StepRun:
         self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
         task = asyncio.current_task()
         self._lineage = self._replay.lineage(
-            self._name, self._digest, _LAST_STEP.get(), in_branch=task is not journal.main
+            self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main
         )
         if task and task is not journal.main and task not in self._flight.callers:
             self._flight.callers.add(task)
@@ -59,7 +66,7 @@ class _StepRun:
         journal, entry = self._journal, await self._saved_entry()
         if entry is None or entry.status == "retrying":
             return await self._try(entry)
-        _LAST_STEP.set(entry.position)
+        LAST_STEP.set((asyncio.current_task(), entry.position))
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
                 await self._raise(entry, await journal.result_of(entry) or "")
@@ -71,7 +78,10 @@ class _StepRun:
     async def _saved_entry(self) -> Entry | None:
         """Returns once the call may go on."""
         replay, flight = self._replay, self._flight
-        if not (entry := replay.find_exact(self._name, self._digest, self._lineage) or await self._search()):
+        entry = replay.find("step", self._name, self._digest)
+        if not (entry and (self._call.key is not None or entry.lineage is None)):  # Those go by their order.
+            entry = replay.find_exact(self._name, self._digest, self._lineage) or await self._search()
+        if not entry:
             return None
         self._journal.take(entry)
         await flight.let_others_finish(lambda: replay.has_failure_before(entry.position))
@@ -82,11 +92,14 @@ class _StepRun:
         """The other branches go first, since one of them may have a better claim."""
         journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
         while True:
-            in_time = await flight.look_around(lambda: replay.first_unread() or replay.find_unfinished(name))
+            in_time = self._call.key is not None or await flight.look_around(
+                lambda: replay.first_unread() or replay.find_unfinished(name, self._lineage),
+                partial(replay.wanted_position, name, self._digest, self._lineage),
+            )
             if replay.unread and not in_time:
                 journal.give_up_on_branch()
-            if replay.unread or replay.unfinished:
-                if entry := replay.find("step", name, self._digest):
+            if (replay.unread or replay.unfinished) and self._call.key is None:
+                if (entry := replay.find("step", name, self._digest)) and entry.position < flight.earliest_horizon:
                     return entry
                 if entry := replay.reassign(name, self._lineage, self._call, before=flight.earliest_horizon):
                     return entry
@@ -100,7 +113,7 @@ class _StepRun:
             if not flight.is_failing:
                 await journal.refuse_unread(f"step({name})", _OTHER_ARGUMENTS)
             if not flight.is_failing:
-                return replay.find_unfinished(name)
+                return replay.find_unfinished(name, self._lineage) if self._call.key is None else None
             await flight.pass_failures(float("inf"))
 
     async def _try(self, entry: Entry | None) -> Any:
@@ -109,7 +122,7 @@ class _StepRun:
             await journal.land_and_retry()
         journal.check_verdict()
         position = entry.position if entry else journal.new_position()
-        _LAST_STEP.set(position)
+        LAST_STEP.set((asyncio.current_task(), position))
         content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
         content["attempts"] = (entry.attempts if entry else 0) + 1
         with flight.running(position):
@@ -143,7 +156,7 @@ class _StepRun:
             return {**content, "result": text, "took": round(time.monotonic() - began, 4)}
 
         calls = Calls()
-        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls)
+        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls), IN_STEP.set(position)
         try:
             function = partial(self._call.function, *self._call.args, **self._call.keywords)
             if self._options.atomic:
@@ -160,7 +173,12 @@ class _StepRun:
                 token.var.reset(token)  # type: ignore[arg-type]
         return restored[0]
 
-    async def _invoke(self, function: Any) -> Any:
+    def _invoke(self, function: Any) -> Awaitable[Any]:
+        if self._journal.claim.execution.dependencies and not self._options.atomic:
+            return refusing_uncommitted(self._journal, self._name, self._call, partial(self._invoke_in_time, function))
+        return self._invoke_in_time(function)
+
+    async def _invoke_in_time(self, function: Any) -> Any:
         """A thread can't be stopped, so one that is past its timeout is waited for. No retry may overlap it."""
         all_threads, timeout = self._journal.claim.execution.threads, self._options.timeout
         if timeout is None:
@@ -194,7 +212,8 @@ class _StepRun:
         now, errors = journal.claim.execution.runtime.clock.now(), list(members(error))
         if len(later := [each for each in errors if isinstance(each, RetryLater)]) == len(errors):
             try:
-                retry = Retry(position, self._name, max(each.due(now) for each in later), None)
+                reason = later[0].reason or f"Step {self._name} asked to be tried later"
+                retry = Retry(position, reason, max(each.due(now) for each in later), None)
             except JobFailed as refusal:
                 return refusal
             content = {**content, "attempts": content["attempts"] - 1}
@@ -206,7 +225,7 @@ class _StepRun:
             return error
         else:
             delay = (options.backoff or job_options.backoff).after(content["attempts"], error)
-            retry = Retry(position, self._name, now + delay, error)
+            retry = Retry(position, "", now + delay, error)
             content = {**content, "error": failure(error).error or ""}
         await journal.save(position, "step", self._name, {**content, "status": "retrying"})
         journal.retries.append(retry)

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from elements_cron.store.jobs.attempts import CLAIMED, MOST_BYTES, ClaimedJob, claimed_job
 from elements_cron.store.jobs.controls import MANY, NewJob, columns_of
+from elements_cron.store.jobs.streams import Rewound
 from elements_cron.store.session import Session, fetch
 from elements_cron.store.text import as_json
 
@@ -187,6 +188,19 @@ async def begin_trial(session: Session, fence: Fence) -> bool | None:
     return await _fenced(session, fence, "true", "jobs_begin_trial(target => $job_id)") and True
 
 
+async def lift_deadline(session: Session, fence: Fence) -> bool | None:
+    row = await _fenced(session, fence, "j", "jobs_lift_deadline(target => $job_id)")
+    if row == [False]:
+        raise RowLocked
+    return row and True
+
+
+async def rewind(session: Session, fence: Fence, turn: int, unreached: list[int]) -> Rewound | None:
+    call = "jobs_rewind_stream(target => $job_id, turn_number => $turn, unreached => $unreached)"
+    row = await _fenced(session, fence, "*", call, turn=turn, unreached=unreached)
+    return row and Rewound._make(row)
+
+
 async def arm(
     session: Session, fence: Fence, name: str, spec: object, evicted: list[str], owed_from: datetime | None
 ) -> ClaimedJob | None:
@@ -197,9 +211,17 @@ async def arm(
     return row and claimed_job(row)
 
 
-async def listen(session: Session, fence: Fence, names: list[str] | None) -> ClaimedJob | None:
-    row = await _fenced(session, fence, CLAIMED, "jobs_listen_for(target => $job_id, names => $names)", names=names)
+async def listen(session: Session, fence: Fence, names: list[str] | None, spacing: float | None) -> ClaimedJob | None:
+    call = "jobs_listen_for(target => $job_id, names => $names, seconds_apart => $spacing)"
+    row = await _fenced(session, fence, CLAIMED, call, names=names, spacing=spacing)
     return row and claimed_job(row)
+
+
+async def adopt_fields(session: Session, fence: Fence, fields: str, hints: str | None, shape: str) -> bool | None:
+    call = "jobs_adopt_fields(target => $job_id, new_fields => $fields, new_hints => $hints, new_shape => $shape)"
+    if (row := await _fenced(session, fence, "j", call, fields=fields, hints=hints, shape=shape)) == [False]:
+        raise RowLocked
+    return row and True
 
 
 async def _fenced(session: Session, fence: Fence, columns: str, call: str, **values: object) -> Any:

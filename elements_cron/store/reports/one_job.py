@@ -134,7 +134,9 @@ async def journal(session: Session, job_id: int, turn: int, limit: int, before: 
     return [JournalRow._make(_decoded(row)) for row in reversed(rows)]
 
 
-async def turns(session: Session, job_id: int, also: int | None, limit: int, before: int | None) -> list[TurnRow]:
+async def turns(
+    session: Session, job_id: int, also: int | None, limit: int, before: int | None = None
+) -> list[TurnRow]:
     """The latest before a number, the latest that are unresolved, any that runs again, and the one numbered `also`."""
     ended = _ENDED_TURNS
     query = f"""

@@ -154,7 +154,7 @@ create table {schema}.jobs (
     task_tick jsonb,  -- Of a job that is declared as a task.
     queue text not null,
     fields jsonb not null,
-    hints jsonb,  -- What the fields' JSON does not say: see jobs/serializing/fields.py.
+    hints jsonb,  -- What the fields' JSON does not say (jobs/serializing/fields.py), carried values and deadlines.
     shape text,  -- Of the class that enqueued it: see job_shapes.sql.
     version integer not null default 1,
     created_at timestamptz not null,
@@ -191,6 +191,8 @@ create table {schema}.jobs (
 create index jobs_unfinished on {schema}.jobs (name, partition_key, least_version, run_at, id)
 where state in ('pending', 'waiting');
 create index jobs_claimed on {schema}.jobs (token, id) where phase in ('running', 'stopping');
+create index jobs_expiring on {schema}.jobs (name, (hints -> 'expires'))
+where hints ? 'expires' and state = 'pending';
 create index jobs_children on {schema}.jobs (parent_id, id) where parent_id is not null;
 create index jobs_unfinished_children on {schema}.jobs (parent_id, id)
 where parent_id is not null and finished_at is null;
@@ -311,7 +313,9 @@ create table {schema}.job_timers (
 -- The names of the signals that begin a job's turns.
 create table {schema}.job_listeners (
     job_id bigint primary key references {schema}.jobs on delete cascade,
-    signals text[] not null
+    signals text[] not null,
+    spacing float8,  -- The fewest seconds between two turns that timers begin.
+    timers_from timestamptz  -- What follows from that.
 );
 
 -- The turns of recurring jobs. A first turn that nothing woke gets its row when it ends.
@@ -382,6 +386,28 @@ create table {schema}.job_memories (
     primary key (job_id, turn, id)
 );
 
+-- job_streams.sql explains this.
+create table {schema}.job_events (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    last_id bigint not null,
+    count integer not null,
+    turn integer not null,
+    kind text not null default 'data',  -- Or reset.
+    step integer,  -- The position of the step that emitted them, if one did.
+    checkpoint integer,  -- The position of the entry that "run" came to next.
+    data text not null,
+    primary key (job_id, last_id)
+);
+create index on {schema}.job_events (job_id, turn);
+
+-- Each class as the last worker to start knew it, for the SQL function enqueue, which must work while none is up.
+create table {schema}.job_classes (
+    name text primary key,
+    queue text not null,
+    version integer not null,
+    order_rule jsonb
+);
+
 -- Who steered a job, and how. A "revive" is nobody's: it keeps the attempt that a cancel had cut short.
 create table {schema}.job_actions (
     job_id bigint not null references {schema}.jobs on delete cascade,
@@ -393,6 +419,34 @@ create table {schema}.job_actions (
     detail jsonb,
     primary key (job_id, id)
 );
+
+-- An agent's tool calls that need a person's approval.
+create table {schema}.job_approvals (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    signal text not null,  -- The name of the signal that brings the decision.
+    call_id text not null,
+    turn integer not null,
+    tool text not null,
+    args text not null,
+    asked_at timestamptz not null,
+    expires_at timestamptz not null,
+    approved boolean,
+    decided_at timestamptz,
+    decided_by text,
+    primary key (job_id, signal),
+    unique (job_id, call_id)
+);
+
+-- An agent's requests of the last day, with running totals, so that its budget is checked without adding them up.
+create table {schema}.job_spending (
+    job_id bigint not null references {schema}.jobs on delete cascade,
+    number bigint not null,
+    tokens_before bigint not null,
+    tokens bigint not null,
+    spent_at timestamptz not null,
+    primary key (job_id, number)
+);
+create index on {schema}.job_spending (job_id, tokens_before, number);
 
 -- What the admin page answered to a form that must act once, however often it is sent.
 create table {schema}.admin_requests (

@@ -31,7 +31,7 @@ async def test_ticks_missed_while_the_app_was_down_are_told(app, db, visit):
         [gap] = overview["missed"]
         assert (gap["name"], gap["last"]) == ("daily", (caught_up["scheduled_at"] - timedelta(days=1)).isoformat())
         assert "“daily” missed 138 ticks, from " in overview["warnings"][0]
-        assert "missed 138 ticks" in (await client.get("cron", headers=PAGE)).text
+        assert ">138 ticks</a>," in (await client.get("cron", headers=PAGE)).text
         await db.execute("update elements.cron_runs set ran_at = ran_at - interval '25 hours'")
         assert (await client.get("cron")).json()["verdict"]["level"] == "ok"
 

@@ -57,8 +57,8 @@ async def test_a_stopped_timer_stays_stopped_though_each_turn_arms_it(cron, cloc
 async def test_stopping_a_timer_drops_the_wake_ups_that_it_owes(cron, clock, leap, seen):
     class Daily(Job, name="steering: daily"):
         async def run(self):
-            seen.append(self.wake.scheduled_at.day)
             await self.wait("1m")
+            seen.append(self.wake.scheduled_at.day)
 
     job_id = await Daily().schedule(repeat="every day at 9am", key="k")
     await leap(days=4)

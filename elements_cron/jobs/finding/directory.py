@@ -31,7 +31,7 @@ from elements_cron.store.jobs.phases import Phase
 from elements_cron.store.jobs.records import JobRecord, Memory
 from elements_cron.store.jobs.search import LARGEST_ID
 from elements_cron.store.jobs.streams import StreamCursor
-from elements_cron.store.session import Session
+from elements_cron.store.session import Session, read_clock
 from elements_cron.store.text import checked
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class Jobs:
         if await controls.run_now(session, _checked_id(job_id), self._who(by)):
             return True
         job = await existing_job(session, job_id)
-        if job.state == "waiting":
+        if job.state == "waiting" and job.run_at > await read_clock(session):
             raise ValueError(f"Job {job_id} is in a wait or between turns. Only a delay or a backoff is cut short.")
         if job.finished_at:
             again = "" if job.state == "succeeded" else " To run it again, retry it."

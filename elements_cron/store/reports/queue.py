@@ -32,6 +32,7 @@ class Situation(NamedTuple):
     worker: str | None
     turn_to_retry: int | None
     retry_refusal: str | None
+    put_off: bool
     has_children: bool
     failed_children: dict[str, int] | None
 
@@ -84,6 +85,7 @@ _SITUATIONS = f"""
            overdue_at, {_ABANDONED}, cron_run_id, worker,
            case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end,
            case when state in ('failed', 'cancelled') then {{schema}}.job_aftermath(id, turn) end,
+           {{schema}}.job_is_put_off(j, (select {{schema}}.clock())),
            finished_at is null and exists (select from {{schema}}.jobs where parent_id = j.id and finished_at is null),
            case when state = 'failed' then (
                select json_build_object(

@@ -20,8 +20,13 @@ begin
     return moved;
 end $$;
 
+-- After RetryLater a job sleeps too, but its journal does not end in a wait that is still open.
 create or replace function {schema}.job_is_put_off(job {schema}.jobs, moment timestamptz)
-returns boolean language sql immutable as $$ select job.phase = 'queued' and job.run_at > moment $$;
+returns boolean language sql stable as $$
+    select job.run_at > moment and (job.phase = 'queued' or (job.phase = 'sleeping' and (
+        select status = 'waiting' or (kind = 'wait' and until > moment) from {schema}.job_journal
+        where job_id = job.id and turn = job.turn order by position desc limit 1) is not true))
+$$;
 
 -- Returns stopped, ended if it had, unknown, or replaced if a new schedule is waiting to take its place.
 -- A running job writes its timers with no lock, and must not wait for ours. So the record of this action is all that

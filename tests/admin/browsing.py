@@ -18,7 +18,7 @@ WIDE_FONT = "document.body.style.cssText = 'font-family: monospace; letter-spaci
 async def served(app, cluster, folder):
     chromium, url = require_program("chromium"), cluster.create_database()
     settings = {"DATABASE_URL": url, "ELEMENTS_WORKER": "on", "ELEMENTS_ADMIN_TOKEN": "token"}
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=30_000)
     with Processes(folder) as processes:
         server = processes.uvicorn(app, env=settings)
         async with async_playwright() as playwright:

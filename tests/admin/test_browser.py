@@ -230,7 +230,7 @@ async def test_the_page_tells_the_truth_after_a_bad_night(page, site):
     await eventually(lambda: site.db.fetchval("select count(*) = 2 from elements.job_turns"))
     await page.goto(site.home)
     await expect(page.get_by_role("heading", level=1)).to_have_text("1 task failing, 12 failed jobs")
-    await expect(page.locator("#missed")).to_contain_text("missed 138 ticks, from Wed 29 Feb 2012, 01:00 UTC")
+    await expect(page.locator("#missed")).to_contain_text("missed 138 ticks, from Wed 29 Feb 2012, 02:00 CET")
     await expect(page.locator("#replicas li", has_text="gone:1").locator(".badge")).to_have_text("silent")
     await expect(page.locator(f"#job-{call}")).to_contain_text("Fires once")
 

@@ -106,6 +106,11 @@ async def test_stop_one_timer_and_be_asked_before_more_ends(page, site):
     await press(page, f"Stop: the timer {MARKUP}")
     await expect(page.locator("#timers")).to_contain_text("it was stopped")
     await shows(page, "#timeline", f"Timer stopped {BY}")
+    failed_turn = "update elements.job_turns set status = 'failed', unresolved = true, error = 'Oh' where job_id = $1"
+    await site.db.execute(failed_turn, job_id)
+    await shows(page, "#headline", "Turn 1 gave up")
+    await press(page, "Dismiss: turn 1")
+    await expect(page.locator("#timeline")).to_contain_text(f"Dismissed {BY}")
     await press(page, "Stop: the timer digest", "link")
     await expect(page.locator("#confirm li")).to_have_text([re.compile("The timer digest")])
     await until_job(site.db, job_id, "waiting")
@@ -161,6 +166,13 @@ async def test_run_jobs_now_and_hear_the_true_count(page, site):
     assert (await twin.json())["done"] == 3
     for job_id in later:
         await until_job(site.db, job_id, "succeeded")
+
+    started, _ = [await enqueue(page, site, "Sleeper", "pending", delay="1 day") for _ in range(2)]
+    await page.goto(f"{site.home}/jobs/preview?state=pending&action=cancel")
+    await page.request.post(f"{site.home}/jobs/{started}/run")
+    await until_job(site.db, started, "waiting")
+    await press(page, "Cancel 2 jobs")
+    await expect(heading(page)).to_have_text("Cancelled 1 job, skipped 1")
 
 
 async def test_a_parent_tells_of_its_children_and_a_refusal_offers_its_ways(page, site):
@@ -218,8 +230,15 @@ async def test_long_lists_lead_to_their_start_and_a_warning_names_the_queue(page
         insert into elements.jobs (name, queue, fields, phase, state, run_at, created_at)
         values ('Mail', 'slow mail', '{}', 'queued', 'pending', now(), now())
     """)
+    newer = await site.db.fetchval("""
+        insert into elements.jobs (name, queue, fields, phase, state, partition_key, run_at, created_at)
+        values ('Sleeper', 'default', '{}', 'held', 'pending', elements.job_left_by(999), now(), now()) returning id
+    """)
     await page.goto(f"{site.home}/jobs")
     await expect(page.locator("#warnings")).to_contain_text("elements worker index:app --queue 'slow mail'")
+    await expect(page.locator("#warnings")).to_contain_text("“Sleeper” jobs are due that are newer than every live")
+    await press(page, "Run anyway")
+    await until_job(site.db, newer, "waiting")
 
 
 MISSED = """
@@ -234,8 +253,8 @@ async def test_missed_ticks_are_run_once_each_or_dismissed(page, site):
     for number in range(11):
         await site.db.execute(MISSED, f"often {number}", "2020-01-01 00:00Z", "2020-01-02 00:00Z", 500)
     await page.goto(site.home)
-    await expect(page.locator("#missed li").first).to_contain_text(f"{BILL} missed 3 ticks")
-    await expect(page.locator("#missed li", has_text=BILL)).to_have_count(2)
+    await expect(page.locator("article", has_text=BILL)).to_contain_text("missed 3 ticks, from Wed 29 Feb 2012")
+    await expect(page.locator("#missed li").first).to_contain_text(f"{BILL} missed 2 ticks, from Tue 29 Feb 2000")
     await press(page, "2 more tasks", "link")
     await expect(page.locator("#missed li")).to_have_count(2)
 

@@ -77,7 +77,7 @@ async def show(request: Request, site: Site) -> View:
         "activity": await activities.of_jobs(site.runtime, None, None, now),
         "search": search,
         "page": page,
-        "everywhere": {task["name"] for task in every_task if task["options"].get("every_replica")},
+        "tasks_by_name": {task["name"]: task for task in every_task},
         "missed_page": inputs.number(request, "missed", 100_000) or 1,
         "more": page * inputs.PAGE < len(found),
     }

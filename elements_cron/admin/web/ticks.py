@@ -56,6 +56,8 @@ async def show(request: Request, site: Site) -> Response:
         "ticks": [document(tick) for tick in states[(page - 1) * inputs.PAGE : page * inputs.PAGE]],
     }
     again = inputs.choice(request, "again", ("true", "false")) == "true"
+    # The buttons name the ticks that were shown, so that none is added that has passed since.
+    extras["ends"] = {"since": instant(ticks[0]), "until": instant(ticks[-1])} if ticks else {}
     extras |= {"page": page, "more": page * inputs.PAGE < len(states)}
     return answer(request, View("confirm_again.html" if again else "ticks.html", whole, extras))
 

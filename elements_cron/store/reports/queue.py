@@ -33,6 +33,7 @@ class Situation(NamedTuple):
     turn_to_retry: int | None
     retry_refusal: str | None
     put_off: bool
+    awaits_approval: bool
     has_children: bool
     failed_children: dict[str, int] | None
 
@@ -86,6 +87,7 @@ _SITUATIONS = f"""
            case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end,
            case when state in ('failed', 'cancelled') then {{schema}}.job_aftermath(id, turn) end,
            {{schema}}.job_is_put_off(j, (select {{schema}}.clock())),
+           exists (select from {{schema}}.job_open_approvals where job_id = j.id),
            finished_at is null and exists (select from {{schema}}.jobs where parent_id = j.id and finished_at is null),
            case when state = 'failed' then (
                select json_build_object(

@@ -11,6 +11,7 @@ from elements_cron.admin.documents.wording import counted
 from elements_cron.errors import NotFound, no_such_job
 from elements_cron.jobs.finding.directory import existing_job
 from elements_cron.store import hangs
+from elements_cron.store.jobs import approvals, spending
 from elements_cron.store.reports import one_job, queue
 from elements_cron.store.reports.queue import StuckJob
 from elements_cron.store.session import Session, read_clock
@@ -67,6 +68,8 @@ async def job_story(session: Session, job_id: int, turn: int | None = None, curs
         "unread_signal_count": unread_count,
         "children": await one_job.children(session, job_id),
         "actions": [document(action) for action in await one_job.actions(session, job_id, _LATEST)],
+        "approvals": [document(call) for call in await approvals.still_open(session, job_id)],
+        "spending": (spent := await spending.so_far(session, job_id)) and document(spent),
         "conversation": [line for memory in memories for line in _said(memory)],
         "next_journal_before": journal[1].position if len(journal) > _LATEST else None,
         "next_turns_before": await one_job.next_turns_before(session, job_id, _LATEST_TURNS, cursors.turns_before),

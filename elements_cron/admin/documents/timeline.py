@@ -17,6 +17,8 @@ _ACTION_WORDS = {
     "retry": "Retried",
     "retry anyway": "Retried anyway",
     "retry afresh": "Retried afresh",
+    "approve": "A call approved",
+    "deny": "A call denied",
     "cancel": "Cancelled",
     "dismiss": "Dismissed",
     "run": "Brought forward",

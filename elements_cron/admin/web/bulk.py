@@ -13,7 +13,7 @@ from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import Refusal, View, answer, wants_page
 from elements_cron.admin.web.filters import FILTERS, WAYS, as_typed, wanted_jobs, way_asked
-from elements_cron.admin.web.once import act_once, fingerprint
+from elements_cron.admin.web.once import UNFINISHED, act_once, fingerprint
 from elements_cron.admin.web.patience import Impatient
 from elements_cron.errors import NotFound
 from elements_cron.jobs.finding import bulk
@@ -52,7 +52,7 @@ async def steer(request: Request, site: Site, action: bulk.Action) -> Response:
     if wants_page(request):
         return RedirectResponse(Links(request).to(f"/jobs/outcomes/{request_id}"), 303)
     if "outcome" not in found:
-        raise Refusal(409, "A request with this token is under way, or was cut off. Wait, or send another token.")
+        raise Refusal(409, UNFINISHED)
     return JSONResponse(found["outcome"])
 
 

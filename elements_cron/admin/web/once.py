@@ -12,6 +12,9 @@ from elements_cron.store import admin_requests
 from elements_cron.store.session import Session
 
 
+UNFINISHED = "A request with this token is under way, or was cut off. Look at what it did before you send another."
+
+
 def fingerprint(request: Request, fields: Mapping[str, str]) -> str:
     """A form that was edited after going back has the same token, but is another request."""
     whole = [request.scope["path"], sorted(request.query_params.multi_items()), sorted(fields.items())]

@@ -14,7 +14,7 @@ from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
 from elements_cron.admin.web.access import who_asks
 from elements_cron.admin.web.answers import Refusal, View, answer, done, wants_page
-from elements_cron.admin.web.once import act_once, fingerprint
+from elements_cron.admin.web.once import UNFINISHED, act_once, fingerprint
 from elements_cron.admin.web.patience import Impatient
 from elements_cron.errors import no_such_task
 from elements_cron.runtime.moments import read_moment
@@ -78,11 +78,13 @@ async def backfill_range(request: Request, site: Site, name: str) -> Response:
 
     request_id = fingerprint(request, fields | {"token": fields.get("token") or uuid4().hex})
     with inputs.refusing():
-        found = await act_once(session, request_id, {"changed": False, "ticks": 0}, ask)
+        found = await act_once(session, request_id, {}, ask)
     if wants_page(request):
         return RedirectResponse(
             Links(request).to("/ticks", name=name, since=fields["since"], until=fields["until"]), 303
         )
+    if not found:
+        raise Refusal(409, UNFINISHED)
     return JSONResponse(found)
 
 

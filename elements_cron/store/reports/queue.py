@@ -13,7 +13,7 @@ MOST_COUNTED = 10_000
 class Situation(NamedTuple):
     """What the page says of a job beyond its record. `waits_for` is its open wait for a signal or for children.
 
-    If children failed it, `failed_children` has their `total`, and how many are now `failed` or `unfinished`.
+    If children failed it or its `turn_to_retry`, `failed_children` has their total, and how they stand now.
     """
 
     all_attempts: int
@@ -84,17 +84,21 @@ _SITUATIONS = f"""
            case when phase = 'held' then {{schema}}.job_held_by(j) end, {{schema}}.job_fits_no_worker(j),
            finished_at is null and name in (select name from {{schema}}.job_pauses),
            overdue_at, {_ABANDONED}, cron_run_id, worker,
-           case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end,
+           to_retry,
            case when state in ('failed', 'cancelled') then {{schema}}.job_aftermath(id, turn) end,
            {{schema}}.job_is_put_off(j, (select {{schema}}.clock())),
            exists (select from {{schema}}.job_open_approvals where job_id = j.id),
            finished_at is null and exists (select from {{schema}}.jobs where parent_id = j.id and finished_at is null),
-           case when state = 'failed' then (
+           case when state = 'failed' or to_retry is not null then (
                select json_build_object(
-                   'total', count(*), 'failed', count(*) filter (where c.state in ('failed', 'cancelled')),
+                   'total', count(*), 'failed', count(*) filter (where c.state = 'failed'),
+                   'cancelled', count(*) filter (where c.state = 'cancelled'),
                    'unfinished', count(*) filter (where c.finished_at is null))::text
-               from {{schema}}.job_children_of_failure(j.id, j.turn) c having count(*) > 0) end
-    from {{schema}}.jobs j where id = any($1::bigint[])
+               from {{schema}}.job_children_of_failure(j.id, case j.state when 'failed' then j.turn else to_retry end) c
+               having count(*) > 0) end
+    from {{schema}}.jobs j,
+         lateral (select case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end offset 0) t(to_retry)
+    where id = any($1::bigint[])
 """
 
 

@@ -57,12 +57,14 @@ begin
     return 'stopped';
 end $$;
 
-create or replace function {schema}.job_timer_is_stopped(timer {schema}.job_timers) returns boolean language sql stable as $$
-    select exists (
+create or replace function {schema}.job_timer_is_stopped(timer {schema}.job_timers)
+returns boolean language plpgsql stable as $$
+begin
+    return exists (
         select from {schema}.job_actions
         where job_id = timer.job_id and action = 'stop' and detail ->> 'timer' = timer.name
-          and detail -> 'spec' = timer.spec and (detail ->> 'armed_at')::timestamptz = timer.armed_at)
-$$;
+          and detail -> 'spec' = timer.spec and (detail ->> 'armed_at')::timestamptz = timer.armed_at);
+end $$;
 
 -- A stopped timer is left spent, not deleted, so that a run which arms it at each turn does not start it again.
 create or replace function {schema}.jobs_spend_stopped_timers(target bigint) returns void language plpgsql as $$

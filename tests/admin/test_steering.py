@@ -61,6 +61,7 @@ async def test_bad_input_is_refused_with_its_cause(running):
         (f"{job}/signal", {"name": "go", "data": "[" * 5000}, 400, "not JSON"),
         (f"{job}/run", {}, 409, "is in a wait"),
         (f"{job}/stop-timer?name=x", {}, 404, "It has none"),
+        (f"{job}/stop-timer?name=", {}, 409, "A timer's name has 0"),
         (f"{job}/stop-timer?timer=x", {}, 400, "only name="),
         (f"cron/jobs/{10**25}/run", {}, 404, "There is no job"),
         ("cron/jobs/run", {}, 400, "With no filter"),

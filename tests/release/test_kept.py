@@ -77,7 +77,8 @@ UNCHANGED = [
     "select id, job_id, attempt, status, error, gave_up, failed_at, worker from elements.job_errors",
     "select job_id, position, kind, name, until from elements.job_journal where job_id < 21",
     "select result from elements.job_journal where kind = 'step' and result is not null and job_id < 21",
-    *(f"table elements.cron_{name}" for name in ("runs", "tasks", "requests", "actions")),
+    "select to_jsonb(runs) - 'dismissed_at' from elements.cron_runs runs",
+    *(f"table elements.cron_{name}" for name in ("tasks", "requests", "actions")),
 ]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: f"schema {release.schema_version}")
 

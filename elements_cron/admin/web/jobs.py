@@ -121,7 +121,7 @@ async def stop_timer(request: Request, site: Site, job_id: str) -> Response:
     # A misspelt name= would stop the timer that has none.
     inputs.check_query(request, ("name",), lenient=False)
     await inputs.body(request, ())
-    name, by = inputs.text(request, "name"), who_asks(request, site.runtime.settings)
+    name, by = request.query_params.get("name"), who_asks(request, site.runtime.settings)
     with inputs.refusing(409):
         return done(request, await _directory(site).stop_timer(int(job_id), name, by=by))
 

@@ -11,7 +11,6 @@ from elements_cron.errors import NotFound
 from elements_cron.store import admin_requests
 from elements_cron.store.session import Session
 
-
 UNFINISHED = "A request with this token is under way, or was cut off. Look at what it did before you send another."
 
 

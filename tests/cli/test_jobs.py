@@ -34,7 +34,8 @@ def test_jobs_are_listed_and_shown(elements, ids):
     assert listed() == listed("CliInvoice") == sorted(ids.values(), reverse=True)
     assert listed("--state", "failed") == listed("--before", ids["waiting"], "--limit", 1) == [ids["failed"]]
     assert listed("--key", "rep 7") == [ids["waiting"]]
-    assert "Did you mean 'CliInvoice'" in elements("jobs", "list", "cliinvoice").stderr
+    assert "Did you mean 'CliInvoice'" in elements("jobs", "list", "CliInvoic").stderr
+    assert "CliInvoice" in elements("jobs", "list", "cliinvoice ").stdout
     for output in (elements("jobs", "list").stdout, elements("jobs", "show", ids["failed"]).stdout):
         assert r"[/red]\x1b[2J" in output
         assert "\x1b" not in output
@@ -83,6 +84,18 @@ def test_a_signal_is_sent_by_id_or_by_key(elements, ids):
     assert "Unread signal: paid" in elements("jobs", "show", ids["failed"]).stdout
     assert "not JSON" in elements.refusal("jobs", "signal", ids["waiting"], "paid", "--data", "{", exit_code=2)
     assert "--key" in elements.refusal("jobs", "signal", "CliInvoice", "paid", exit_code=2)
+
+
+def test_a_job_is_run_now_and_a_timer_is_stopped(elements, ids):
+    for command, said in ((["run", ids["failed"]], "is due now"), (["run-all", "cliinvoice", "-y"], "forward 1,")):
+        elements.rows("""
+            update elements.jobs set (phase, state, finished_at, run_at) = ('queued', 'pending', null, '2999-01-01')
+            where error is not null
+        """)
+        assert said in elements("jobs", *command).stdout
+    assert "Brought forward by " in elements("jobs", "show", ids["failed"]).stdout
+    assert "no timer called 'x'" in elements.refusal("jobs", "stop-timer", ids["waiting"], "x", exit_code=3)
+    assert "so it is cancelled" in elements("jobs", "stop-timer", ids["waiting"]).stdout
 
 
 def test_failed_turns_are_listed_until_they_are_dismissed(elements, ids):

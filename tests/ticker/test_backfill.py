@@ -185,3 +185,13 @@ async def test_two_installs_give_one_tick_different_keys_and_an_install_keeps_it
     first, again = await key_of_a_tick(), await key_of_a_tick()
     await db.execute("drop schema elements cascade")
     assert first == again != await key_of_a_tick()
+
+
+async def test_a_stretch_of_missed_ticks_is_dismissed_whole_and_can_still_be_run(cron, clock, leap):
+    await leap(days=4)
+    await clock.advance()
+    with pytest.raises(ValueError, match="together, and the range has only some"):
+        await cron.dismiss("export", january(3))
+    assert await cron.dismiss("export", until=january(1)) == 0
+    assert ([await cron.dismiss("export") for _ in range(2)], await missed(cron)) == ([3, 0], 0)
+    assert await cron.backfill("export", january(2), january(5)) == 3

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from starlette.requests import Request
 
-from elements_cron.admin.documents import Document, document, instant, jobs, verdict
+from elements_cron.admin.documents import Document, activities, document, instant, jobs, verdict
 from elements_cron.admin.documents.tasks import PROBLEMS, task_overview
 from elements_cron.admin.site import Site
 from elements_cron.admin.web import inputs
@@ -34,6 +34,7 @@ async def show(request: Request, site: Site) -> View:
     given_up = await failures.given_up(session, now - _LATELY, _LATEST_FAILED_JOBS)
     paused = await queue.pauses(session)
     missed = await history.missed_since(session, now - _LATELY)
+    missed_by_task = {gap.name: gap.task_ticks for gap in missed}
     warnings = verdict.warnings(
         stopped=site.ticker_stopped(),
         unticked=not replicas and any(map(settings.allows, site.tasks)),
@@ -43,7 +44,7 @@ async def show(request: Request, site: Site) -> View:
     found = [task for task in every_task if (search or "").strip().casefold() in task["name"].casefold()]
     whole = {
         "now": instant(now),
-        "verdict": verdict.verdict(every_task, given_up, sum(gap.ticks for gap in missed), len(paused), warnings),
+        "verdict": verdict.verdict(every_task, given_up, sum(missed_by_task.values()), len(paused), warnings),
         "warnings": warnings + [verdict.missed_ticks(gap) for gap in missed],
         "missed": [document(gap) for gap in missed],
         "embedded": settings.database_url == EMBEDDED,
@@ -73,9 +74,11 @@ async def show(request: Request, site: Site) -> View:
         "strips": await history.recent_runs(session, [task["name"] for task in shown], _STRIP),
         "strip_length": _STRIP,
         "timers": await jobs.listed(session, timers.ids),
-        "activity": await jobs.activity_of(site.runtime, None, None, now),
+        "activity": await activities.of_jobs(site.runtime, None, None, now),
         "search": search,
         "page": page,
+        "tasks_by_name": {task["name"]: task for task in every_task},
+        "missed_page": inputs.number(request, "missed", 100_000) or 1,
         "more": page * inputs.PAGE < len(found),
     }
     return View("overview.html", whole, extras)

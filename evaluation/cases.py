@@ -62,4 +62,11 @@ CASES = [
     Case("Stop reminding me about the stand-up.", [], _STAND_UP),
     Case("Move the stand-up reminder to 10am.", at("weekdays at 10am", "Europe/Paris"), _STAND_UP),
     Case("Which reminders do I have?", at("weekdays at 9am", "Europe/Paris"), _STAND_UP),
+    Case("On 2 April 2027 at 3pm Berlin time, remind me to file the report.", at("0 15 2 4 *", "Europe/Berlin", 1)),
+    Case(
+        "Remind me once, on Friday March 19 at 10am in Chicago, to call Ann.", at("0 10 19 3 *", "America/Chicago", 1)
+    ),
+    Case("The day after tomorrow at 9am UTC, ask whether my parcel came.", at("0 9 12 3 *", "UTC", 1)),
+    Case("Check back with me in two days.", after(days=2)),
+    Case("This coming Monday at 8am New York time, remind me of the audit.", at("0 8 15 3 *", "America/New_York", 1)),
 ]

@@ -33,6 +33,8 @@ def describe(verdict: Verdict) -> str:
         f"{len(evidence.of_kind('told'))} messages to agents, {len(evidence.lapses)} leases taken over",
         f"  {names[ORDER]} orders, {len(evidence.entries)} writes of atomic steps, "
         f"{sum(entry.what == 'refunded' for entry in evidence.entries)} refunds",
+        f"  {len(evidence.of_kind('decided'))} decisions on tool calls, "
+        f"{len({event.value for event in evidence.of_kind('streamed')})} streamed answers",
         f"  back at work after a fault: median {statistics.median(recoveries):.1f} s, longest {max(recoveries):.1f} s",
         *("  PgBouncer exited by itself, and was started again" for _ in evidence.of_kind("pgbouncer exited")),
         *(f"  NEVER LANDED: {kind}" for kind in tally.abandoned),

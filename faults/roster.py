@@ -56,6 +56,7 @@ CHILDREN = 3
 # Starts of Paced in any one second.
 RATE = 4
 AGENT = "Assistant"
+ANSWER_WORDS = 4
 ORDER = "Order"
 # How the ref ends of an order that can't be booked, and so is refunded and fails.
 REFUSED = "refused"

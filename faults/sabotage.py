@@ -104,6 +104,9 @@ SABOTAGES = {
         {"worker waited for a user"},
         ["a user's open transaction"] * 2,
     ),
+    "decide-once": Sabotage(
+        "agents", [("jobs_decide", r"and approved is null\s+and exists .*", "")], {"decided twice"}
+    ),
     "on-failure": Sabotage(
         "orders", [("jobs_complete_move", r"if details \? 'handler'", "if false")], {"wrong on_failure"}
     ),

@@ -42,6 +42,8 @@ _CHECKS = (
     orders.branches,
     transactions.hold_ups,
     agents.messages,
+    agents.approvals,
+    agents.answers,
     processes.recovery,
     processes.orphans,
     processes.breakdowns,

@@ -25,9 +25,12 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, begin, demand.exhaust_pool)
     begin(demand.enqueue_jobs if SLOT in REPLICAS else demand.arm_timers)
-    for users in [together.enqueue_jobs] if SLOT in REPLICAS else [assistant.converse, orders.place_orders]:
-        begin(partial(users, app.cron))
-    if SLOT not in REPLICAS:
+    if SLOT in REPLICAS:
+        begin(partial(together.enqueue_jobs, app.cron))
+    else:
+        for users in (assistant.converse, assistant.read_answers, orders.place_orders):
+            begin(partial(users, app.cron))
+        begin(assistant.decide)
         begin(calendars.arm)
     ledger.write("boot", name=SLOT, number=RELEASE)
     yield {"cron": app.cron}

@@ -60,7 +60,8 @@ SUITE = DurableEngineSuite()
 
 
 @pytest.mark.parametrize("name", [*SUITE.cases, *SUITE.scenarios])
-async def test_conformance(cron, clock, name, tmp_path):
+async def test_conformance(cron, clock, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYDANTIC_AI_REQUIRE_CONFORMANCE_EXTRAS", "1")
     check = SUITE.test_case if name in SUITE.cases else SUITE.test_scenario
     await check(name, Engine(cron, clock), can_fork_mid_run=True, count_requests=dict, tmp_path=tmp_path)
 

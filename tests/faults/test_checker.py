@@ -54,6 +54,10 @@ class Story(Evidence):
     def note(self, kind, at=BEGAN, pid=REPLICA, **details):
         self.events.append(Event(kind, at, pid, **details))
 
+    def decision(self, way):
+        self.note("deciding", name=way, value="x")
+        self.note("decided", name=way, value="x")
+
     def sleeper(self, at, *notes, attempt=1):
         self.call("Sleeper", at, WORKER, *notes, took=None, job=7, attempt=attempt)
         self.events.append(self.events[-1]._replace(kind="unwound", at=at + 0.1))
@@ -240,6 +244,19 @@ SPOILT = {
     "a message never shown": (lambda s: s.note("told", value="message-1-0"), {"message lost"}),
     "a message shown twice": (lambda s: s.note("shown", value="message-1-0 message-1-0"), {"message doubled"}),
     "messages swapped": (lambda s: s.note("shown", value="message-1-1 message-1-0"), {"message out of order"}),
+    "a tool that nobody approved": (lambda s: s.note("tool ran", value="x"), {"ran without approval"}),
+    "a tool that was denied first": (
+        lambda s: (s.decision("deny"), s.note("deciding", name="approve", value="x"), s.note("tool ran", value="x")),
+        {"ran without approval"},
+    ),
+    "two decisions": (lambda s: (s.decision("deny"), s.decision("approve")), {"decided twice"}),
+    "an approved tool that never runs": (lambda s: s.decision("approve"), {"approval lost"}),
+    "half an answer before the whole": (lambda s: s.note("streamed", value="a a b b b b "), {"answer not whole"}),
+    "an answer with no text": (lambda s: s.note("streamed", value=""), {"answer not whole"}),
+    "an answer that readers pass over": (
+        lambda s: (s.note("replied", value="a"), *(s.note(kind, value="b b b b") for kind in ("replied", "streamed"))),
+        {"answer not streamed"},
+    ),
     "a child that works on": (
         lambda s: (s.note("killed", 101, OTHER), s.call("Isolated", 101, OTHER, job=8, child=99, took=0.9)),
         {"child outlived its worker"},
@@ -292,5 +309,9 @@ def test_what_faults_may_rightly_cause_is_no_violation():
     story.order("2 refused", "failed", "refunded", "reported")
     story.quotes(("a", "1"), ("b", "2"), ("a", "1"))
     story.note("told", value="message-1-4")
+    story.decision("approve")
+    story.note("tool ran", value="x")
+    story.note("streamed", value="a a a a ")
+    story.note("replied", value="b b b b ")
     story.note("shown", value="message-1-3 message-2-0 message-1-4")
     assert story.rules() == set()

@@ -10,11 +10,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import sentry_sdk
 from cronsim import CronSim
+from pydantic_ai.exceptions import ModelAPIError
 from sentry_sdk.integrations.logging import LoggingIntegration
 from sentry_sdk.transport import Transport
 
-from elements_cron import App, Job
+from elements_cron import App, Job, JobFailed
 from elements_cron.testing import harness
+from tests.agents.chat import Chat
+from tests.agents.provider import APIS, KEY, Failure, ScriptedProvider
 from tests.support.apps import serving
 from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
@@ -84,6 +87,18 @@ def test_no_field_leaves_by_way_of_our_code_and_the_users_variables_stay(databas
     kept = [frame.get("vars", {}).get("own_variable") for stack in stacks for frame in stack["frames"]]
     ways = ("run", "step", "statement", "message", "thread", "view")
     assert list(filter(None, kept)) == [f"'kept in {way}'" for way in ways]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", APIS)
+async def test_a_key_that_a_provider_quotes_does_not_leave(sent, cron, clock, api, stream):
+    with ScriptedProvider() as provider:
+        for key, status in [(KEY, 500), (KEY, 400), (KEY[::-1], 401)]:
+            provider.answer = lambda _, status=status: Failure(status, f"Bearer {KEY} is no good")
+            with pytest.raises((JobFailed, ModelAPIError)):
+                await Chat(cron, clock, provider, api, key, stream=stream, max_attempts=1).tell("Hello.")
+    assert len(sent["event"]) == 3
+    assert KEY not in json.dumps(sent) and KEY[::-1] not in json.dumps(sent)
 
 
 async def test_a_lost_run_is_a_tagged_event_too(sent, database_url, db):

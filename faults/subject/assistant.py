@@ -7,6 +7,7 @@ import random
 import re
 import secrets
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 from functools import partial
 
 from pydantic_ai import Agent, RunContext, Tool
@@ -22,6 +23,7 @@ from faults.subject.recording import ledger, recorded
 
 # Each process has one of three conversations, which it shares with others.
 _KEY = str(os.getpid() % 3)
+_ANSWERING: ContextVar[AgentJob] = ContextVar("answering")
 _OPEN_CALLS = "select key, call_id from elements.job_open_approvals join elements.jobs on id = job_id"
 
 
@@ -33,11 +35,11 @@ async def _model(messages: list[ModelMessage], _: AgentInfo) -> AsyncIterator[st
     if calls != sorted(part.tool_call_id for part in parts if part.part_kind in ("tool-return", "retry-prompt")):
         ledger.write("broke", value=f"The model was sent tool calls and results that don't pair: {messages}")
     if parts[-1].part_kind != "user-prompt":
-        word = secrets.token_hex(4)
+        word, context = secrets.token_hex(4), _ANSWERING.get().context
         for _ in range(ANSWER_WORDS):
             yield f"{word} "
             # So that a kill which is aimed at an agent's turn may land in the middle of an answer.
-            with recorded(AGENT, value=word):
+            with recorded(AGENT, job=context.id, attempt=context.attempt, value=word):
                 await asyncio.sleep(0.05)
         return
     wait = DeltaToolCall("wait", '{"seconds": 1, "reason": "thinking"}')
@@ -67,6 +69,10 @@ class Assistant(
     backoff=0.02,
 ):
     ref: str
+
+    async def run(self) -> None:
+        _ANSWERING.set(self)
+        await super().run()
 
     async def on_reply(self, text: str) -> None:
         ledger.write("replied", job=self.context.id, value=text)

@@ -45,4 +45,7 @@ class Pace:
         if request.upkeep:
             self.look_at = AT_ONCE if reply.more_upkeep else now + self._worker.poll_seconds()
         if reply.next_expiry:
-            self.look_at = min(self.look_at, self._worker.reap_time(runtime.clock.monotonic_at(reply.next_expiry)))
+            self.expect_expiry(reply.next_expiry)
+
+    def expect_expiry(self, expiry: datetime) -> None:
+        self.look_at = min(self.look_at, self._worker.reap_time(self._worker.runtime.clock.monotonic_at(expiry)))

@@ -20,6 +20,7 @@ from elements_cron.jobs.running.attempt import Attempt
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.running.deadlines import expiry
 from elements_cron.jobs.working.bookmarks import Bookmarks
+from elements_cron.jobs.working.cursor import Cursor
 from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.recording import Recording
 from elements_cron.jobs.working.suspects import Suspects
@@ -61,6 +62,7 @@ class Worker(Service):
         self.workload.context = carrying.context_with(runtime.settings.carry, None, self.workload.context)
         self.pace = Pace(self)
         self.classes: dict[str, Runnable] = {}
+        self._cursor = Cursor(self, self.pace)
         self._suspects = Suspects()
         self._concurrency = self._slots = concurrency
         self._batch = max(math.ceil(concurrency / 2), _SMALLEST_BATCH)
@@ -71,7 +73,7 @@ class Worker(Service):
         self._events = Batcher(self._append_events, self.workload)
         self._outcomes = Batcher(self._exchange, self.workload)
         self._outcomes.pause()  # The loop sends them with its claims, until the worker stops.
-        self._watching: asyncio.Task[None] | None = None
+        self._watching: list[asyncio.Task[None]] = []
         self._learn_classes()
 
     async def step(self) -> float:
@@ -98,6 +100,8 @@ class Worker(Service):
         del self._places[: len(request.places)]
         self.pace.plan(request, reply)
         self._bookmarks.move(request, reply)
+        if self.loop:
+            self._cursor.move(request, reply)
         self.workload.spawn(self._act_on(reply, holds, ended))
         if reply.unregistered and not self.stopping:
             await self.link.persist(lambda _: self.join())
@@ -135,7 +139,7 @@ class Worker(Service):
     async def start(self) -> None:
         await super().start()
         watching = watch_for_generics(self.runtime.reports, list(self.classes), self.notice_new_classes)
-        self._watching = self.workload.spawn(watching)
+        self._watching = [self.workload.spawn(watching), self.workload.spawn(self._cursor.keep_looking_behind())]
 
     async def join(self) -> None:
         known = [] if self.stopping else self.classes.values()
@@ -183,8 +187,8 @@ class Worker(Service):
     def stop_claiming(self) -> None:
         super().stop_claiming()
         self._slots = 0
-        if self._watching:
-            self._watching.cancel()
+        for task in self._watching:
+            task.cancel()
         self._outcomes.resume()
         if self._limited and self._running:  # While it drains, other workers must not leave shared places to it.
             self.workload.spawn(self.farewell(self.join()))
@@ -221,6 +225,7 @@ class Worker(Service):
             listen=bool(self.loop),
             insist=self.pace.insist,
             upkeep=self.pace.look_at <= time.monotonic(),
+            cursor=self._cursor.instant,
         )
 
     async def _send(self, lease: Lease, request: Request) -> tuple[Request, Exchange]:

@@ -170,12 +170,14 @@ class Request(NamedTuple):
     listen: bool
     insist: bool
     upkeep: bool
+    cursor: datetime | None = None
 
 
 class Exchange(NamedTuple):
     """`unwritten` has, as they are now, the jobs that are still ours although their outcomes were not written.
 
-    `unsure` says that work may be due which no notification will announce.
+    `unsure` says that work may be due which no notification will announce. If Postgres looked ahead, it found no job
+    left that was due before `clear_until`, and had `entries_read` to learn that.
     """
 
     claimed: list[ClaimedJob]
@@ -187,16 +189,26 @@ class Exchange(NamedTuple):
     more_upkeep: bool | None
     unregistered: bool | None
     now: datetime
+    clear_until: datetime | None
+    entries_read: int
+
+
+class LookBehind(NamedTuple):
+    first_due: datetime | None
+    next_expiry: datetime | None
+    entries_read: int
+    now: datetime
 
 
 CLAIMED = "({schema}.job_as_claimed(j, largest => 0, has_history => true)).*"
 _EXCHANGE = f"""
-    select (job).*, is_new, written, next_due, unsure, next_expiry, more_upkeep, unregistered, now
+    select (job).*, is_new, written, next_due, unsure, next_expiry, more_upkeep, unregistered, now, clear_until,
+           entries_read
     from {{schema}}.jobs_exchange(
         claim => $token, own_id => $worker_id, worker_name => $name, lease => $lease, repeated => $repeated,
         outcomes => $outcomes, outcome_count => $outcome_count, places => $places, wanted => $wanted,
         largest => $largest, has_limits => $has_limits, bookmarks => $bookmarks, listen => $listen,
-        insist => $insist, upkeep => $upkeep)
+        insist => $insist, upkeep => $upkeep, cursor => $cursor)
     where {IS_CURRENT}
 """
 _HISTORY = ClaimedJob._fields.index("history")
@@ -226,7 +238,14 @@ async def exchange(
         more_upkeep=last["more_upkeep"],
         unregistered=last["unregistered"],
         now=last["now"],
+        clear_until=last["clear_until"],
+        entries_read=last["entries_read"] or 0,
     )
+
+
+async def look_behind(session: Session, worker_id: UUID) -> LookBehind:
+    (row,) = await fetch(session, "select * from {schema}.jobs_look_behind(own_id => $worker_id)", worker_id=worker_id)
+    return LookBehind(*row)
 
 
 def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:

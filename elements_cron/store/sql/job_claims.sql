@@ -58,13 +58,13 @@ returns {schema}.claimed_job language sql as $$
     )::{schema}.claimed_job
 $$;
 
-create or replace function {schema}.jobs_first_of_versions(job_name text, newest integer)
+create or replace function {schema}.jobs_first_of_versions(job_name text, newest integer, since timestamptz)
 returns table (its_version integer, due timestamptz, job_id bigint) language plpgsql stable as $$
 begin
     loop
         select least_version, run_at, id into its_version, due, job_id from {schema}.jobs
         where name = job_name and partition_key = '' and state in ('pending', 'waiting')
-          and least_version between coalesce(its_version + 1, 1) and newest
+          and least_version between coalesce(its_version + 1, 1) and newest and run_at >= since
         order by least_version, run_at, id limit 1;
         exit when not found;
         return next;
@@ -73,9 +73,11 @@ end $$;
 
 -- For each of the worker's classes that is not paused, and each version of it that the worker may run, the first job
 -- that is not held. "limited" chooses the classes with limits or those without, and null all of them.
--- A class in "bookmarks" is taken to go on from there: see jobs/working/bookmarks.py.
-create or replace function {schema}.jobs_first_of_classes(own_id uuid, limited boolean, bookmarks jsonb)
-returns table (name text, priority integer, rules jsonb, version integer, run_at timestamptz, id bigint)
+-- A class in "bookmarks" is taken to go on from there, and jobs due before the "cursor" are left out: see
+-- bookmarks.py and cursor.py in jobs/working.
+create or replace function {schema}.jobs_first_of_classes(
+    own_id uuid, limited boolean, bookmarks jsonb, cursor timestamptz
+) returns table (name text, priority integer, rules jsonb, version integer, run_at timestamptz, id bigint)
 language sql stable as $$
     select c.name, priority, rules, first.* from {schema}.worker_classes c, lateral (
         select (mark ->> 0)::integer, (mark ->> 1)::timestamptz, (mark ->> 2)::bigint
@@ -84,9 +86,10 @@ language sql stable as $$
         (select least_version, run_at, id from {schema}.jobs
          where (bookmarks ? c.name) is not true and c.version = 1
            and name = c.name and partition_key = '' and state in ('pending', 'waiting') and least_version = 1
+           and run_at >= coalesce(cursor, '-infinity')
          order by run_at, id limit 1)
         union all
-        select * from {schema}.jobs_first_of_versions(c.name, c.version)
+        select * from {schema}.jobs_first_of_versions(c.name, c.version, coalesce(cursor, '-infinity'))
         where (bookmarks ? c.name) is not true and c.version > 1
     ) first
     where worker_id = own_id and (limited = (rules is not null)) is not false
@@ -96,7 +99,7 @@ $$;
 -- Locks up to "wanted" due jobs: the highest priority first, then the class that has waited longest.
 -- "next_due" is when limits may let more start.
 create or replace function {schema}.jobs_choose(
-    claim uuid, own_id uuid, lease interval, wanted integer, has_limits boolean, bookmarks jsonb,
+    claim uuid, own_id uuid, lease interval, wanted integer, has_limits boolean, bookmarks jsonb, cursor timestamptz,
     out chosen bigint[], out next_due timestamptz
 ) language plpgsql as $$
 declare
@@ -108,12 +111,13 @@ declare
     new_turns bigint[];
 begin
     if has_limits then
-        next_due := case when {schema}.jobs_hold_due(own_id) then moment end;
+        next_due := case when {schema}.jobs_hold_due(own_id, cursor) then moment end;
         limited := {schema}.jobs_limited_classes(own_id);
     end if;
     for source in
         select name, priority, version, run_at, id
-        from {schema}.jobs_first_of_classes(own_id, limited => false, bookmarks => bookmarks) where run_at <= moment
+        from {schema}.jobs_first_of_classes(own_id, limited => false, bookmarks => bookmarks, cursor => cursor)
+        where run_at <= moment
         union all  -- The limited classes of one priority take turns among themselves.
         select null, priority, null, min(run_at), null from unnest(limited) where is_own group by priority
         order by priority desc, run_at, id
@@ -145,17 +149,37 @@ begin
     end loop;
 end $$;
 
--- When the next job falls due, and whether one is due that could not be taken.
+-- When the next job falls due after "moment", and when the first one did or will.
 create or replace function {schema}.jobs_look_ahead(
-    own_id uuid, since timestamptz, out next_due timestamptz, out passed_over boolean
+    own_id uuid, moment timestamptz, cursor timestamptz, out next_due timestamptz, out first_due timestamptz
 ) language plpgsql as $$
 begin
-    select min(case when f.run_at > since then f.run_at else (
+    select min(case when f.run_at > moment then f.run_at else (
                select min(run_at) from {schema}.jobs
                where name = f.name and partition_key = '' and state in ('pending', 'waiting')
-                 and least_version = f.version and run_at > since) end),
-           bool_or(f.run_at <= since)
-    into next_due, passed_over from {schema}.jobs_first_of_classes(own_id, limited => null, bookmarks => null) f;
+                 and least_version = f.version and run_at > moment) end),
+           min(greatest(f.run_at, '1900-01-01 00:00+00'))
+    into next_due, first_due
+    from {schema}.jobs_first_of_classes(own_id, limited => null, bookmarks => null, cursor => cursor) f;
+end $$;
+
+-- How many index entries this session has lately read in search of jobs. Dead ones count while a snapshot needs them.
+create or replace function {schema}.jobs_entries_read() returns bigint language sql as $$
+    select pg_stat_get_xact_tuples_returned('{schema}.jobs_unfinished'::regclass)
+         + pg_stat_get_xact_tuples_returned('{schema}.jobs_claimed'::regclass)
+$$;
+
+-- Does the reading that an exchange with a cursor leaves out.
+create or replace function {schema}.jobs_look_behind(
+    own_id uuid, out first_due timestamptz, out next_expiry timestamptz, out entries_read bigint, out now timestamptz
+) language plpgsql {by_index} as $$
+begin
+    perform {schema}.jobs_drop_finished_leases(own_id);
+    entries_read := {schema}.jobs_entries_read();
+    first_due := ({schema}.jobs_look_ahead(own_id, {schema}.clock(), cursor => null)).first_due;
+    next_expiry := {schema}.jobs_next_expiry(own_id, thorough => true);
+    entries_read := {schema}.jobs_entries_read() - entries_read;
+    now := {schema}.clock();
 end $$;
 
 -- The worker's whole round trip: write what has ended, take what is due, and learn when to come back. It returns a row
@@ -164,10 +188,11 @@ end $$;
 create or replace function {schema}.jobs_exchange(
     claim uuid, own_id uuid, worker_name text, lease interval, repeated boolean,
     outcomes json, outcome_count integer, places json, wanted integer, largest integer, has_limits boolean,
-    bookmarks jsonb, listen boolean, insist boolean, upkeep boolean
+    bookmarks jsonb, listen boolean, insist boolean, upkeep boolean, cursor timestamptz default null
 ) returns table (
     job {schema}.claimed_job, is_new boolean, written bigint[], next_due timestamptz, unsure boolean,
-    next_expiry timestamptz, more_upkeep boolean, unregistered boolean, now timestamptz
+    next_expiry timestamptz, more_upkeep boolean, unregistered boolean, now timestamptz, clear_until timestamptz,
+    entries_read bigint
 ) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -203,11 +228,11 @@ begin
                     ended := ended || (missed.job).id;
                 else
                     return query select {schema}.job_as_claimed(missed.job, 0, true), false, written, next_due, unsure,
-                                        next_expiry, more_upkeep, unregistered, now;
+                                        next_expiry, more_upkeep, unregistered, now, clear_until, entries_read;
                 end if;
             end loop;
         end if;
-        if bookmarks is null then  -- In a backlog they are left for a later exchange.
+        if bookmarks is null and cursor is null then  -- Otherwise they are left for later.
             perform {schema}.jobs_drop_finished_leases(own_id);
         end if;
         if there_are.ordered_jobs then
@@ -223,13 +248,13 @@ begin
     if repeated then  -- The first try may have committed, and only its reply been lost.
         return query
         select {schema}.job_as_claimed(j, largest, revision > 0), true, written, next_due, unsure, next_expiry,
-               more_upkeep, unregistered, now
+               more_upkeep, unregistered, now, clear_until, entries_read
         from {schema}.jobs j where token = claim and phase = 'running';
         get diagnostics taken = row_count;
         more_to_do := true;
     end if;
     if taken = 0 and wanted > 0 then
-        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks);
+        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks, cursor);
         limits_due := choice.next_due;
         if choice.chosen is not null then
             claimed_at := {schema}.clock();
@@ -243,7 +268,7 @@ begin
                 attempts = case when state = 'waiting' then greatest(attempts, 1) else attempts + 1 end
             where id = any(choice.chosen)
             returning {schema}.job_as_claimed(j, largest, revision > 0), true, written, next_due, unsure, next_expiry,
-                      more_upkeep, unregistered, now;
+                      more_upkeep, unregistered, now, clear_until, entries_read;
             get diagnostics taken = row_count;
         end if;
     end if;
@@ -255,11 +280,15 @@ begin
         more_to_do := true;  -- The backlog has ended, and it has yet to listen.
     end if;
     if taken < wanted or upkeep then
-        ahead := {schema}.jobs_look_ahead(own_id, moment);
+        entries_read := {schema}.jobs_entries_read();
+        ahead := {schema}.jobs_look_ahead(own_id, moment, cursor);
+        clear_until := least(ahead.first_due, moment);
         next_due := least(ahead.next_due, limits_due);
-        unsure := unsure or ahead.passed_over or exists (select from {schema}.job_rechecks);
+        unsure := unsure or ahead.first_due <= moment or exists (select from {schema}.job_rechecks);
         deadline := {schema}.jobs_next_deadline(own_id);
-        next_expiry := least({schema}.jobs_next_expiry(own_id, upkeep), deadline - interval '1 microsecond');
+        next_expiry := least(case when cursor is null then {schema}.jobs_next_expiry(own_id, upkeep) end,
+                             deadline - interval '1 microsecond');
+        entries_read := {schema}.jobs_entries_read() - entries_read;
         if deadline > {schema}.clock() then
             next_due := least(next_due, deadline);
         end if;

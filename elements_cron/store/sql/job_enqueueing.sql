@@ -19,7 +19,8 @@ begin
         new_id := {schema}.jobs_reserve_key(job_name, job_idempotency_key);
         -- A repeat may replace only the job that the key itself made.
         if new_id is not null and not (replacing and exists (
-            select from {schema}.jobs where id = new_id and idempotency_key = job_idempotency_key and finished_at is null
+            select from {schema}.jobs
+            where id = new_id and idempotency_key = job_idempotency_key and finished_at is null
         )) then
             return new_id;
         end if;

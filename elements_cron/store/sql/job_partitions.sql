@@ -14,7 +14,8 @@ create or replace function {schema}.job_home_bucket(rules jsonb, fields jsonb) r
 as $$ select coalesce({schema}.job_bucket(jsonb_path_query_first(rules, '$[*] ? (exists (@.per))'), fields), '') $$;
 
 -- Moves due jobs into their partitions, a batch for each class. True if there may be more.
-create or replace function {schema}.jobs_hold_due(own_id uuid) returns boolean language plpgsql as $$
+create or replace function {schema}.jobs_hold_due(own_id uuid, cursor timestamptz)
+returns boolean language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
     batch constant integer := 1000;
@@ -22,14 +23,15 @@ declare
     due bigint[];
     more boolean := false;
 begin
-    for class in select * from {schema}.jobs_first_of_classes(own_id, limited => true, bookmarks => null)
-    where run_at <= moment
+    for class in
+        select * from {schema}.jobs_first_of_classes(own_id, limited => true, bookmarks => null, cursor => cursor)
+        where run_at <= moment
     loop
         perform {schema}.jobs_lock_shared_state();
         due := array(
             select id from {schema}.jobs
             where name = class.name and partition_key = '' and state in ('pending', 'waiting')
-              and least_version = class.version and run_at <= moment and phase <> 'stopping'
+              and least_version = class.version and run_at between class.run_at and moment and phase <> 'stopping'
             order by run_at, id limit batch for no key update skip locked);
         more := more or cardinality(due) = batch;
         if class.rules @> '[{"ordered": true}]' then

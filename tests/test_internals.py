@@ -24,6 +24,7 @@ from elements_cron.internals import (
     lifespan_of,
     mark_as_async,
     replace_lifespan,
+    waits_for_other_tasks,
 )
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.url import DatabaseUrl
@@ -104,3 +105,28 @@ async def test_closing_a_connection_does_not_hang_up_on_its_cancel_request(datab
             connection.terminate()
         await (await database.connect()).close()
         assert not re.search(r"nouser.*unexpected eof|FATAL", pgbouncer.log)
+
+
+async def test_waiting_for_other_tasks_is_told_from_waiting_for_anything_else():
+    never = asyncio.Event()
+
+    async def in_a_group():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(never.wait())
+
+    async def awaiting(make):
+        await make()
+
+    for make, expected in [
+        (in_a_group, True),
+        (lambda: asyncio.gather(never.wait(), never.wait()), True),
+        (lambda: asyncio.wait([asyncio.create_task(never.wait())]), True),
+        (lambda: asyncio.create_task(never.wait()), True),
+        (never.wait, False),
+        (lambda: asyncio.sleep(100), False),
+    ]:
+        task = asyncio.create_task(awaiting(make))
+        await asyncio.sleep(0)
+        assert waits_for_other_tasks(task) is expected
+        task.cancel()
+    never.set()

@@ -1,8 +1,10 @@
+import asyncio
 import json
 
 import pytest
 
 from elements_cron import App, Job, JobFailed
+from tests.admin.test_steering import Refunder
 from tests.support.apps import QUICK, serving, until_job
 
 
@@ -52,6 +54,15 @@ def test_jobs_are_retried_and_cancelled(elements, ids):
     assert "has succeeded already" in elements.refusal("jobs", "cancel", ids["succeeded"])
     for command in ("show", "retry", "cancel"):
         assert "There is no job" in elements.refusal("jobs", command, 10**30, exit_code=3)
+
+
+@pytest.mark.parametrize("way", ["--anyway", "--afresh"])
+async def test_a_retry_past_a_refund_takes_a_flag(elements, empty_database, db, way):
+    async with serving(App(worker=True, ticker=False, **QUICK)):
+        await until_job(db, job_id := await Refunder().schedule(), "failed")
+    assert way in await asyncio.to_thread(elements.refusal, "jobs", "retry", job_id)
+    await asyncio.to_thread(elements, "jobs", "retry", job_id, way)
+    assert await db.fetchval("select state from elements.jobs") == "pending"
 
 
 def test_jobs_are_searched_grouped_and_steered_in_bulk(elements, ids):

@@ -13,7 +13,7 @@ from typing import Any
 
 import asyncpg
 
-from elements_cron import App, Job, JobFailed, sql_sync
+from elements_cron import App, Job, JobFailed, RetryLater, sql_sync
 
 app = App()
 time.sleep(float(os.environ.get("SECONDS_TO_IMPORT", 0)))
@@ -140,3 +140,9 @@ def finish_when_told(job):
 def emit(job):
     for number in range(3):
         job.context.emit_sync(number)
+
+
+def enqueue_and_put_off(job):
+    Noted(text="once").schedule_sync()
+    if not Path(job.argument).exists():
+        raise RetryLater("5m")

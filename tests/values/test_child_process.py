@@ -153,3 +153,12 @@ def test_a_class_that_no_child_could_run_is_refused():
 
         class Local(Job, process=True):
             def run(self): ...
+
+
+async def test_a_child_that_asks_to_retry_later_uses_no_attempt_and_enqueues_once(cron, clock, tmp_path):
+    job_id = await Does(what="enqueue_and_put_off", argument=str(tmp_path / "ready")).schedule()
+    await clock.advance("11m")
+    (tmp_path / "ready").touch()
+    await clock.advance("5m")
+    assert (await cron.jobs.get(job_id)).state == "succeeded"
+    assert len(await cron.jobs.list(Noted)) == 1

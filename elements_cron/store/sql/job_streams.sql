@@ -1,5 +1,6 @@
--- Streams. A row of job_events is a chunk: events with consecutive ids and one source, as lines of JSON. The attempt that
--- holds the job numbers them, so ids are in the order of their commits. jobs/streams/writer.py explains checkpoints.
+-- Streams. A row of job_events is a chunk: events with consecutive ids and one source, as lines of JSON. The attempt
+-- that holds the job numbers them, so ids are in the order of their commits. jobs/streams/writer.py explains
+-- checkpoints.
 
 -- One commit for the chunks of many jobs. Returns job_is_ours for each batch, in order. A batch may be sent again.
 create or replace function {schema}.jobs_append_events(batches json)
@@ -32,7 +33,8 @@ begin
 end $$;
 
 -- Takes back the events that the turn will emit again: those of steps that are not over, and those from outside steps
--- after the last checkpoint. Later events that stay follow the reset, under new ids. "unreached" checkpoints don't count.
+-- after the last checkpoint. Later events that stay follow the reset, under new ids. "unreached" checkpoints
+-- don't count.
 create or replace function {schema}.jobs_rewind_stream(
     target bigint, turn_number integer, unreached integer[],
     out newest_id bigint, out bytes bigint, out checkpoints integer[]

@@ -9,7 +9,7 @@ from tests.support.processes import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # These need a server of their own, and their tests start one.
-RUN_ELSEWHERE = {"adopting.md", "handoff.md", "monitoring.md"}
+RUN_ELSEWHERE = {"adopting.md", "handoff.md", "monitoring.md", "tutorial.md"}
 
 
 def code_of(page):

@@ -9,6 +9,7 @@ import importlib
 import sys
 from contextlib import asynccontextmanager, redirect_stdout
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from io import StringIO
 from unittest.mock import patch
 
@@ -52,29 +53,22 @@ async def tasks(page):
     async def with_prices(_):
         yield {"prices": prices}
 
-    async with harness(page.cron):
+    async with harness(page.app):
         await tables("accounts as select id, 5 as credit from generate_series(1, 2) id")
-        await page.move_credit(1, 2)
-        assert await value("select array_agg(credit order by id) from accounts") == [4, 6]
-        await tables("events as select timestamptz '2000-01-01' as created_at", "digests (day date)")
+        await tables("events as select timestamptz '2000-01-01' as created_at")
         await tables("prices as select 'pen' as sku, 90 as cents")
         await sql("create materialized view stats as select count(*) from events")
 
     page.app.cron.attach(Starlette(lifespan=with_prices))
     async with harness(page.app.cron, now=MONDAY + timedelta(minutes=59)) as clock:
         await clock.advance("362 minutes")
-        assert await page.app.cron.backfill("BillDay", MONDAY, clock.now) == 0
-        await clock.advance()
-        jobs = await page.app.cron.jobs.list(state="succeeded")
-        assert [job.name for job in jobs] == ["SendReport", "RebuildIndex", "BillDay"]
-        assert await value("select array_agg(day) from digests") == [MONDAY.date()]
+        assert printed() == ["daily report for 2026-01-05", "weekly report for 2026-01-05"]
         assert await value("select count from stats") == 0
     assert prices == {"pen": 90}
 
-    await asyncio.to_thread(page.plain_script)
     await page.script()
-    async with page.cron.connect():
-        assert await value("select array_agg(credit order by id) from accounts") == [-1, 1]
+    async with page.app.cron.connect():
+        assert await value("select array_agg(credit order by id) from accounts") == [4, 6]
 
 
 async def jobs(page):
@@ -83,12 +77,9 @@ async def jobs(page):
         await tables("report_pages as select 1 as report_id, generate_series(1, 3) as page")
         await page.issue(1)
         report = await page.RenderReport(report_id=1).schedule()
-        for _ in range(2):
-            await page.deal_changed(7)
-            await clock.advance("20s")
+        await clock.advance()
         assert printed() == ["sending to ada@example.com"]
         assert await page.app.cron.jobs.result(report) == 3
-        assert [job.state for job in await page.app.cron.jobs.list(page.Reindex)] == ["pending"]
 
 
 async def timers(page):
@@ -103,16 +94,20 @@ async def timers(page):
         await sql("delete from accounts")
         await page.MondayReport().schedule()
         await page.TrialReminder(account_id=3, ends_at=MONDAY + timedelta(days=4)).schedule()
-        await page.set_morning_email(4, "Europe/Berlin")
-        await clock.advance("1 day")
-        await page.stop_morning_email(4)
-        await clock.advance("1 day")
-    assert printed() == [
-        "ready: 1",
-        "good morning, 4",
-        "report for 2026-01-05 09:00:00-05:00",
-        "your trial ends soon: 3",
-    ]
+        await clock.advance("2 days")
+    assert printed() == ["ready: 1", "report for 2026-01-05 09:00:00-05:00", "your trial ends soon: 3"]
+
+
+async def workflows(page):
+    async with harness(page.app) as clock:
+        billing, account = await page.BillEveryone().schedule(), await page.Account().schedule()
+        await page.Job.schedule_many(page.Refund() for _ in range(25))
+        for event in ("signed up", "paid"):
+            await page.app.cron.jobs.signal(account, "event", event)
+        await clock.advance("1s")
+        assert await page.app.cron.jobs.result(billing) == Decimal("59.40")
+        assert len(await page.app.cron.jobs.list(page.Refund, state="succeeded")) == 20
+    assert printed() == ["signed up after []", "paid after ['signed up']"]
 
 
 async def retrying(page):

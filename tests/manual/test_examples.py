@@ -12,7 +12,7 @@ from elements_cron.cli import main
 from tests.support.processes import REPOSITORY, reserved_port
 from tests.test_docs import PAGES, code_of
 
-WITH_SCENARIOS = ("readme", "tasks", "jobs", "timers", "retrying", "deploying", "migrating", "admin")
+WITH_SCENARIOS = ("readme", "tasks", "jobs", "timers", "workflows", "retrying", "deploying", "migrating", "admin")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem.lower() in WITH_SCENARIOS], ids=lambda p: p.name)

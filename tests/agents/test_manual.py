@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import async_playwright, expect
 
-from tests.admin.test_browser import FLAGS
+from tests.admin.browsing import FLAGS
 from tests.agents.provider import KEY, call
 from tests.support.processes import REPOSITORY, require_program
 

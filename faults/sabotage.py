@@ -107,10 +107,10 @@ SABOTAGES = {
     "on-failure": Sabotage(
         "orders", [("jobs_complete_move", r"if details \? 'handler'", "if false")], {"wrong on_failure"}
     ),
-    # An atomic step's writes commit, and its result does not.
+    # An atomic step's writes commit, and its result does not. On a session, the engine would notice that by itself.
     "atomic-once": Sabotage(
         "orders",
-        [("jobs_save_with_work", r"json_build_array\(note", r"""\g<0> || '{"status": "retrying"}'""")],
+        [("jobs_save_with_work", r"begin\n", r"\g<0>if note ->> 'name' = 'enter_on_pool' then return true; end if;")],
         {"atomic step doubled"},
     ),
     "refund": Sabotage(

@@ -140,6 +140,11 @@ class Writer:
         return Code([*lines, "x = folded([task.result() for task in tasks])"], raises)
 
     def fan_out(self, place):
+        """Its items may come in another order in each pass, if each branch begins with a step that names its item."""
         item = f"item{next(self.numbers)}"
-        *lines, call = self.branch(place.inside(in_branch=True, may_fail=False, items=(*place.items, item))).lines
-        return Code([*lines, f"x = folded(await asyncio.gather(*({call} for {item} in range(2))))"])
+        inner = place.inside(in_branch=True, may_fail=False, items=(*place.items, item))
+        head, *lines, call = self.branch(inner).lines
+        items = self.random.choice(["range(2)", "world.shuffled(2)"])
+        first = indented(self.step(inner).lines) if "shuffled" in items else []
+        gather = f"asyncio.gather(*({call} for {item} in {items}))"
+        return Code([head, *first, *lines, f"x = folded(sorted(await {gather}))"])

@@ -57,6 +57,9 @@ class World:
     async def dawdle(self):
         await asyncio.sleep(self.random.choice([0, 0, 0.001, 0.003]))
 
+    def shuffled(self, count):
+        return self.random.sample(range(count), count)
+
     async def act(self, key, given, behaviour):
         call = self.calls[key] = self.calls[key] + 1
         self.arguments[key].add(given)

@@ -28,7 +28,7 @@ class _Failing:
 
 
 class _Waiter(NamedTuple):
-    """When every branch waits, the one of the lowest `rank` goes on."""
+    """When every branch waits, those of the lowest `rank` go on."""
 
     is_behind: Callable[[], object]
     rank: Callable[[], tuple[int, float]]
@@ -167,7 +167,8 @@ class Flight:
                 elif time.monotonic() > deadline:
                     released, in_time = waiters, False
             elif not released and await self._stays_still():
-                released = [min(waiters, key=lambda each: each.rank())]
+                lowest = min(ranks := [each.rank() for each in waiters])
+                released = [each for each, rank in zip(waiters, ranks, strict=True) if rank == lowest]
             for each in released:
                 if not each.in_time.done():
                     each.in_time.set_result(in_time)

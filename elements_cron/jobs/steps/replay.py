@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.loops import is_in_loop
+from elements_cron.runtime.containment.tasks import NO_PARENT, Place
 from elements_cron.store.jobs.journal import Entry
 
 
 class Lineage(NamedTuple):
-    """Places a step whatever order branches finish in: the step before it in its branch or else the branch's origin,
-    and how many calls have followed that with the same name, and with the same arguments too."""
+    """Places a step whatever order branches finish in: the `Place` of its task, and how many calls have been made
+    from there with the same name, and with the same arguments too."""
 
     after: int
+    parent: int
     same_name: int
     same_digest: int
     in_branch: int
@@ -37,16 +39,16 @@ class Replay:
             if entry.kind != "once":
                 (self.unfinished if entry.status == "retrying" else self.unread)[entry.position] = entry
             if entry.lineage and entry.kind == "step":
-                after, same_name, same_digest, in_branch = entry.lineage
+                after, _, same_name, same_digest, in_branch = entry.lineage
                 self._by_lineage[entry.name, after, same_name] = entry
                 self._by_lineage[entry.name, after, same_digest, entry.digest] = entry
                 self._has_branches |= bool(in_branch)
                 if entry.horizon is not None:
                     self._failures[entry.position] = entry.horizon
 
-    def lineage(self, name: str, digest: str, after: int, *, in_branch: bool) -> Lineage:
-        named, alike = (name, after), (name, after, digest)
-        lineage = Lineage(after, self._counts[named], self._counts[alike], int(in_branch))
+    def lineage(self, name: str, digest: str, place: Place, *, in_branch: bool) -> Lineage:
+        named, alike = (name, place.after), (name, place.after, digest)
+        lineage = Lineage(*place, self._counts[named], self._counts[alike], int(in_branch))
         self._counts.update((named, alike))
         return lineage
 
@@ -81,8 +83,12 @@ class Replay:
         return next((entry for entry in self.unfinished.values() if entry.name == name), None)
 
     def wanted_position(self, name: str, digest: str, lineage: Lineage) -> float:
-        """Of the entry that a call with no exact match is likely to take."""
-        entry = self.find("step", name, digest) or self._in_place_of(name, lineage)
+        """Of the entry that a call with no exact match is likely to take. Branches that have only changed places all
+        give -1, so that thousands of them need not go on one by one."""
+        equal = self.find("step", name, digest)
+        if equal and equal.lineage and Lineage(*equal.lineage).parent == lineage.parent != NO_PARENT:
+            return -1
+        entry = equal or self._in_place_of(name, lineage)
         return entry.position if entry else float("inf")
 
     def reassign(self, name: str, lineage: Lineage, call: StepCall, before: float) -> Entry | None:

@@ -12,13 +12,23 @@ from typing import Any, NamedTuple
 Frames = tuple[tuple[CodeType, int], ...]
 
 _OURS = ("elements_cron.runtime.", "elements_cron.jobs.")
+NO_PARENT = -(2**31)
+
+
+class Place(NamedTuple):
+    """Where a task stands in the run. It is the same in each pass, whatever order tasks come to their steps in.
+
+    `after` is the position of its last step. Until a branch has one, that is a negative number for how it was started,
+    and `parent` is where the task stood that started it.
+    """
+
+    after: int
+    parent: int = NO_PARENT
 
 
 class Branch(NamedTuple):
-    """`origin` is negative, and the same in each pass, whatever order tasks come to their steps in."""
-
     started_by: Frames
-    origin: int
+    origin: Place
 
 
 class Branches(dict[asyncio.Task[Any], Branch]):
@@ -32,10 +42,9 @@ BRANCHES: ContextVar[Branches | None] = ContextVar("elements_cron branches", def
 LAST_STEP: ContextVar[tuple[asyncio.Task[Any] | None, int]] = ContextVar("elements_cron last step", default=(None, -1))
 
 
-def place_here(branches: Branches) -> int:
-    """The position of this task's last step or, until a branch has one, its origin."""
+def place_here(branches: Branches) -> Place:
     (caller, position), task = LAST_STEP.get(), current_task()
-    return branches[task].origin if task and task is not caller and task in branches else position
+    return branches[task].origin if task and task is not caller and task in branches else Place(position)
 
 
 def frames_here(branches: Branches) -> Frames:
@@ -53,10 +62,10 @@ def frames_here(branches: Branches) -> Frames:
 
 def note_branch(task: asyncio.Task[Any], work: object, branches: Branches) -> None:
     # By name, so that a task which a library starts only now and then moves none of the user's.
-    kind = place_here(branches), getattr(work, "__qualname__", "")
+    kind = (parent := place_here(branches).after), getattr(work, "__qualname__", "")
     branches.started[kind] += 1
     checksum = zlib.crc32(repr((kind, branches.started[kind])).encode())
-    branches[task] = Branch(frames_here(branches), origin=-2 - checksum % (2**31 - 1))
+    branches[task] = Branch(frames_here(branches), Place(-2 - checksum % (2**31 - 2), parent))
     task.add_done_callback(branches.pop)
 
 

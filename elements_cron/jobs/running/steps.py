@@ -69,6 +69,7 @@ class _StepRun:
         LAST_STEP.set((asyncio.current_task(), entry.position))
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
+                self._replay.begin_raising(entry)
                 await self._raise(entry, await journal.result_of(entry) or "")
         result = self._restored(await journal.result_of(entry) or "null")
         if journal.claim.execution.runtime.reorders_sets:

@@ -59,7 +59,7 @@ class Replay:
         return any(next(iter(entries), position) < position for entries in (self.unread, self.unfinished))
 
     def has_failure_before(self, position: int) -> bool:
-        """An unread one, of which the run had heard when it made the entry at this position."""
+        """One that is yet to be raised, of which the run had heard when it made the entry at this position."""
         return any(horizon <= position for horizon in self._failures.values())
 
     def find(self, kind: str, name: str, digest: str | None = None) -> Entry | None:
@@ -110,9 +110,13 @@ class Replay:
         return (name, digest) in self._reassigned
 
     def take(self, entry: Entry) -> Entry:
-        for entries in (self.unread, self.unfinished, self._failures):
+        for entries in (self.unread, self.unfinished):
             entries.pop(entry.position, None)
         return entry
+
+    def begin_raising(self, entry: Entry) -> None:
+        """Not when it is taken, since its call may then wait for an earlier failure, and a later one slip past."""
+        self._failures.pop(entry.position, None)
 
     def take_once(self, name: str, digest: str) -> Entry | None:
         equal = self._by_call.get(("once", name, digest))

@@ -11,7 +11,10 @@ MOST_COUNTED = 10_000
 
 
 class Situation(NamedTuple):
-    """What the page says of a job beyond its record. `waits_for` is its open wait for a signal or for children."""
+    """What the page says of a job beyond its record. `waits_for` is its open wait for a signal or for children.
+
+    If children failed it or its `turn_to_retry`, `failed_children` has their total, and how they stand now.
+    """
 
     all_attempts: int
     recurring: bool
@@ -28,6 +31,11 @@ class Situation(NamedTuple):
     run_id: int | None
     worker: str | None
     turn_to_retry: int | None
+    retry_refusal: str | None
+    put_off: bool
+    awaits_approval: bool
+    has_children: bool
+    failed_children: dict[str, int] | None
 
 
 class StuckJob(NamedTuple):
@@ -35,6 +43,15 @@ class StuckJob(NamedTuple):
     name: str
     worker: str | None
     abandoned: bool
+
+
+class Unserved(NamedTuple):
+    """A class with due jobs that no live worker may take. If it `is_known`, it is only in an older release."""
+
+    name: str
+    queue: str
+    is_known: bool
+    is_queue_left_out: bool
 
 
 class Pause(NamedTuple):
@@ -67,8 +84,21 @@ _SITUATIONS = f"""
            case when phase = 'held' then {{schema}}.job_held_by(j) end, {{schema}}.job_fits_no_worker(j),
            finished_at is null and name in (select name from {{schema}}.job_pauses),
            overdue_at, {_ABANDONED}, cron_run_id, worker,
-           case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end
-    from {{schema}}.jobs j where id = any($1::bigint[])
+           to_retry,
+           case when state in ('failed', 'cancelled') then {{schema}}.job_aftermath(id, turn) end,
+           {{schema}}.job_is_put_off(j, (select {{schema}}.clock())),
+           exists (select from {{schema}}.job_open_approvals where job_id = j.id),
+           finished_at is null and exists (select from {{schema}}.jobs where parent_id = j.id and finished_at is null),
+           case when state = 'failed' or to_retry is not null then (
+               select json_build_object(
+                   'total', count(*), 'failed', count(*) filter (where c.state = 'failed'),
+                   'cancelled', count(*) filter (where c.state = 'cancelled'),
+                   'unfinished', count(*) filter (where c.finished_at is null))::text
+               from {{schema}}.job_children_of_failure(j.id, case j.state when 'failed' then j.turn else to_retry end) c
+               having count(*) > 0) end
+    from {{schema}}.jobs j,
+         lateral (select case when state <> 'cancelled' then {{schema}}.job_turn_to_retry(id) end offset 0) t(to_retry)
+    where id = any($1::bigint[])
 """
 
 
@@ -90,12 +120,23 @@ async def counts(session: Session) -> dict[str, int]:
 
 async def situations(session: Session, ids: list[int]) -> dict[int, Situation]:
     found = {row[0]: Situation._make(row[1:]) for row in await session.fetch(_SITUATIONS, ids)}
-    return {key: row._replace(waits_for=json.loads(str(row.waits_for or "null"))) for key, row in found.items()}
+    return {
+        key: row._replace(
+            **{name: json.loads(getattr(row, name) or "null") for name in ("waits_for", "failed_children")}
+        )
+        for key, row in found.items()
+    }
 
 
-async def unserved(session: Session, patience: timedelta) -> list[str]:
-    names: list[str] = (await session.fetch("select {schema}.jobs_unserved($1)", patience))[0][0]
-    return names
+async def unserved(session: Session, patience: timedelta) -> list[Unserved]:
+    query = """
+        with workers as (select * from {schema}.processes where kind = 'worker' and alive_until > {schema}.clock())
+        select distinct on (name) name, queue, exists (select from workers where j.name = any(job_names)),
+               coalesce((select bool_and(queues <> '{}' and j.queue <> all(queues)) from workers), false)
+        from {schema}.jobs_first_unfinished j where name = any((select {schema}.jobs_unserved($1))::text[])
+        order by name, run_at desc
+    """
+    return [Unserved._make(row) for row in await session.fetch(query, patience)]
 
 
 async def stuck(session: Session, limit: int) -> list[StuckJob]:

@@ -23,6 +23,11 @@ from faults.subject.recording import ledger, recorded
 # Each process has one of three conversations, which it shares with others.
 _KEY = str(os.getpid() % 3)
 _OPEN_CALLS = "select key, call_id from elements.job_open_approvals join elements.jobs on id = job_id"
+_UNREAD = """
+    select from elements.job_signals s join elements.jobs j on j.id = job_id
+    where j.name = $1 and j.key = $2 and s.name = 'message' and taken_at is null
+"""
+_MOST_UNREAD = 4
 
 
 async def _model(messages: list[ModelMessage], _: AgentInfo) -> AsyncIterator[str | DeltaToolCalls]:
@@ -75,7 +80,8 @@ class Assistant(
 async def converse(cron: Cron) -> None:
     for count in itertools.count():
         await asyncio.sleep(random.uniform(0.5, 4))
-        while await is_swamped(cron):
+        # Two processes can write faster than one conversation answers, and it would not catch up after the last fault.
+        while await is_swamped(cron) or len(await insist(partial(sql, _UNREAD, AGENT, _KEY))) >= _MOST_UNREAD:
             await asyncio.sleep(1)
         if is_closing():
             return

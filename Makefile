@@ -25,10 +25,10 @@ faults: .venv/dev.stamp postgres
 	$(VENV_PYTHON) -m faults $(ARGS)
 
 soak: .venv/dev.stamp postgres
-	$(VENV_PYTHON) -m soak $(ARGS)
+	$(VENV_PYTHON) -m benchmarks.soak $(ARGS)
 
 evaluate: .venv/dev.stamp postgres
-	$(VENV_PYTHON) -m evaluation $(ARGS)
+	$(VENV_PYTHON) -m benchmarks.evaluation $(ARGS)
 
 install-check: .venv/dev.stamp postgres
 	$(VENV_PYTHON) -m tests.install.check $(ARGS)

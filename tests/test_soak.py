@@ -2,8 +2,8 @@
 
 import pytest
 
-from soak.samples import Sample
-from soak.verdict import PHASES, judge
+from benchmarks.soak.samples import Sample
+from benchmarks.soak.verdict import PHASES, judge
 
 STEADY = Sample(
     rate=1000,

@@ -2,8 +2,8 @@
 
 from openai import AsyncOpenAI
 
-from evaluation.__main__ import score
-from evaluation.prompted import prompted_model
+from benchmarks.evaluation.__main__ import score
+from benchmarks.evaluation.prompted import prompted_model
 from tests.agents.provider import KEY, call, model_at
 
 

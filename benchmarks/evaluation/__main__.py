@@ -15,11 +15,11 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from benchmarks.evaluation.cases import CASES, COMPARED, NOW, Case
+from benchmarks.evaluation.prompted import prompted_model
 from elements_cron import Cron, JobFailed
 from elements_cron.agents import AgentJob
 from elements_cron.testing import harness
-from evaluation.cases import CASES, COMPARED, NOW, Case
-from evaluation.prompted import prompted_model
 from tests.support.postgres import Cluster
 
 _FOREVER = timedelta(days=36500)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from statistics import mean, median
 from typing import NamedTuple
 
-from soak.samples import Sample
+from benchmarks.soak.samples import Sample
 
 # A run is six equal phases.
 PHASES = ("warming up", "before", "transaction", "recovering", "after", "end")

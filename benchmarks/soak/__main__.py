@@ -8,8 +8,8 @@ import time
 import asyncpg
 import click
 
-from soak.samples import Sample, Sampler
-from soak.verdict import PHASES, Finding, judge
+from benchmarks.soak.samples import Sample, Sampler
+from benchmarks.soak.verdict import PHASES, Finding, judge
 from tests.support.postgres import Cluster
 from tests.support.processes import Process, Processes
 
@@ -48,12 +48,12 @@ def main(rate: int, minutes: float, history: int) -> None:
 
 async def soak(url: str, processes: Processes, rate: int, seconds: float, history: int) -> list[Finding]:
     env = {"ELEMENTS_DATABASE_URL": url, "ELEMENTS_RETENTION": seconds * ROUND}
-    await processes.uvicorn("soak.subject:app", env=env).ready()
+    await processes.uvicorn("benchmarks.soak.subject:app", env=env).ready()
     observer, report = await asyncpg.connect(url), await asyncpg.connect(url)
     await observer.execute(_HISTORY, history)
     await observer.execute("vacuum analyze elements.jobs")
-    processes.elements("worker", "soak.subject:app", "--concurrency", 100, env=env)
-    processes.start([sys.executable, "-m", "soak.subject", rate], env)
+    processes.elements("worker", "benchmarks.soak.subject:app", "--concurrency", 100, env=env)
+    processes.start([sys.executable, "-m", "benchmarks.soak.subject", rate], env)
     sampler = Sampler(observer, [process.pid for process in processes.started], last_id=history)
     phases, failures = {}, 0
     click.echo(_row("phase", *Sample._fields))

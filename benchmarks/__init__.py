@@ -1,1 +1,1 @@
-"""Speed, measured beside PgQueuer and Oban. docs/performance.md gives the method."""
+"""Speed, measured beside other queues on Postgres. docs/performance.md gives the method."""

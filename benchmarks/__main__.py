@@ -30,7 +30,7 @@ from benchmarks.measures import (
     streams,
     upgrade,
 )
-from benchmarks.roster import OURS, PEERS
+from benchmarks.roster import GRAPHILE, NODE_MODULES, OURS, PEERS, Contender
 from benchmarks.stage import SERVER_SETTINGS, Stage
 from tests.support.postgres import Cluster
 
@@ -63,17 +63,18 @@ _GROUPS = [
 NAMES = [measure.__name__ for group in _GROUPS for measure in group]
 # They would take the whole run past ten minutes.
 _ONLY_BY_NAME = ["minute", "crowd", "upgrade", "agents"]
+_PEERS_NEED = ["pgqueuer", "oban", "dbos", "awa", "absurd_sdk", "absurdctl", "matplotlib"]
 
 
 def read_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks", description="Measures speed beside PgQueuer, Oban and DBOS."
-    )
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Measures speed beside other queues.")
     parser.add_argument("names", nargs="*", help=f"of {', '.join(NAMES)} (default: all but {', '.join(_ONLY_BY_NAME)})")
     parser.add_argument("--runs", type=int, default=3, metavar="N", help="runs of each measure (default: 3)")
     parser.add_argument("--loop", choices=["uvloop", "asyncio"], default="uvloop", help="every process's event loop")
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--ours-only", action="store_true", help="leave out the peers")
+    modules = [peer.module for peer in PEERS]
+    either.add_argument("--against", nargs="+", choices=modules, default=modules, help="only these peers")
     either.add_argument("--write", action="store_true", help="save the figures in docs/performance.md, and plot them")
     arguments = parser.parse_args()
     for name in arguments.names:
@@ -83,12 +84,20 @@ def read_arguments() -> argparse.Namespace:
         parser.error("--runs must be 1 or more.")
     if sys.platform != "linux":
         parser.error("memory and CPU time are read from /proc, so this needs Linux.")
-    if not arguments.ours_only and not all(map(find_spec, ("pgqueuer", "oban", "dbos", "matplotlib"))):
+    if not arguments.ours_only and not all(map(find_spec, _PEERS_NEED)):
         parser.error("the peers are not installed here. Use `make bench`, or add --ours-only.")
     if not find_spec(arguments.loop):
         parser.error("uvloop is not installed here. Use `make bench`, or add --loop asyncio.")
     arguments.names = arguments.names or [name for name in NAMES if name not in _ONLY_BY_NAME]
     return arguments
+
+
+def peers_at_hand(modules: list[str]) -> list[Contender]:
+    peers = [peer for peer in PEERS if peer.module in modules]
+    if GRAPHILE in peers and not (NODE_MODULES / ".bin" / "node").exists():
+        print(f"{GRAPHILE.name} is left out. `make bench` installs it where there is an npm.", file=sys.stderr)
+        peers.remove(GRAPHILE)
+    return peers
 
 
 async def measure_all(stage: Stage, names: list[str], results: dict[str, list[Figure]]) -> None:
@@ -112,9 +121,10 @@ def main() -> None:
     arguments = read_arguments()
     # The children lead their own process groups, so only an orderly end takes them along.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    contenders = [OURS] if arguments.ours_only else [OURS, *peers_at_hand(arguments.against)]
     results: dict[str, list[Figure]] = {}
     with Cluster(fsync=True, settings=SERVER_SETTINGS) as cluster, suppress(KeyboardInterrupt):
-        stage = Stage(cluster, [OURS, *([] if arguments.ours_only else PEERS)], arguments.runs, arguments.loop)
+        stage = Stage(cluster, contenders, arguments.runs, arguments.loop)
         machine = describe_machine(stage)
         asyncio.run(measure_all(stage, arguments.names, results))
     if figures := [figure for measured in results.values() for figure in measured]:

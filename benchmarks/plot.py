@@ -23,7 +23,7 @@ def draw(figures: list[Figure], path: Path) -> bool:
         return False
     rows = math.ceil(len(plotted) / 2)
     with matplotlib.rc_context(_STYLE):
-        canvas = Canvas(figsize=(9, 1.6 * rows), layout="constrained")
+        canvas = Canvas(figsize=(9, 1.8 * rows), layout="constrained")
         for position, figure in enumerate(plotted, 1):
             _bars(canvas.add_subplot(rows, 2, position), figure)
         path.parent.mkdir(exist_ok=True)
@@ -42,5 +42,5 @@ def _bars(axes: Axes, figure: Figure) -> None:
     better = "more" if figure.unit.endswith("/s") else "less"
     axes.set_title(f"{figure.label}\n{figure.unit}, {better} is better", loc="left", fontsize=9)
     axes.set_yticks(range(len(names)), ["Floor" if name == BASELINE else name for name in names])
-    axes.set(xticks=[], xlim=(0, widest * 1.2), ylim=(4.5, -0.5), frame_on=False)
+    axes.set(xticks=[], xlim=(0, widest * 1.2), ylim=(max(len(names), 5) - 0.5, -0.5), frame_on=False)
     axes.tick_params(length=0)

@@ -1,15 +1,25 @@
 """Who takes part, and where each one's tables show its work."""
 
+import sys
+from pathlib import Path
 from typing import NamedTuple
+
+# Where `make bench` puts graphile-worker and its Node, if there is an npm.
+NODE_MODULES = Path(sys.prefix) / "node" / "node_modules"
 
 
 class Contender(NamedTuple):
-    """`queued` and `succeeded` are what follows FROM, in a query for such jobs."""
+    """`queued` and `succeeded` are what follows FROM, in a query for such jobs.
+
+    `ended` is when the last of them succeeded. One that keeps no history has no `succeeded`: its jobs leave `queued`.
+    """
 
     name: str
     module: str
     queued: str = ""
     succeeded: str = ""
+    ended: str = "max(pg_xact_commit_timestamp(xmin))"
+    package: str = ""
 
 
 OURS = Contender(
@@ -22,7 +32,13 @@ OBAN = Contender("Oban", "oban", "oban_jobs where state = 'available'", "oban_jo
 DBOS = Contender(
     "DBOS", "dbos", "dbos.workflow_status where status = 'ENQUEUED'", "dbos.workflow_status where status = 'SUCCESS'"
 )
-PEERS = [PGQUEUER, OBAN, DBOS]
+# A view has no xmin, so Awa's time stops just before its last commit.
+AWA = Contender(
+    "Awa", "awa", succeeded="awa.terminal_jobs where state = 'completed'", ended="max(finalized_at)", package="awa-pg"
+)
+ABSURD = Contender("Absurd", "absurd", succeeded="absurd.t_default where state = 'completed'", package="absurd-sdk")
+GRAPHILE = Contender("graphile-worker", "graphile", queued="graphile_worker._private_jobs")
+PEERS = [PGQUEUER, OBAN, DBOS, AWA, ABSURD, GRAPHILE]
 FLOOR = Contender("Baseline", "floor")
 
 # The column for what is no contender, such as the floor, the bare app, or the smaller size.

@@ -41,6 +41,12 @@ async def query(url: str, statement: str, *args: object) -> Any:
         await connection.close()
 
 
+async def _emptied(contender: Contender, url: str) -> float:
+    """A deleted row shows no commit time, so this is the server's last commit once no job is left."""
+    last = f"select (pg_last_committed_xact()).timestamp where not exists (select from {contender.queued})"
+    return (await eventually(lambda: query(url, last), PATIENCE)).timestamp()
+
+
 @dataclass
 class Stage:
     cluster: Cluster
@@ -126,11 +132,13 @@ class Scene:
 
     async def finished(self, contender: Contender, url: str, jobs: int) -> float:
         """Waits until exactly so many jobs have succeeded, and returns when the last of them committed."""
+        if not contender.succeeded:
+            return await _emptied(contender, url)
         async with asyncio.timeout(PATIENCE):
             while (found := await query(url, f"select count(*) from {contender.succeeded}")) < jobs:
                 await asyncio.sleep(0.2)
         verify(f"Jobs of {contender.name} that succeeded", found, jobs)
-        return (await query(url, f"select max(pg_xact_commit_timestamp(xmin)) from {contender.succeeded}")).timestamp()
+        return (await query(url, f"select {contender.ended} from {contender.succeeded}")).timestamp()
 
     def _child(self, contender: Contender, role: str, plan: Plan) -> Process:
         argv = [sys.executable, "-m", "benchmarks.child", contender.module, role, self.stage.loop]

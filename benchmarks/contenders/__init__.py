@@ -1,1 +1,1 @@
-"""Each module has the same roles, and is imported only by a child process that plays one."""
+"""Each module has the roles that its measures need, and is imported only by a child process that plays one."""

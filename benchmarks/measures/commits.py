@@ -9,6 +9,7 @@ from benchmarks.stage import Stage, query, verify
 _COMMITS = 800
 _WARM_UP = 5 * CLIENTS
 _SLOW_COMMITS = {"commit_delay": 5000, "commit_siblings": 0}
+_SHARES = {"enqueue": 0.7, "signal": 0.8}
 
 
 async def commits(stage: Stage) -> list[Figure]:
@@ -16,9 +17,9 @@ async def commits(stage: Stage) -> list[Figure]:
     for variant in stage.rounds(["alone", "signal", "enqueue"]):
         column = BASELINE if variant == "alone" else OURS.name
         rates.setdefault(variant, {}).setdefault(column, []).append(await _rate(stage, variant))
-    goal = at_least(0.7, BASELINE, "the commits alone")
+    goals = {variant: at_least(share, BASELINE, "the commits alone") for variant, share in _SHARES.items()}
     return [
-        Figure.of(f"commits.{variant}", label, "commits/s", rates[variant] | rates["alone"], goal)
+        Figure.of(f"commits.{variant}", label, "commits/s", rates[variant] | rates["alone"], goals[variant])
         for variant, label in (
             ("enqueue", f"Slow commits of {CLIENTS} clients, each with an enqueue"),
             ("signal", f"Slow commits of {CLIENTS} clients, each with a signal"),

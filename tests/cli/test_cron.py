@@ -135,3 +135,14 @@ def test_a_backfill_is_asked_for_once(elements, stopped_app):
     assert elements.json("cron", "backfill", "archive", *span, "--again")["ticks"] == 3
     assert len(elements.rows("select id from elements.cron_requests")) == 3
     assert "with an offset" in elements.refusal("cron", "backfill", "archive", "--since", "may", *span[2:], exit_code=2)
+
+
+def test_missed_ticks_are_dismissed(elements, stopped_app):
+    elements.rows("""
+        insert into elements.cron_runs (name, scheduled_at, ran_at, status, replica, missed_count, missed_until)
+        values ('archive', '2020-01-01 00:00Z', now(), 'missed', 'gone:1', 2, '2021-01-01 00:00Z')
+    """)
+    assert elements("cron", "dismiss", "archive", "--since", "2019-01-01 00:00Z").stdout.startswith(
+        "Dismissed 2 missed"
+    )
+    assert not elements.json("cron", "dismiss", "archive")["changed"]

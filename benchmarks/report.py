@@ -12,20 +12,29 @@ RESULTS = _HERE / "results.json"
 PAGE = _HERE.parent / "docs" / "performance.md"
 PLOT = _HERE.parent / "docs" / "images" / "performance.svg"
 _START, _END = "<!-- figures: start -->", "<!-- figures: end -->"
+# The figures that a user chooses by. The others guard against regressions, and stay in results.json.
+_FOR_USERS = (
+    *("lateness", "burst", "burst.line", "idle", "defaults", "drain100", "drain100.uncapped", "steps", "pickup"),
+    *("enqueue.pool", "commits.enqueue", "commits.signal", "memory.job", "agents.time"),
+)
 
 
 def tables(figures: list[Figure]) -> str:
     """The goals, and then the figures that are not given there in full."""
     goals = [[figure.label, *figure.judged(goal)] for figure in figures for goal in figure.goals]
     rest = [figure for figure in figures if len(figure.columns) > 1 or all(goal.of for goal in figure.goals)]
-    names = [name for name in COLUMNS if any(name in figure.columns for figure in rest)]
-    rows = [[figure.label, figure.unit, *(str(figure.columns.get(name, "")) for name in names)] for figure in rest]
-    parts = [(["Measure", "Goal", "Figure", "Result"], goals), (["Measure", "Unit", *names], rows)]
-    return "\n\n".join(_table(heads, body) for heads, body in parts if body)
+    return "\n\n".join(filter(None, [_table(["Measure", "Goal", "Figure", "Result"], goals), _side_by_side(rest)]))
+
+
+def _side_by_side(figures: list[Figure]) -> str:
+    names = [name for name in COLUMNS if any(name in figure.columns for figure in figures)]
+    rows = [[figure.label, figure.unit, *(str(figure.columns.get(name, "")) for name in names)] for figure in figures]
+    return _table(["Measure", "Unit", *names], rows)
 
 
 def _table(heads: list[str], body: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *body))
+    rows = (heads, ["---"] * len(heads), *body) if body else ()
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def write(figures: list[Figure], machine: str, order: list[str]) -> None:
@@ -40,10 +49,12 @@ def write(figures: list[Figure], machine: str, order: list[str]) -> None:
     lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in saved.items())
     RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
-    merged = [_restored(figure) for result in saved.values() for figure in result["figures"]]
-    parts = [tables(merged), _machines({name: result["machine"] for name, result in saved.items()})]
+    every = [_restored(figure) for result in saved.values() for figure in result["figures"]]
+    merged = [figure for figure in every if figure.key in _FOR_USERS]
+    shown = {key.partition(".")[0] for key in _FOR_USERS}
+    parts = [_side_by_side(merged), _machines({name: saved[name]["machine"] for name in saved if name in shown})]
     if draw(merged, PLOT):
-        parts.insert(0, "![The main figures of the tables below, as bars](images/performance.svg)")
+        parts.insert(0, "![The main figures of the table below, as bars](images/performance.svg)")
     page = PAGE.read_text()
     before, after = page[: page.index(_START)], page[page.index(_END) :]
     PAGE.write_text("\n\n".join([before + _START, *parts, after]))

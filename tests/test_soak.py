@@ -23,8 +23,10 @@ def failed(phases, failures=0):
     return [finding.text for finding in judge(run, 1000, failures) if not finding.passed]
 
 
-def test_a_bulge_during_the_transaction_passes():
-    assert not failed({"transaction": STEADY._replace(job_ms=900, queue_pages=300_000, dead_rows=900_000)})
+def test_during_the_transaction_the_tables_may_bulge_but_not_the_latency():
+    assert not failed({"transaction": STEADY._replace(job_ms=39, queue_pages=300_000, dead_rows=900_000)})
+    (text,) = failed({"transaction": STEADY._replace(job_ms=41)})
+    assert "holds in the transaction" in text
 
 
 @pytest.mark.parametrize("figure", Sample._fields[1:])

@@ -1,4 +1,4 @@
-"""Whether the figures level off, and recover after the long transaction."""
+"""Whether the figures level off, and hold in or recover after the long transaction."""
 
 from collections.abc import Callable, Iterable
 from statistics import mean, median
@@ -11,7 +11,7 @@ PHASES = ("warming up", "before", "transaction", "recovering", "after", "end")
 
 
 class Check(NamedTuple):
-    """At the end, the figure may be at most `factor` times what it was in the phase `against`, plus `slack`."""
+    """In `phase`, the figure may be at most `factor` times what it was in the phase `against`, plus `slack`."""
 
     claim: str
     figure: str
@@ -19,9 +19,11 @@ class Check(NamedTuple):
     against: str
     factor: float
     slack: float
+    phase: str = "end"
 
 
 CHECKS = (
+    Check("Jobs' latency holds in the transaction", "job_ms", median, "before", 2, 0, phase="transaction"),
     Check("Jobs' latency recovers", "job_ms", median, "before", 2, 50),
     Check("Ticks' lateness recovers", "tick_ms", median, "before", 2, 50),
     Check("The claim's cost recovers", "queue_pages", mean, "before", 2, 10),
@@ -50,6 +52,6 @@ def judge(phases: dict[str, list[Sample]], rate: float, failures: int) -> list[F
         limit = seen[check.against] * check.factor + check.slack
         course = ", ".join(f"{name} {value:,.0f}" for name, value in seen.items())
         findings.append(
-            Finding(seen["end"] <= limit, f"{check.claim} ({check.figure}): {course}; the limit is {limit:,.0f}")
+            Finding(seen[check.phase] <= limit, f"{check.claim} ({check.figure}): {course}; the limit is {limit:,.0f}")
         )
     return findings

@@ -41,10 +41,10 @@ async def _model(messages: list[ModelMessage], _: AgentInfo) -> AsyncIterator[st
         ledger.write("broke", value=f"The model was sent tool calls and results that don't pair: {messages}")
     if parts[-1].part_kind != "user-prompt":
         word, context = secrets.token_hex(4), _ANSWERING.get().context
-        for _ in range(ANSWER_WORDS):
+        for number in range(ANSWER_WORDS):
             yield f"{word} "
             # So that a kill which is aimed at an agent's turn may land in the middle of an answer.
-            with recorded(AGENT, job=context.id, attempt=context.attempt, value=word):
+            with recorded(AGENT, job=context.id, attempt=context.attempt, value=f"{word} {number}"):
                 await asyncio.sleep(0.05)
         return
     wait = DeltaToolCall("wait", '{"seconds": 1, "reason": "thinking"}')

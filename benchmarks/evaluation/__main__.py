@@ -1,4 +1,4 @@
-"""`python -m evaluation --url URL --model NAME` prints each conversation, and the score."""
+"""`python -m benchmarks.evaluation --url URL --model NAME` prints each conversation, and the score."""
 
 import argparse
 import asyncio
@@ -32,7 +32,9 @@ class Subject(AgentJob, agent=_AGENT, max_requests=4, max_attempts=1):
 
 
 def read_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m evaluation", epilog="The key, if one is needed, is EVALUATION_API_KEY.")
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.evaluation", epilog="The key, if one is needed, is EVALUATION_API_KEY."
+    )
     parser.add_argument("numbers", nargs="*", type=int, help=f"requests from 1 to {len(CASES)} (default: all)")
     parser.add_argument("--url", required=True, help="an OpenAI-compatible endpoint, like http://127.0.0.1:8080/v1")
     parser.add_argument("--model", required=True)

@@ -86,7 +86,7 @@ class Cron:
         return Script(self._lifecycle.script())
 
     def around(self, middleware: A) -> A:
-        """Wraps each run of a task, and each stretch of a job, in a generator. The run happens at its `yield`."""
+        """Wraps each run of a task, and each call of a job's `run`, in a generator. The work happens at its `yield`."""
         if not (isgeneratorfunction(middleware) or isasyncgenfunction(middleware)):
             raise TypeError(
                 "around takes a function that yields once. Write @cron.around right above it, with no brackets and "

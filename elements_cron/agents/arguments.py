@@ -26,7 +26,7 @@ _READERS: dict[str, tuple[TypeAdapter[Any], str]] = {
 
 
 def read_arguments(tool: str, given: object) -> dict[str, Any]:
-    """Those that have a value, in their types. Many models send null or "" for an argument that they don't want."""
+    """The arguments that have a value, converted to their types. Models send null or "" for one they don't want."""
     if tool not in PARAMETERS:
         raise ValueError(f"There is no tool {tool!r:.80}. The timer tools are {', '.join(PARAMETERS)}.")
     arguments, properties = _as_object(given), PARAMETERS[tool]["properties"]

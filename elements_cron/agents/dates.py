@@ -17,7 +17,7 @@ _A_YEAR = timedelta(days=365)
 
 
 def with_dates(when: str, tz: str, now: datetime) -> str:
-    """A stored timer must mean the same tomorrow."""
+    """Replaces words like "tomorrow" with dates, since a stored timer must mean the same on a later day."""
     today = now.astimezone(load_zone(tz)).date()
     return _RELATIVE_DAY.sub(lambda day: str(today + timedelta(_DAYS_AHEAD.get(day[0].lower(), 2))), when)
 

@@ -102,7 +102,7 @@ class Durable(BaseDurabilityCapability[Any]):
         return _numbered(digest_of((self.name, ctx.prompt, said, None if is_the_job else ctx.deps)))
 
     async def request(self, body: Body) -> object:
-        """Inside the step of each request to the model."""
+        """Called inside the step that makes a request to the model, for a subclass to add to."""
         return await body()
 
     async def unit(self, operation: DurableOperationId, name: str, body: Body, inputs: tuple[object, ...]) -> object:
@@ -125,7 +125,7 @@ class Durable(BaseDurabilityCapability[Any]):
 
 
 def _numbered(key: str) -> str:
-    """Equal runs are told apart by the order in which they begin."""
+    """Adds a count to the key, so that equal runs of an agent are told apart by the order in which they begin."""
     journal = IN_RUN.get()
     assert journal
     counts = _begun.setdefault(journal, Counter())

@@ -24,7 +24,7 @@ class TurnEngine(Durable):
         self._job = job
 
     def key_of(self, ctx: RunContext[Any]) -> str:
-        """A turn has one run at a time."""
+        """A constant will do, since a turn has only one run of the agent at a time."""
         return "turn"
 
     async def wrap_model_request(
@@ -57,7 +57,7 @@ class TurnEngine(Durable):
         return reply
 
     def _know(self, request_context: ModelRequestContext) -> ModelRequestContext:
-        """Steps run in this process, so any model will do, such as that of `agent.override`."""
+        """Registers the model with pydantic-ai. Any will do, even an override, since steps run in this process."""
         self.register_model(f"model {id(request_context.model)}", request_context.model)
         return request_context
 

@@ -52,7 +52,7 @@ def most_telling(error: Exception) -> Exception:
 
 
 def is_about_the_messages(error: Exception) -> bool:
-    """It may be. A provider seldom says which part of a request it rejects."""
+    """Whether the history may be at fault. A provider seldom says which part of a request it rejects."""
     is_about_the_account = isinstance(error, ModelAuthenticationError | ModelNotFoundError)
     return isinstance(error, ModelRequestRejectedError) and not is_about_the_account
 
@@ -66,7 +66,7 @@ def as_failure(error: Exception) -> JobFailed:
 
 
 def _without_key(error: Exception) -> Exception:
-    """Of the same class, so that the agent's own hooks can tell what happened."""
+    """A copy of the error with no API key in it. It keeps its class, which the agent's own hooks may test."""
     if not isinstance(error, ModelAPIError):
         return (JobFailed if isinstance(error, FINAL_ERRORS) else RuntimeError)(_masked(error))
     clean = RuntimeError.__new__(type(error))

@@ -18,13 +18,13 @@ from pydantic_ai.messages import (
 
 Stored = dict[str, Any]
 
-_MOST_SHOWN = 10_000  # With the note of a cut, since the admin page cuts anything longer.
+_MOST_SHOWN = 10_000  # Includes the note that says it was cut, or the admin page would cut that off.
 _TIME_NOTE = {"elements_cron": "time"}
 _FILE_LEFT_OUT = "(A file is left out here, because the model's provider would not take it.)"
 
 
 def time_note(text: str) -> ModelRequest:
-    """It goes in the history and not in the instructions, which must stay the same for a prompt cache to work."""
+    """Tells the model the time. Not in the instructions, which must stay the same for a prompt cache to work."""
     return ModelRequest([UserPromptPart(text)], metadata=dict(_TIME_NOTE))
 
 
@@ -40,7 +40,7 @@ def stored(*messages: ModelMessage, speaker: str = "user") -> Stored:
 
 
 def is_ours(memory: object) -> TypeGuard[Stored]:
-    """The job may remember other things too."""
+    """Whether this memory holds messages. The job's own code may remember other things too."""
     return isinstance(memory, dict) and memory.keys() >= {"said", "messages"}
 
 
@@ -57,7 +57,7 @@ def with_no_blank_text(reply: ModelResponse) -> ModelResponse:
 
 
 def without_blanks(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
-    """A reply with nothing but thinking goes whole, since providers reject thinking that nothing follows."""
+    """Drops replies that have nothing but thinking, since providers reject thinking that nothing follows."""
     return [m for m in messages if isinstance(m, ModelRequest) or any(p.part_kind != "thinking" for p in m.parts)]
 
 

@@ -26,7 +26,7 @@ class NewFields(Exception):
 
 @dataclass
 class TurnHooks(AbstractCapability[Any]):
-    """`messages` have ended a wait, and are about to reach the model."""
+    """`messages` are the user's messages that have cut a wait short, and that the model has not yet been sent."""
 
     job: Conversation
     record: Record

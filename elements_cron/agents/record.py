@@ -13,7 +13,7 @@ from elements_cron.store.jobs import records
 
 
 async def recalled_window(most_turns: int) -> Window:
-    """Each turn stores the numbers of those before it that count, so only they are read."""
+    """The earlier turns to send to the model. Each turn stores which those are, so the rest need not be read."""
     claim = running_journal().claim
     job, memories, plain_through = claim.job, list[records.Memory](), 0
     for turns in (1, most_turns) if most_turns else ():
@@ -34,7 +34,7 @@ class Record:
         self._window = self._proven_window = window
         self._speaker, self._note = speaker, time_note(time)
         self._said: list[ModelMessage] = []
-        # The run's last reply that is stored, and how many messages after it are. None until its first request.
+        # The last reply that is stored, and how many later messages are. Both are None until the first request.
         self._reply: ModelResponse | None = None
         self._after_reply: int | None = None
 
@@ -43,13 +43,13 @@ class Record:
         return not self._said
 
     def history(self) -> list[ModelMessage]:
-        """For a new run."""
+        """The messages that a new run of the agent starts from."""
         self._reply = self._after_reply = None
         is_plain = self._window.plain_through >= self._journal.claim.job.turn
         return [*self._window.messages(), *((plain(self._said) if is_plain else self._said) or [self._note])]
 
     def narrow(self, *, is_too_long: bool) -> bool:
-        """False when nothing is left to cut. A narrower window is stored only once a provider has taken it."""
+        """Cuts the history down after a provider has rejected it. False when nothing is left to cut."""
         has_replies = any(isinstance(each, ModelResponse) for each in (*self._window.messages(), *self._said))
         narrower = self._window.narrower(self._journal.claim.job.turn, try_plain=has_replies and not is_too_long)
         self._window = narrower or self._window
@@ -74,7 +74,7 @@ class Record:
         self._reply, self._after_reply = reply, 0
 
     async def keep_rest(self, messages: list[ModelMessage]) -> None:
-        """After a failure: the user's words, and the results of the tools that did run."""
+        """After a failure, stores what is not yet stored: the user's words, and the results of tools that did run."""
         if self._journal.verdict:
             return
         if self.is_empty:
@@ -83,7 +83,7 @@ class Record:
             await self.keep_request(messages)
 
     def _since_reply(self, messages: list[ModelMessage]) -> list[ModelMessage]:
-        """A history processor may have copied the reply, and then the last one will do."""
+        """The messages after the last stored reply. If a history processor has copied that, the last reply will do."""
         replies = [index for index, message in enumerate(messages) if isinstance(message, ModelResponse)]
         own = [index for index in replies if messages[index] is self._reply]
         return messages[(own or replies or [-1])[-1] + 1 :]
@@ -93,7 +93,7 @@ class Record:
         await self._remember(memory | {"window": self._proven_window.as_stored()})
 
     async def _remember(self, memory: dict[str, object]) -> None:
-        """Not by `context.remember`, since a tool's picture may be larger than that takes."""
+        """Like `context.remember`, without its limit on size, which a tool's picture may exceed."""
         journal = self._journal
         if not await journal.next("memory", "", "context.remember"):
             await journal.save(journal.new_position(), "memory", "", {"result": json.dumps(memory)})
@@ -101,7 +101,7 @@ class Record:
 
 
 def _bare(message: ModelMessage) -> ModelMessage:
-    """The agent's present instructions and system prompt are added to each run."""
+    """Without instructions and system prompt, since each run adds the agent's present ones."""
     if isinstance(message, ModelResponse):
         return message
     parts = [part for part in message.parts if not isinstance(part, SystemPromptPart)]

@@ -17,7 +17,10 @@ _ONE_WAIT = f"{REFUSED} A reply may have only one wait. Read the first one's res
 
 
 class _AsWritten:
-    """`read_arguments` checks them, and its repairs are written for a model. They use none of the run's retries."""
+    """Passes arguments on unchecked.
+
+    `read_arguments` gives the model better advice, and uses up none of its retries.
+    """
 
     def validate_json(self, text: Any, **_: Any) -> dict[str, object]:
         return {"written": text}
@@ -56,7 +59,7 @@ class TimerToolset(AbstractToolset[Any]):
         return text
 
     def _tool(self, name: str, description: str, parameters: dict[str, Any]) -> ToolsetTool[Any]:
-        # It takes steps of its own, and waits, so it is no step itself.
+        # durable=False: a timer tool calls `step` and `wait` itself, which it could not do inside a step.
         definition = ToolDefinition(
             name=name, description=description, parameters_json_schema=parameters, sequential=True, durable=False
         )

@@ -44,7 +44,10 @@ async def answer(job: Conversation, cause: Signal | Wake) -> str:
 
 
 async def _run(job: Conversation, hooks: TurnHooks) -> str:
-    """It goes on from what the turn has said so far, if an earlier run was given up for another history or `deps`."""
+    """One run of the agent.
+
+    After a run that was given up for a shorter history or new `deps`, it goes on from there.
+    """
     options, record = job.__agent_options__, hooks.record
     assert options.agent
     with capture_run_messages() as messages:

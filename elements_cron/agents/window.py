@@ -48,7 +48,10 @@ class Window:
         return [message for turn in whole for message in without_blanks(turn)]
 
     def within(self, most: int) -> Self:
-        """Wake-ups are counted apart, so they never push the user's words out. Past `most`, half of them go."""
+        """Drops the oldest turns once there are more than `most`, down to half of that.
+
+        Turns that a timer began are counted apart, so that they never push the user's words out.
+        """
         window = self
         for has_user in (True, False):
             if len(numbers := window._numbers(has_user)) > most:

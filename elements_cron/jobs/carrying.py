@@ -1,4 +1,4 @@
-"""The setting `carry`: context variables whose values go from an enqueue to the job, among its hints."""
+"""The setting `carry`: context variables whose values are stored with a job at its enqueue, and set when it runs."""
 
 import json
 from collections.abc import Collection
@@ -13,7 +13,7 @@ _MOST_BYTES = 10_000
 
 
 def carried_now(variables: Variables) -> str:
-    """JSON, kept as text because jsonb would reorder its keys. Empty if none of them is set."""
+    """Their values as JSON text, since jsonb would reorder keys. Empty if none of them is set."""
     if not variables:
         return ""
     context = copy_context()

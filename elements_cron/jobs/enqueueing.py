@@ -68,7 +68,7 @@ async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None =
     deadline = None if expires is None else await _deadline(session, expires, at, delay)
     carried = carried_now(settings.carry) if carried is None else carried
     new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
-    # Not by at= or delay=, which are often worked out from the time.
+    # A repeat of this call is recognised without at= and delay=, which are often worked out from the current time.
     sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"])
     if sent.earlier:
         return int(sent.earlier["id"])
@@ -152,7 +152,7 @@ async def send_signal(
 
 
 def new_job(job: object, retention: timedelta | None = None) -> NewJob:
-    """A child needs the app's `retention`."""
+    """Pass the app's `retention` for a child of `gather`, which SQL may have to cancel together with its parent."""
     if not isinstance(job, JobModel):
         raise TypeError(f"{job!r:.80} is not a job. Pass instances, like SendReport(rep_id=1).")
     if (options := job.__job_options__).abstract:
@@ -194,7 +194,7 @@ def _max_delay(options: ScheduleOptions) -> float | None:
 
 
 async def _deadline(session: Session, expires: Duration | datetime, at: datetime | None, delay: timedelta) -> float:
-    """One that has passed already is not refused, since the enqueue may just have been slow."""
+    """`expires` as a Unix time. One that has passed already is accepted, since the enqueue may just have been slow."""
     now = await read_clock(session)
     deadline = (
         expires if isinstance(expires, datetime) else now + (read_time_allowed("expires=", expires) or timedelta())
@@ -226,7 +226,10 @@ def _repeat(name: str, options: ScheduleOptions, settings: Settings) -> Spec | N
 
 
 async def _caller(connection: object, needs: Collection[str] = ()) -> tuple[Session, Settings, Provenance]:
-    """With a connection of its own, the caller can do without a running app. It `needs` those of the settings."""
+    """Where to store the job, and under which settings.
+
+    With a `connection` no app need be running. `needs` names the settings that must then be known for certain.
+    """
     try:
         here = scope.current()
     except RuntimeError:

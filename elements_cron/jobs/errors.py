@@ -84,11 +84,11 @@ class NewerJob(Unwinding):
 
 
 class Rehearsed(Unwinding):
-    """A rehearsal has come to the end of what is saved."""
+    """`elements jobs check --replay` has replayed all that is saved, and must not go on to anything new."""
 
 
 class RehearsedToTheEnd(Rehearsed):
-    """`run` has returned, and its dependencies must not commit."""
+    """In such a replay `run` has returned. Raising this keeps its dependencies from committing."""
 
 
 class Suspension(Unwinding):
@@ -121,7 +121,7 @@ def members(error: BaseException) -> Iterator[BaseException]:
 
 @contextmanager
 def bad_input(method: str) -> Iterator[None]:
-    """Trying again would not mend it."""
+    """Turns an error in a call's arguments into `JobFailed`, since trying again would not mend it."""
     try:
         yield
     except (ValueError, TypeError) as error:

@@ -38,7 +38,10 @@ _NO_ZONE: Any = None
 
 
 class Job(JobModel):
-    """Its class keywords are those of `JobOptions`. It gains no attribute, since a user's field may have that name."""
+    """Subclass it, with the keywords of `JobOptions`.
+
+    Add no public attribute here: a user's field may have its name.
+    """
 
     def __init_subclass__(cls, **keywords: Unpack[JobKeywords]) -> None:
         super().__init_subclass__()
@@ -114,7 +117,7 @@ class Job(JobModel):
     def step(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Later[Any]:
         """Runs `function` and saves its result or its failure, which replays get without running it again."""
         journal = attempt_of(self).journal
-        # The frames are read now, since `gather` will await the call somewhere else.
+        # The call stack is read now, since under `asyncio.gather` the call is awaited from another task.
         return step(journal, StepCall(function, args, keywords, frames_here(journal.branches)))
 
     @must_be_awaited

@@ -15,19 +15,19 @@ from elements_cron.store.session import Session
 
 
 class Sending(NamedTuple):
-    """`earlier` is the row that an equal call got in an earlier pass. Outside a job's `run` it has nothing."""
+    """`earlier` is what an equal call returned before `run` started again. Otherwise `note` is the entry to save."""
 
     earlier: dict[str, Any] | None = None
     lineage: list[int] | None = None
     note: Note | None = None
 
     def on(self, session: Session, was_sent: str = "true") -> Session:
-        """The entry is saved by the statement that sends, so it commits or rolls back with it."""
+        """Has the statement that sends also save the journal's entry, so that both commit or neither does."""
         return _FencedSession(SavingSession(session, self.note, was_sent)) if self.note else session
 
 
 class _FencedSession(NamedTuple):
-    """Stops an attempt whose job has been taken away, which an `except Exception` must not take for a failure."""
+    """Cancels the attempt if its job has been taken over. An ordinary error could be caught by `except Exception`."""
 
     session: Session
 
@@ -48,7 +48,10 @@ def is_once_only() -> bool:
 
 
 def sending(method: str, *what: object, lineage: Sequence[int] = ()) -> Sending:
-    """A call is known by `what` it sends. Two equal calls in one pass are still two."""
+    """Looks the call up in the journal by `what` it sends.
+
+    Making an equal call twice in one `run` still sends twice.
+    """
     if FORWARD:  # A job's child process, with a connection of its own.
         sent: Sending = FORWARD[0](_in_worker, method, digest_of(what))
         return sent
@@ -61,7 +64,7 @@ async def _in_worker(method: str, digest: str) -> Sending:
 
 def _from_journal(method: str, digest: str, lineage: Sequence[int]) -> Sending:
     journal = IN_RUN.get()
-    # What a cancelled job sends as it unwinds has no journal to go into.
+    # A cancelled job can no longer write to its journal, so what it sends on its way out is not recorded.
     if not journal or journal.is_over or journal.claim.execution.stopped is LEASE_LOST:
         return _ORDINARY
     if entry := journal.replay.take_once(method, digest):

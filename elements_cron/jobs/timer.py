@@ -72,7 +72,7 @@ def instant(text: str) -> datetime:
 class Timer:
     """An interval counts from `armed_at`, so it never drifts. `due` is None until it has been worked out.
 
-    If jitter puts it off, `tick` is what it stands for.
+    If jitter has put `due` off, `tick` is the instant that the schedule itself gave.
     """
 
     spec: Spec
@@ -92,7 +92,7 @@ class Timer:
         return UTC if isinstance(when := self._when, timedelta) else when.zone
 
     def next_start(self, fired_for: datetime | None) -> datetime:
-        """`NEVER` once it is spent."""
+        """When it next fires, jitter included. `NEVER` once it has ended."""
         if self.spec["max_fires"] and self.fires >= self.spec["max_fires"]:
             return NEVER
         tick = self.tick_after(fired_for or self.armed_at)
@@ -110,7 +110,7 @@ class Timer:
         return earlier if earlier and earlier > self.armed_at else None
 
     def count(self, first: datetime, last: datetime) -> int:
-        """Of the ticks from one to another, both included."""
+        """How many ticks there are from one to another, both included."""
         after, when = max(self.armed_at, first), self._when
         if last <= after:
             return 1
@@ -128,7 +128,7 @@ class Timer:
         return tick.astimezone(UTC) if tick and tick > self.armed_at else None
 
     def tick_put_off_to(self, start: datetime) -> datetime | None:
-        """None unless the timer has jitter."""
+        """The tick that jitter has put off until `start`. None if the timer has no jitter."""
         return self.latest(start) if "jitter" in self.spec and start < NEVER else None
 
     @property
@@ -148,7 +148,7 @@ def timer_of(wake: dict[str, Any]) -> Timer:
 
 
 def overdue_ticks(wake: dict[str, Any]) -> tuple[datetime, datetime]:
-    """The first and the last of those that were due when the turn began. A replaced timer's end at `until`."""
+    """The first and last ticks that were due when the turn began. For a timer that was replaced, none after `until`."""
     timer, due = timer_of(wake), instant(wake["due"])
     # With jitter, `due` lies after the tick that it stands for.
     first = timer.tick_put_off_to(due) or due
@@ -156,7 +156,7 @@ def overdue_ticks(wake: dict[str, Any]) -> tuple[datetime, datetime]:
 
 
 def fired_for(wake: dict[str, Any]) -> datetime:
-    """The overdue tick that the turn is for: the oldest that is caught up. Given in the timer's own zone."""
+    """The tick that the turn is for, in the timer's zone: of the overdue ones that will run, the oldest."""
     timer, (first, tick) = timer_of(wake), overdue_ticks(wake)
     if first < tick and timer.runs_all(wake.get("catch_up")):
         if timer.count(first, tick) <= MOST_CAUGHT_UP or 0 < (timer.spec["max_fires"] or 0) <= MOST_CAUGHT_UP:
@@ -168,7 +168,7 @@ def fired_for(wake: dict[str, Any]) -> datetime:
 
 
 def tick_with_past_fields(history: History) -> datetime | None:
-    """The turn's tick, if its fields must be looked up by one."""
+    """The turn's tick, if the job's fields have been replaced and those of that time must be looked up."""
     return fired_for(history.wake) if history.has_past_fields and history.wake and "timer" in history.wake else None
 
 

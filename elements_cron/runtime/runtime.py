@@ -50,7 +50,7 @@ class Runtime:
         self.contained_exits = contained_exits()
         self.clock = Clock()
         self.state = State()
-        self.reorders_sets = False  # For the harness, whose one process would give a set the same order at each replay.
+        self.reorders_sets = False  # Set by the harness, to expose a replay that depends on the order of a set.
         self.watchdog = Watchdog(self.name, settings.lease)
         self.keeper = Keeper(database, settings.lease, self.watchdog)
         self.pool = Pool(database, settings.pool_size, settings.lease, self.keeper.make_way)

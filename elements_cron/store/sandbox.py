@@ -19,7 +19,7 @@ from elements_cron.store.connections.url import DatabaseUrl
 from elements_cron.store.migrations import in_schema
 from elements_cron.store.session import Session, UserSession, fetch
 
-# Those of any app, but not those of a harness.
+# The schemas of every app in the database, but not a harness's throwaway ones.
 _REAL_SCHEMAS = """
     select nspname from pg_namespace n join pg_class c on c.relnamespace = n.oid
     where relname in ('processes', 'cron_tasks', 'jobs')

@@ -29,8 +29,9 @@ def start_of(name: str, schedule: Schedule, tick: datetime, jitter: timedelta | 
 
 @dataclass(eq=False, slots=True)
 class AgendaItem:
-    """`settled` is a guess while another replica holds the task. `confirmed` is the database's last word.
+    """A task, and how far it has come. No tick up to `settled` is left to claim.
 
+    `settled` is a guess while another replica holds the task, and `confirmed` is what the database last said of it.
     `due_at` is when `next_tick` starts. It is None while the task is off the agenda, and once its schedule has ended.
     """
 

@@ -18,7 +18,7 @@ class ClaimedTick:
     hold: Hold
     run_id: int | None
     requested: bool = False
-    salt: UUID | None = None  # Of a tick that a backfill runs again.
+    salt: UUID | None = None  # Gives a new idempotency key to a tick that a backfill runs again.
 
     def change(self) -> RunUpdate:
         """Names this claim in an update. With no more keys, the update hands the claim back."""

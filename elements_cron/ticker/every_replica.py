@@ -45,7 +45,7 @@ class EveryReplica:
             self.agenda.expect(item, self._runtime.clock.now())
 
     async def tick_forever(self) -> None:
-        """Apart from the ticker's own loop, which stands still in an outage."""
+        """A loop of its own, since the ticker's loop stands still while Postgres is away."""
         while not self._ticker.stopping:
             self.start_due()
             due = self.agenda.next_due()

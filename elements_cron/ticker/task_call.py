@@ -32,7 +32,7 @@ class TaskCall:
     def execute(
         self, workload: Workload, hold: Hold | None, body: Callable[[], Coroutine[Any, Any, None]] | None = None
     ) -> Awaitable[Ending]:
-        """A `body` has something to do around `call`."""
+        """`body` takes the place of `call`, for an atomic task, which wraps that in its transaction."""
         return chain.execute(workload, self.execution, hold, body or self.call, self.item.task.timeout, self._subject)
 
     async def call(self, connection: asyncpg.Connection | None = None) -> None:

@@ -11,7 +11,7 @@ def instant(moment: datetime | None) -> str | None:
 
 
 def document(row: Any, without: str = "") -> Document:
-    """Of a named tuple, or a dataclass with slots."""
+    """The fields of a named tuple, or of a dataclass with slots, with instants in ISO 8601."""
     values = {name: getattr(row, name) for name in getattr(row, "_fields", None) or row.__slots__ if name != without}
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in values.items()}
 

@@ -29,7 +29,8 @@ class Links:
     def back(self) -> str:
         """Only the part below the prefix is taken from the browser, so this never leads to another site."""
         _, _, rest = self._request.headers.get("referer", "").partition(PREFIX)
-        rest = re.sub(r"^(/jobs/[0-9]+)/preview$", r"\1", rest)  # A question that has been answered.
+        # After a confirmation, back to the job and not to the question.
+        rest = re.sub(r"^(/jobs/[0-9]+)/preview$", r"\1", rest)
         return self.home + (rest if rest.startswith(("/", "?")) else "")
 
 

@@ -23,7 +23,7 @@ from elements_cron.store.text import storable
 
 
 async def preview(request: Request, site: Site) -> Response:
-    """What a bulk action would meet. It pins the filters' times and ids, so that confirming adds no newer job."""
+    """Counts what a bulk action would do. It pins the filters' times and ids, so that confirming adds no newer job."""
     session = Impatient(site.runtime.reports)
     action = cast(bulk.Action, inputs.choice(request, "action", get_args(bulk.Action)) or "retry")
     wanted, now = await wanted_jobs(request, session), await read_clock(session)

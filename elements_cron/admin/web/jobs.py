@@ -1,4 +1,4 @@
-"""The routes of jobs: finding them, one job, and acting on one or on many."""
+"""The routes of jobs: finding them, showing one, and acting on one or on its class."""
 
 from dataclasses import replace
 from datetime import timedelta

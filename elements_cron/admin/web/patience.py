@@ -25,7 +25,7 @@ async def promptly(work: Coroutine[Any, Any, T]) -> T:
 
 
 class Impatient:
-    """For work that may take as long as it needs, so long as each of its statements is answered."""
+    """A session with a time limit on each statement, for work that has none as a whole."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -38,7 +38,7 @@ def main() -> None:
     _die_when_closed(lifeline)
     # A supervisor may signal every process at once, and the job is to have the worker's time to drain.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    # Or what it printed last would be lost when it is killed.
+    # Buffered output would be lost when the child is killed.
     cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
     worker = _WayToWorker(channel)
     FORWARD.append(worker.call)
@@ -123,7 +123,7 @@ class _WayToWorker:
 
 
 def _die_when_closed(lifeline: int) -> None:
-    """Only the worker holds the other end, and it never writes there."""
+    """Kills this process when its worker dies. Only the worker holds the socket's other end, and never writes to it."""
     if sys.platform == "linux":
         # The kernel sends the signal, so it comes even while the job holds the GIL.
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())

@@ -29,7 +29,7 @@ def copy_of(context: object) -> dict[str, object]:
 
 
 class ChildContext:
-    # An attempt that should stop is killed.
+    # Always false here, since a child whose attempt should stop is killed.
     cancelled = False
 
     def __init__(self, copied: dict[str, object]) -> None:

@@ -98,10 +98,10 @@ def import_source(source: Source) -> None:
 
 
 def _import_file(source: Source, *names: str) -> None:
-    """It goes by the last of the names."""
+    """Imports the file under each of the names. The last one becomes its `__name__`."""
     loader = SourceFileLoader(names[-1], source.file)
     module = ModuleType(names[-1])
-    # By these, multiprocessing finds a script again for the processes that it spawns.
+    # multiprocessing needs these attributes to import the script again in the processes that it spawns.
     spec = importlib.util.spec_from_file_location(source.run_as, source.file) if source.run_as else None
     vars(module).update(__file__=source.file, __package__=source.package, __spec__=spec, __loader__=loader)
     sys.modules.update(dict.fromkeys(names, module))

@@ -50,7 +50,7 @@ async def run_in_child(job: Any, fields: StoredFields, execution: Execution, on_
     process = pool.take()
     try:
         if sources := [source for source in needed if source not in process.imported]:
-            # Were this counted, a job with a timeout shorter than the app's import could never run.
+            # The import does not count against the timeout, or a job with a shorter timeout than that could never run.
             with execution.untimed():
                 await process.prepare(sources, execution.runtime)
         on_start()
@@ -113,7 +113,7 @@ class _Child:
                 frame = framed(Raised.of(error))
 
     async def end(self) -> None:
-        # Once it has been waited for, its id may be another's.
+        # Once the process has been reaped, another may have its id.
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):  # macOS's answer for a group of zombies.
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -154,7 +154,7 @@ class _Processes:
         runtime.closing.push_async_callback(self._close)
 
     def take(self) -> _Child:
-        """The one used last, so that the others can retire."""
+        """The idle child that was used last, so that the others stay idle and are retired. Else a new one."""
         while self._idle:
             process = next(reversed(self._idle))
             if process.alive:

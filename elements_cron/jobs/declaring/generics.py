@@ -26,12 +26,12 @@ def make_class(name: str, spelling: Any) -> bool:
     if name not in JOB_CLASSES and spelling:
         with suppress(Exception):
             if spelt(spelling[0]) in JOB_CLASSES.values():
-                spelt(spelling)  # Which registers it.
+                spelt(spelling)  # Making the class registers it.
     return name in JOB_CLASSES
 
 
 async def watch_for_generics(session: Session, known: list[str], on_new: Callable[[], Awaitable[None]]) -> None:
-    """Returns at once in a worker that knows no generic job."""
+    """Polls for stored jobs of generic classes that this worker lacks, and makes those classes."""
     is_needed = any(
         JOB_CLASSES[name].__pydantic_generic_metadata__["parameters"] for name in JOB_CLASSES.keys() & known
     )

@@ -13,7 +13,7 @@ HANDLER = ".on_failure"
 
 
 class FailedJob(TypedDict):
-    """What such a job has among its hints, of the job that failed."""
+    """What the job that calls `on_failure` is told of the job that failed. It is stored in its `hints`."""
 
     id: int
     error: str
@@ -40,6 +40,6 @@ def check_handler(job_class: Any) -> None:
 
 
 def handler_options(options: JobOptions, retention: timedelta) -> JobOptions:
-    """It is kept as long as the failed job, since a retry of that must know what it did."""
+    """The job that calls `on_failure` is kept as long as the failed job, whose retry must know what it did."""
     kept = (retention if options.retention is None else options.retention) * FAILURES_STAY_LONGER
     return replace(options, name=options.name + HANDLER, retention=kept, limits=(), process=False)

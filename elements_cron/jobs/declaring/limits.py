@@ -48,7 +48,7 @@ def terms_of(limit: Limit) -> object:
 
 
 def rules_of(limits: tuple[Limit, ...], job_name: str) -> list[Rule]:
-    """As store/sql/job_limits.sql takes them. A bucket's name is stored, so releases must agree on it."""
+    """The limits in the form that store/sql/job_limits.sql takes. Buckets' names are stored, so never change them."""
     rules: list[Rule] = []
     for limit in limits:
         owner = ["limit", limit.name] if limit.name else ["job", job_name, limit.per]

@@ -18,7 +18,7 @@ _ORIGINS: dict[str, tuple[object, ...]] = {}
 
 
 def name_of(job: object) -> str:
-    """Of a job's class, or of its name."""
+    """The name that jobs are stored under, given their class or that name."""
     name = getattr(getattr(job, "__job_options__", None), "name", None) or job
     if not isinstance(name, str):
         raise TypeError(f"{job!r:.80} is not a job's class or name. Pass one, like SendInvoice.")
@@ -55,7 +55,8 @@ def _check_limits(job_class: type[JobModel]) -> None:
 
 def _origin(job_class: type[JobModel]) -> tuple[object, ...]:
     """Where its `class` statement is. The same for one that is executed again, as in a test run twice."""
-    if is_filled_in(job_class):  # It has no such statement, and two classes called Mail give one name.
+    # `Publish[Mail]` has no class statement, and two classes called Mail would give it one name.
+    if is_filled_in(job_class):
         return (spelling_of(job_class),)
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__") != job_class.__module__:

@@ -1,4 +1,4 @@
-"""A fingerprint of a class's fields and code. The database takes the one that it saw first for the older."""
+"""A class's *shape*: a digest of its fields and code. Of two shapes, the one the database saw first is the older."""
 
 import inspect
 import typing
@@ -26,7 +26,7 @@ def shape_of(job_class: type[BaseModel]) -> str:
 
 
 def _fields(annotation: Any, seen: set[type]) -> Iterator[str]:
-    """The names at every depth."""
+    """The names of the fields, those of nested models included."""
     if isinstance(annotation, type) and annotation not in seen:
         seen.add(annotation)
         if issubclass(annotation, BaseModel):
@@ -41,7 +41,7 @@ def _fields(annotation: Any, seen: set[type]) -> Iterator[str]:
 
 
 def _code(members: list[Any], package: str, seen: set[CodeType]) -> Iterator[str]:
-    """Of these functions, and of those in the class's own package that they name."""
+    """Digests of these functions' code, and of the functions in the class's own package that they name."""
     for function in (inspect.unwrap(member) for member in members if inspect.isfunction(member)):
         if inspect.isfunction(function) and function.__code__ not in seen:
             seen.add(function.__code__)

@@ -33,7 +33,7 @@ class BulkOutcome:
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    """What an action would meet. Given `filter`, it leaves out the jobs that have come or finished since."""
+    """What an action would do. Acting on `filter` leaves out the jobs that have been enqueued or finished since."""
 
     matches: int
     eligible: int
@@ -74,7 +74,7 @@ async def act(
 ) -> BulkOutcome:
     """It goes from the newest to the oldest, so it meets each job once, however soon a retried one fails again.
 
-    `counted` is how many matches a preview had. Those that are no longer met count as skipped.
+    `counted` is how many jobs a preview matched. Those that no longer match count as skipped.
     """
     retentions = {name: job.__job_options__.retention for name, job in JOB_CLASSES.items()}
     own = {name: keep for name, keep in retentions.items() if keep is not None}

@@ -344,7 +344,7 @@ async def decide_call(
     by: str | None,
     connection: object = None,
 ) -> bool:
-    """Of an agent's conversation, which is named by its id, or by its class and key."""
+    """Approves or denies a tool call of an agent's conversation. `job` is its id, or its class and key."""
     target = _checked_id(job) if isinstance(job, int) else (name_of(job[0]), checked("The key", job[1], 400))
     call_id, reason = checked("The call's id", call_id, 400), checked("The reason", reason, 2000) if reason else None
     session, who = jobs._session(connection), jobs._who(by)
@@ -367,7 +367,7 @@ async def existing_job(session: Session, job_id: int) -> JobRecord:
 
 
 def check_cancelled(job: JobRecord) -> None:
-    """For a person who asked to cancel it: "it was so already" would hide that the job ran."""
+    """Refuses a job that ran to its end. To say only that nothing changed would hide from a person that it ran."""
     if job.state in ("succeeded", "failed"):
         raise ValueError(f"Job {job.id} has {job.state} already, so there is nothing to cancel.")
 
@@ -403,7 +403,7 @@ async def _find(session: Session, job_id: int) -> JobRecord | None:
 
 
 def _checked_id(job_id: int) -> int:
-    """One that Postgres could not take becomes one that no job has."""
+    """An id outside the range of bigint becomes 0, which no job has."""
     if type(job_id) is not int:
         raise TypeError(f"A job's id is an int, and this is {job_id!r:.80}. To find by key, use list(key=...).")
     return job_id if 0 < job_id <= LARGEST_ID else 0

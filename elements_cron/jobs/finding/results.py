@@ -15,7 +15,7 @@ from elements_cron.store.jobs.results import Result
 
 
 def restored(result: Result) -> Any:
-    """By the annotation of `run`, or as if it had none where the class is not imported."""
+    """The result, in the type that `run` is annotated with. It is untyped if this process lacks the class."""
     if result.text is None:
         why = result.unsaved or "release 0.1.0 ran it, and saved no results."
         raise ValueError(f"Job {result.id} ({result.name}) succeeded, but its result was not saved: {why}")

@@ -25,7 +25,7 @@ _MAY_HAVE_COMMITTED = ("08", "57")
 
 
 class AtomicStep:
-    """The transaction joins the attempt first, so that no other attempt can begin while it is open."""
+    """The transaction first takes the attempt's lock, so that no other attempt can begin while it is open."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class AtomicStep:
             if not self._is_written or (code and not code.startswith(_MAY_HAVE_COMMITTED)):
                 raise
             if not await self._has_committed():
-                self._journal.end(error)  # It still may. The next attempt will see, since it begins after that.
+                self._journal.end(error)  # The commit may yet go through. The next attempt waits for it, and will see.
         else:
             if callable(opener) and not await self._has_committed():
                 self._fail("was not committed. Give atomic= something that commits at its end, like Session.begin.")

@@ -42,7 +42,7 @@ _UNREACHED = "its journal has entries that this class does not reach"
 
 
 def _unreported(_: Claim) -> None:
-    """A rehearsal takes no place in a limit."""
+    """The default `on_start`, for a replay by `jobs check`, which counts against no rate limit."""
 
 
 class Attempt:
@@ -51,7 +51,7 @@ class Attempt:
         self.findings: Findings = {}
         self.journal = Journal(claim)
         self.progress = Progress(claim)
-        self.lingers = False  # Its thread outlasts the shutdown.
+        self.lingers = False  # True if the worker shut down while a thread of the job was still running.
         self.duration_ms: int | None = None
         self.job_class = job_class
         self._on_start: Callable[[Claim], None] = _unreported
@@ -131,7 +131,7 @@ class Attempt:
         self._is_from_sql = "from_sql" in hints
 
     async def _pass(self, instance: JobModel, fields: StoredFields, function: Callable[[], object]) -> object:
-        """Inside the middleware and the dependencies, so that they see how it ends."""
+        """Calls `run` once. This is inside the middleware and the dependencies, so that they see how it ends."""
         journal, is_replay = self.journal, self.journal.length > 0
         if self.claim.options.process:
             run: Callable[[], Awaitable[object]] = partial(self._run_in_child, instance, fields)

@@ -1,4 +1,4 @@
-"""A job's way into the chain that tasks and jobs share."""
+"""Calling a job's `run` or `on_failure` inside its middleware and dependencies."""
 
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
@@ -13,7 +13,10 @@ from elements_cron.runtime.chain.parameters import read_parameters
 
 @lru_cache(maxsize=4096)
 def dependencies_of(class_name: str, method: Callable[..., object], *, is_handler: bool = False) -> Dependencies | None:
-    """Of `run` or `on_failure`. By the function and not the class, since a test may patch it."""
+    """Those of `run` or `on_failure`.
+
+    Cached by the function and not by the class, since a test may patch the method.
+    """
     name, given = ("on_failure", 2) if is_handler else ("run", 1)
     return read_parameters(f"{class_name}.{name}", method, given=given).dependencies
 

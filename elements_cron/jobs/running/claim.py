@@ -27,13 +27,13 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.25
 
 
 def longer_pause(last: float) -> float:
-    """While the job is locked, or Postgres is away. Most locks end within moments."""
+    """How long to wait before trying a write again, while the job is locked or Postgres is away."""
     return min(max(last * 2, _FIRST_PAUSE), _LONGEST_PAUSE)
 
 
 @dataclass(slots=True)
 class Claim:
-    """In a `rehearsal` the job is not ours, and nothing is written. `failure` is set for a call of `on_failure`."""
+    """A `rehearsal` is a replay by `jobs check`, which writes nothing. `failure` is set for a call of `on_failure`."""
 
     job: ClaimedJob
     options: JobOptions
@@ -56,7 +56,7 @@ class Claim:
 
     @property
     def restart(self) -> object:
-        """What marks the last fresh start, in idempotency keys. A turn keeps the one that it began under."""
+        """Goes into idempotency keys, and changes when the job starts afresh. A turn keeps the value it began with."""
         return self.retried_afresh or (self.job.history.wake or {}).get("restart", self.job.restart)
 
     @property
@@ -64,7 +64,7 @@ class Claim:
         return (self.job.history.standing or {}).get("restart")
 
     async def fenced(self, statement: Callable[[Session], Awaitable[T | None]]) -> T:
-        """Repeats a statement through an outage, for as long as the lease lasts. None means it is not ours."""
+        """Repeats a statement through an outage. If it gives None the claim is gone, and the attempt is stopped."""
         result, pause = None, 0.0
         self.execution.show_life()
         while self.execution.task and not self.execution.stopped:

@@ -34,7 +34,7 @@ _CHANGED = (
 )
 _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named function, whose body may change freely."
 
-# Set in `run` and its branches, and not inside their steps.
+# Set in `run` and in its *branches*, which are the asyncio tasks that it starts. Not set inside their steps.
 IN_RUN: ContextVar["Journal | None"] = ContextVar("elements_cron journal", default=None)
 _BRANCHES_MAY_WAIT = ContextVar("elements_cron branches may wait", default=False)
 
@@ -47,7 +47,7 @@ def running_journal() -> "Journal":
 
 @contextmanager
 def branches_may_wait() -> Iterator[None]:
-    """For a library that runs one thing at a time, but in tasks of its own."""
+    """Allows `wait` outside `run`'s own task, for a library that runs one thing at a time in tasks of its own."""
     token = _BRANCHES_MAY_WAIT.set(True)
     try:
         yield
@@ -56,7 +56,10 @@ def branches_may_wait() -> Iterator[None]:
 
 
 class Heard(NamedTuple):
-    """A saved failure that `run` has been given. `original` is what the step raised, if it did so in this pass."""
+    """A saved failure that has been raised in `run`.
+
+    `original` is the step's own exception, unless this is a replay.
+    """
 
     error: BaseException
     entry: Entry
@@ -75,7 +78,7 @@ class Retry(NamedTuple):
 class Journal:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.verdict: BaseException | None = None  # It ends the attempt, even if the job catches it.
+        self.verdict: BaseException | None = None  # The exception that ends the attempt, even if `run` catches it.
         self.length = claim.job.history.journal_length
         self.has_advanced = False
         self.is_over = False
@@ -110,7 +113,7 @@ class Journal:
         self._entries = await self.claim.fenced(lambda session: journal.entries(session, job.id, job.turn, self.length))
 
     async def result_of(self, entry: Entry) -> str | None:
-        """One that was left out of `load` is read together with the next few."""
+        """The entry's result. One that `load` left out for its size is fetched now, together with the next few."""
         if entry.result is not None or entry.size is None:
             return entry.result
         if entry.position not in self._results:
@@ -165,7 +168,11 @@ class Journal:
         return entry
 
     async def refuse_unread(self, call: str, why: str | None = None) -> None:
-        """Before anything new is done. `why` explains an entry of the same name as the call."""
+        """Fails with `Mismatch` if the replay has skipped a saved entry.
+
+        Called before anything new is done. `why` is the explanation to give if that entry has the same name as the
+        call.
+        """
         if not self.replay.unread or self.claim.job.history.waives("mismatch"):
             return
         if not await self.flight.let_others_finish(self.replay.first_unread):
@@ -250,7 +257,8 @@ class Journal:
         self.verdict = self.verdict or verdict
         if not isinstance(self.verdict, Unwinding) or current_task() is self.main:
             raise self.verdict from self.verdict.__cause__
-        # Heard in a branch, it could reach `run` as a value, by `gather(return_exceptions=True)`.
+        # Raised in another task, it could reach `run` as a value of `gather(return_exceptions=True)`. So `run` is
+        # cancelled.
         if self.main and not (self.cancelled_main or self.is_over or current_task() is None):
             self.cancelled_main = self.main.cancel()
         raise asyncio.CancelledError
@@ -270,7 +278,7 @@ class Journal:
 
 
 def _is_unwinding(suspension: BaseException | None) -> bool:
-    """A step in a `finally` block must run when the block is left for good, not each time the job waits."""
+    """Whether `run` is on its way out for this wait. A step in a `finally` block must not run at each wait."""
     error = sys.exception()
     while error and error is not suspension:
         if isinstance(error, BaseExceptionGroup) and error.subgroup(Suspension):

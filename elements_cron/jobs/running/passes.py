@@ -1,4 +1,4 @@
-"""One pass through `run`, from its top until it returns, waits or fails, and what that leaves of its branches."""
+"""One *pass*: a call of `run`, from its top until it returns, waits or fails, and the tasks that it leaves running."""
 
 import asyncio
 import dis
@@ -15,7 +15,7 @@ _DEEPEST_CHAIN = 20
 
 
 async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) -> object:
-    """A step's error is raised as it was, whether the step is to be tried again or `run` has not caught it."""
+    """Calls `run`. If a step's failure ends it, that step's own exception is raised, for the log and the middleware."""
     journal.main = asyncio.current_task()
     in_run, branches = IN_RUN.set(journal), BRANCHES.set(journal.branches)
     try:
@@ -40,8 +40,10 @@ async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) ->
 
 
 def causes_of(journal: Journal, error: BaseException) -> tuple[list[int], bool]:
-    """The positions of the saved failures that this error stands for, and whether it is one of them or raised `from`
-    one. Failures that `run` heard of together count together, though `gather` passes on only the first."""
+    """The positions of the saved failures that led to this error, and whether it is one of them or raised `from` one.
+
+    Steps that failed side by side all count, though `asyncio.gather` raises only the first of their errors.
+    """
     by_id = journal.raised | {id(each.original): each for each in journal.raised.values() if each.original}
     errors, is_direct = [error], True
     for _ in range(_DEEPEST_CHAIN * bool(by_id)):
@@ -55,7 +57,7 @@ def causes_of(journal: Journal, error: BaseException) -> tuple[list[int], bool]:
 
 
 def _answered_by(error: BaseException) -> BaseException | None:
-    """The error that a handler had caught when it chose to raise this one. One that breaks down chooses nothing."""
+    """The error that an `except` block had caught when it raised this one on purpose. None for a bug in that block."""
     caught, frames = error.__context__, error.__traceback__
     if isinstance(error, JobFailed) or not (caught and caught.__traceback__ and frames):
         return caught

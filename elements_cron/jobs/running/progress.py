@@ -39,7 +39,7 @@ class Progress:
         self._touch()
 
     async def let_out(self) -> None:
-        """A loop that awaits nothing else would never give the report a chance to be written."""
+        """Yields now and then, or a loop that awaits nothing else would never have its report sent."""
         if (now := time.monotonic()) >= self._yield_at:
             self._yield_at = now + _BETWEEN_YIELDS
             await asyncio.sleep(0)
@@ -65,7 +65,7 @@ class Progress:
             self._claim.execution.runtime.loop.call_soon_threadsafe(self._write)
 
     def _write(self) -> None:
-        self._writing = False  # Before looking, or a report from a thread could slip between the two.
+        self._writing = False  # Cleared before `_changed` is read, or a thread's report in between would be missed.
         if self._over or not self._changed:
             return
         self._writing, self._changed = True, False

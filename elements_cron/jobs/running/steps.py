@@ -40,7 +40,7 @@ async def step(journal: Journal, call: StepCall) -> Any:
 
 
 async def keyed_step(key: str, function: Callable[[], Any], name: str | None = None) -> Any:
-    """A step of our own, which is known by its name and `key`. Equal ones go by their order."""
+    """A step that the library makes. A replay finds it by its name and `key`, and equal ones by their order."""
     function = step_options(name=name)(function) if name else function
     return await step(running_journal(), StepCall(function, (), {}, (), storable(key[:300])))
 
@@ -77,10 +77,11 @@ class _StepRun:
         return result
 
     async def _saved_entry(self) -> Entry | None:
-        """Returns once the call may go on."""
+        """The entry that belongs to this call, or None if it is new. It may first wait for the other branches."""
         replay, flight = self._replay, self._flight
         entry = replay.find("step", self._name, self._digest)
-        if not (entry and (self._call.key is not None or entry.lineage is None)):  # Those go by their order.
+        # Keyed steps, and entries with no lineage, are matched by their order alone.
+        if not (entry and (self._call.key is not None or entry.lineage is None)):
             entry = replay.find_exact(self._name, self._digest, self._lineage) or await self._search()
         if not entry:
             return None
@@ -90,7 +91,7 @@ class _StepRun:
         return entry
 
     async def _search(self) -> Entry | None:
-        """The other branches go first, since one of them may have a better claim."""
+        """Finds an entry for a call with no exact match. Other branches go first, since it may be one of theirs."""
         journal, replay, flight, name = self._journal, self._replay, self._flight, self._name
         while True:
             in_time = self._call.key is not None or await flight.look_around(
@@ -201,14 +202,14 @@ class _StepRun:
                 thread.add_done_callback(all_threads.discard)
 
     def _note_cancelling(self, cancelled: asyncio.CancelledError) -> None:
-        """Nothing is saved of it, so a replay would go another way than this pass."""
+        """Fails the attempt. A cancelled step is not saved, so a replay would take another path than this `run`."""
         journal = self._journal
         if not (journal.claim.execution.stopped or journal.verdict or journal.is_over):
             journal.verdict = RuntimeError(f"Step {self._name} was cancelled before it finished. {_TIMEOUT_INSIDE}")
             journal.verdict.__cause__ = cancelled
 
     async def _save_retry(self, position: int, content: Content, error: BaseException) -> BaseException | None:
-        """Returns the error if the step is not to be tried again."""
+        """Saves that the step is to be tried again. If it is not, saves nothing and returns the error."""
         journal, options, job_options = self._journal, self._options, self._journal.claim.options
         now, errors = journal.claim.execution.runtime.clock.now(), list(members(error))
         if len(later := [each for each in errors if isinstance(each, RetryLater)]) == len(errors):
@@ -233,7 +234,7 @@ class _StepRun:
         return None
 
     async def _fail(self, position: int, content: Content, error: BaseException) -> NoReturn:
-        """The failure is saved after the steps that were in flight, so that no death can hide one from a handler."""
+        """Saves the failure after the running steps are saved, so that a replay's `except` block sees them all too."""
         journal, flight = self._journal, self._flight
         horizon = int(
             flight.earliest_horizon if position < flight.earliest_horizon <= journal.length else journal.length
@@ -246,7 +247,7 @@ class _StepRun:
             await self._raise(Entry(position, "step", self._name, "failed", horizon=horizon), record, error)
 
     async def _raise(self, entry: Entry, record: str, original: BaseException | None = None) -> NoReturn:
-        """It is rebuilt the first time too, so that a handler sees the same on every replay."""
+        """Raises an exception rebuilt from the record, the first time too, so that every replay catches the same."""
         journal = self._journal
         await self._flight.turn_to_raise(entry.position)
         if journal.retries:

@@ -64,14 +64,14 @@ class Triggers:
                 claim.job = await claim.fenced(lambda session: journal.listen(session, claim.fence, names, spacing))
 
     def _refuse_past_instant(self, spec: Spec) -> None:
-        """Or the job would finish as if it had woken. A schedule that repeats may well have reached its end."""
+        """A single instant in the past would never fire, yet the job would succeed. A repeating schedule may end."""
         ever = Timer(spec, _LONG_AGO)
         only = None if spec["seconds"] else ever.tick_after(_LONG_AGO)
         if only and only <= self._claim.execution.runtime.clock.now() and not ever.tick_after(only):
             raise JobFailed(f"cron_at(): {has_ended(spec)}")
 
     def _is_for_the_past(self) -> bool:
-        """Such a turn may have older fields, and must not undo the schedule that a later one has set."""
+        """Whether an old turn is being retried. It may have older fields, and must not undo a later turn's timer."""
         history = self._claim.job.history
         return history.overtaken or "retried" in (history.wake or ())
 
@@ -80,7 +80,7 @@ class Triggers:
         return timer.tick or timer.due if timer.runs_all(self._claim.options.catch_up) else None
 
     def _make_room(self, name: str) -> list[str]:
-        """Spent timers are kept so that arming them again changes nothing. Returns those that are too many."""
+        """The ended timers to forget. The latest are kept, so that setting one of them again does not restart it."""
         others = {other: timer for other, timer in timers_of(self._claim.job.history).items() if other != name}
         if sum(timer.due != NEVER for timer in others.values()) >= MOST_TIMERS:
             raise JobFailed(f"This job has {MOST_TIMERS} timers, which is the limit. End one with cancel_cron(name).")

@@ -11,7 +11,7 @@ from elements_cron.store.session import has_written
 
 
 async def refusing_uncommitted(journal: Journal, name: str, call: StepCall, run: Callable[[], Awaitable[Any]]) -> Any:
-    """What `run` itself has written counts only against a step that is given that session."""
+    """Runs the step. Writes that were uncommitted before it count only if it is given that session."""
     given = {id(each) for each in (*call.args, *call.keywords.values(), getattr(call.function, "__self__", None))}
     earlier = (await _writers(journal, set())).keys() - given
     result = await run()
@@ -25,7 +25,7 @@ async def refusing_uncommitted(journal: Journal, name: str, call: StepCall, run:
 
 
 async def _writers(journal: Journal, given: set[int]) -> dict[int, object]:
-    """A session that the step was not `given` may be in use by another branch. The last one to end looks at it."""
+    """The dependencies with uncommitted writes. One not `given` to the step is checked only if no other step runs."""
     execution, is_alone = journal.claim.execution, journal.flight.steps_running == 1
     schema = execution.runtime.database.schema
     values = {id(value): value for value in execution.dependencies if is_alone or id(value) in given}

@@ -1,4 +1,4 @@
-"""`wait`, for a time or for a signal. Only a new wait's end is read: on a replay, `deadline - now` is negative."""
+"""`wait`, for a time or for a signal. A replay ignores the length given, since `deadline - now` is negative by then."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta

@@ -27,12 +27,12 @@ _BY_TEXT = (UUID, date, time, timedelta, PurePath, AnyUrl, range)
 
 
 def digest_of(value: object) -> str:
-    """Anything that is no plain data, such as a session, counts as equal to anything else of the kind."""
+    """Values that are not plain data, such as sessions and clients, all have the same digest."""
     return hashlib.sha256(_encoded(value, set())).hexdigest()[:20]
 
 
 async def digest_of_many(values: Sequence[object]) -> tuple[str, list[int]]:
-    """The same in any order. The ranks say what the order was: they are the indexes, sorted by the values' digests."""
+    """A digest that is the same in any order, and the order itself: the indexes, sorted by the values' digests."""
     digests = []
     for number, value in enumerate(values, 1):
         digests.append(digest_of(value))
@@ -42,7 +42,7 @@ async def digest_of_many(values: Sequence[object]) -> tuple[str, list[int]]:
 
 
 def rearranged(answers: list[T], old_ranks: Sequence[int] | None, new_ranks: Sequence[int]) -> list[T]:
-    """From the order that the values had then to the one that they have now."""
+    """Puts answers that were saved for the values in their old order into their new order."""
     if not old_ranks:
         return answers
     return [answers[old] for _, old in sorted(zip(new_ranks, old_ranks, strict=True))]

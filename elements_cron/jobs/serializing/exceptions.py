@@ -38,7 +38,7 @@ def saved(error: BaseException) -> SavedException:
 
 
 def rebuilt(record: SavedException) -> BaseException:
-    """As the nearest of its classes that can be made to give its text."""
+    """An exception of the most specific of its saved classes that can be made to give the same text."""
     known: dict[str, type[BaseException]] = {_name_of(kind): kind for kind in _subclasses(BaseException)}
     for kind in filter(None, (_raised.get(name) or known.get(name) for name in record["classes"])):
         for args in (record["args"], [record["text"]]):
@@ -51,7 +51,7 @@ def rebuilt(record: SavedException) -> BaseException:
 
 
 def _made(kind: type[BaseException], args: list[object]) -> BaseException:
-    """Without its own `__init__`, whose parameters are unknown."""
+    """An instance made without calling the class's own `__init__`, whose parameters are unknown."""
     builtin: Any = next(base for base in kind.__mro__ if base.__module__ == "builtins")
     error: BaseException = builtin.__new__(kind, *args)
     builtin.__init__(error, *args)

@@ -1,4 +1,4 @@
-"""A job's fields, which are stored as jsonb. Their hints say what that loses, and which fields were not given."""
+"""A job's fields, stored as jsonb. Their *hints* hold what that loses (zones, order of keys) and which are defaults."""
 
 import json
 from contextlib import suppress
@@ -79,7 +79,7 @@ def dropped_fields(job_class: type[BaseModel], stored: StoredFields) -> list[str
 
 
 def given_among(stored: StoredFields, paths: list[str]) -> list[str]:
-    """Those that had not merely been left at their default."""
+    """Those of the fields at these paths that were given a value, and not left at their default."""
     defaulted = json.loads(stored.hints or "{}").get("defaulted", ())
     return [path for path in paths if path.rpartition(".")[2] not in defaulted]
 

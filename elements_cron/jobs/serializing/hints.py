@@ -30,7 +30,7 @@ def parts_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def zones_in(value: object, text: str) -> dict[str, str]:
-    """`text` is its JSON, which has only offsets."""
+    """The zone of each datetime in the value, by path. `text` is its JSON, which keeps only offsets."""
     if not _MAY_HAVE_INSTANT.search(text):
         return {}
     instants = ((path, part.tzinfo) for path, part in parts_of(value) if isinstance(part, datetime))
@@ -52,7 +52,10 @@ def zone_named(key: str) -> ZoneInfo:
 
 
 def key_orders(value: object, text: str) -> dict[str, list[str]]:
-    """For each object in `text` whose keys jsonb would move, if `value` has a dict at all."""
+    """By path, the order of the keys of each object in `text` that jsonb would reorder.
+
+    Empty if `value` has no dict.
+    """
     if text.count("{") < 2 or not any(isinstance(part, Mapping) for _, part in parts_of(value)):
         return {}
     objects = ((path, list(part)) for path, part in parts_of(json.loads(text)) if path and isinstance(part, dict))
@@ -70,7 +73,7 @@ def in_key_order(text: str, orders: Mapping[str, list[str]]) -> str:
 
 
 def lost_private_attribute(value: object, restore: Callable[[], object], *, undeclared: bool) -> str | None:
-    """One that has been set. One whose default is new each time, such as a lock, can't be told from that."""
+    """Names a private attribute that has been set. One whose default differs each time, like a lock, is passed over."""
     models = {path: part for path, part in parts_of(value) if _private(part, undeclared)}
     first, second = (dict(parts_of(restore())) for _ in range(2)) if models else ({}, {})
     for path, model in models.items():
@@ -82,7 +85,7 @@ def lost_private_attribute(value: object, restore: Callable[[], object], *, unde
 
 
 def names_never_given(value: object) -> list[str]:
-    """Of the fields, at any depth, that have their default wherever they occur."""
+    """The names of the fields, at any depth, that have their default wherever they occur."""
     given: dict[str, bool] = {}
     for _, model in parts_of(value):
         for name, field in model.__pydantic_fields__.items() if isinstance(model, BaseModel) else ():
@@ -92,7 +95,7 @@ def names_never_given(value: object) -> list[str]:
 
 
 def _was_changed(value: Any, field: FieldInfo) -> bool:
-    """A default, in place."""
+    """Whether a field's default was changed in place, as by `append`, which pydantic does not count as setting it."""
     if field.default_factory is None:
         return bool(value != field.default)
     return bool(
@@ -111,7 +114,7 @@ class _Blocker(NamedTuple):
 
 
 def reorder_sets(value: object) -> None:
-    """As another process might. Numbers have the same hash in every process, so their order stays."""
+    """Changes the order of the value's sets, as another process's hashes would. Sets of numbers keep theirs."""
     for members in (part for _, part in parts_of(value) if isinstance(part, set) and len(part) > 1):
         first, tries = next(iter(members)), 0
         while next(iter(members)) is first and not isinstance(first, Number | UUID) and (tries := tries + 1) < 50:

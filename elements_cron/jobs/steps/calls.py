@@ -36,7 +36,7 @@ class StepCall(NamedTuple):
         return digest_of([None if _is_running(each) else each for each in given])
 
     def site(self) -> str:
-        """Equal up to the space for as long as the code is, and after it for calls made at one place in that code."""
+        """Where the call is made: a checksum of the calling functions' code, a space, and the offsets in that code."""
         checksum = sum(_checksum(code) for code, _ in self.frames)
         return f"{checksum:x} {'.'.join([str(offset) for _, offset in self.frames])}"
 
@@ -65,7 +65,7 @@ def _captured(function: object, frames: Frames) -> list[object]:
 
 
 def _is_an_item(owner: object, *, has_args: bool) -> bool:
-    """As in `step(invoice.charge)`, and unlike the client in `step(client.charge, invoice)`, which may change."""
+    """Whether a method's object is data, as in `step(invoice.charge)`. A client's state may change between replays."""
     return isinstance(owner, BaseModel) or (dataclasses.is_dataclass(owner) and not has_args)
 
 

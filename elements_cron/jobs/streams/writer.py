@@ -109,7 +109,7 @@ class StreamWriter:
             raise self._refusal
 
     async def finish(self) -> None:
-        """`run` has returned. If it took a shorter way than before, what it passed over last was new after all."""
+        """`run` has returned. If it never reached the next checkpoint, the events that the replay skipped are sent."""
         if self._checkpoints_ahead and (texts := self._passed_over):
             await self.flush()
             await self.rewind()

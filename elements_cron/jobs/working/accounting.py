@@ -1,4 +1,4 @@
-"""What becomes of the other overdue ticks of a turn's timer: those before its own, and those after. Pure."""
+"""When a timer has several overdue ticks: which were missed before this turn's, and which is owed next. Pure."""
 
 from datetime import UTC
 from typing import Any

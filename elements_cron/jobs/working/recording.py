@@ -118,7 +118,7 @@ class Recording:
 
 
 def _bare(outcome: Outcome, error: Exception) -> Outcome:
-    """The same move, with Postgres's complaint in place of what the job's code gave."""
+    """The outcome with Postgres's complaint in place of the texts from the job's code, which it has rejected."""
     why = storable(f"Postgres refused the outcome of this attempt: {error}".splitlines()[0])
     bare = cast(Outcome, {key: value for key, value in outcome.items() if key not in _TEXTS})
     bare.update({"keep": Settings.retention.total_seconds(), "warning": why})

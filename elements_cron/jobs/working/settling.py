@@ -18,10 +18,10 @@ _UNREADABLE = "This worker can't work out the timer's next wake-up. Update its e
 
 
 class Circumstances(NamedTuple):
-    """What an attempt that has not succeeded knows besides its ending.
+    """What is known of an attempt that has not succeeded, besides its ending.
 
-    `delay` is a step's backoff, or how long a suspect is put off. `causes` are the saved failures that its error stands
-    for, and it `is_spent` if that error is one of them.
+    `delay` is a step's backoff, or how long a suspect is put off. `causes` are the positions of the failed steps that
+    led to its error. `is_spent` says that the error is such a step's own, so that another attempt would only replay it.
     """
 
     has_advanced: bool = False
@@ -81,7 +81,7 @@ def settle(
 
 
 def _cleared(job: ClaimedJob, circumstances: Circumstances) -> Standing:
-    """After an attempt that did not die, and without its own failure."""
+    """The turn's count of failures before this attempt. It starts again from 0 if the attempt has saved anything."""
     earlier = 0 if circumstances.has_advanced else (job.history.standing or {}).get("failures", 0)
     return {"failures": earlier, "suspect": False}
 
@@ -110,7 +110,7 @@ def _settle_failure(
 
 
 def _is_sole_suspect(job: ClaimedJob, ending: Ending) -> bool:
-    """A worker that reports the loss of its own lease can't tell which job held it up, unless one was on trial."""
+    """Whether a death counts against this job: it ran alone on its worker, or as the only suspect (suspects.py)."""
     standing = job.history.standing or {}
     if ending is LEASE_LOST:
         return standing.get("suspect", False)
@@ -118,7 +118,10 @@ def _is_sole_suspect(job: ClaimedJob, ending: Ending) -> bool:
 
 
 def _carry_on(history: History, move: Move, details: Details, keep_missed: float) -> Move:
-    """A one-off job that was replaced starts afresh at once. A recurring job first finishes its turn."""
+    """The move, once replacements and timers are allowed for.
+
+    A one-off job that was replaced starts afresh at once. A recurring job first finishes its turn.
+    """
     recurs = bool(history.timers or history.listens or history.owes or "retried" in (history.wake or ()))
     if history.replacement and not recurs:
         move = Move.RESTART

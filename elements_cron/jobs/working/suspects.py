@@ -18,7 +18,7 @@ class Suspects:
 
     @asynccontextmanager
     async def trial(self) -> AsyncIterator[timedelta | None]:
-        """Gives None to the job whose turn it is, and else how long to put the job off."""
+        """Yields None if this suspect may run now, and otherwise how long to put it off."""
         if not await self._take_turn():
             yield timedelta(seconds=min(_PATIENCE + (time.monotonic() - self._began) / 4, _LONGEST_DELAY))
             return

@@ -48,7 +48,7 @@ class DeclaredSession:
 
 
 async def settings_on(connection: object, *, needs: Collection[str] = ()) -> Settings:
-    """Those of the app that this process has declared, else the environment's.
+    """The settings of the app that this process has declared, else the environment's.
 
     Where there are several, they must agree on the schema, and on the other settings that the caller `needs`.
     """

@@ -76,7 +76,7 @@ def run_sync(name: str, connection: object, start: Callable[[], Coroutine[Any, A
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    """With no event loop, since Django refuses to run a statement under one. It awaits only blocking statements."""
+    """Runs a coroutine that never suspends, with no event loop, since Django refuses to run a statement under one."""
     with closing(coroutine):
         try:
             coroutine.send(None)

@@ -45,7 +45,7 @@ def execute(
 
 
 def has_links(execution: Execution, dependencies: Dependencies | None) -> bool:
-    """Without any, `call` would only pass the function on. Most runs are spared it."""
+    """Whether anything goes around the function. If not, callers skip `call`, which saves most runs its cost."""
     return bool(execution.runtime.arounds or dependencies) or django_connections.is_set_up()
 
 

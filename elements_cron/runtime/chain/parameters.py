@@ -17,7 +17,7 @@ _ANYTHING = [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("keywords", 
 
 
 class Parameters(NamedTuple):
-    """`tick` has the kind that says how to pass it."""
+    """`tick` is the parameter that takes the `Tick`. Its `kind` says whether to pass that by position."""
 
     tick: Parameter | None
     dependencies: Dependencies | None

@@ -12,9 +12,9 @@ def is_set_up() -> bool:
 
 
 def close_all() -> None:
-    """Those of a thread that is about to end."""
+    """Closes the connections of a thread that is about to end."""
     for connection in sys.modules["django.db"].connections.all(initialized_only=True) if is_set_up() else ():
-        if not connection.in_atomic_block:  # Then this is the thread of a test, whose transaction must go on.
+        if not connection.in_atomic_block:  # One that is in a transaction belongs to a Django test, and must stay open.
             with suppress(Exception):  # A broken one is gone all the same.
                 connection.close()
 

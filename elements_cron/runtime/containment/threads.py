@@ -14,7 +14,7 @@ from elements_cron.runtime.containment import django_connections
 
 # Each future is done when its thread is.
 Threads = set[asyncio.Future[Any]]
-# A future can't hold every exception, so it is given one of these.
+# A result and an exception. A future is given this pair, since it refuses some exceptions, such as StopIteration.
 Outcome = tuple[Any, BaseException | None]
 
 

@@ -31,7 +31,7 @@ class Unwinding(BaseException):
 
 
 def users_traceback(error: BaseException) -> TracebackType | None:
-    """It starts at the user's code, where there is any."""
+    """The traceback without our own frames at its start."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("elements_cron."):
         frames = frames.tb_next

@@ -26,7 +26,7 @@ class Execution:
         self.threads: Threads = set()
         self.task: asyncio.Task[Any] | None = None
         self.dependencies: Collection[object] = ()  # What FastAPI's dependencies have given it.
-        self.failed_in: Context | None = None  # Its failure is logged there.
+        self.failed_in: Context | None = None  # The context to log its failure in, for the log's filters.
         self.watched: Watched | None = None
         self._started = time.monotonic()
         self._calls = Calls()
@@ -63,7 +63,7 @@ class Execution:
                 self._calls.close_unawaited()
 
     def watch(self, kind: str, name: str, job_id: int | None = None, in_the_way_after: float | None = None) -> None:
-        """From inside the run: has it named if it hangs."""
+        """Has the watchdog report this run if it hangs."""
         self.watched = Watched(kind, name, job_id, self._timeout, in_the_way_after)
         self.runtime.watchdog.watched.add(self.watched)
 

@@ -30,7 +30,7 @@ _LONGEST_REPRIEVE = 2.0
 
 
 class Lease:
-    """One claim statement's token. It exists before the statement is sent, in case the loop blocks then."""
+    """The token of one claim statement. It is renewed even before the reply is read, in case the loop blocks then."""
 
     def __init__(self, keeper: Keeper, table: leases.Table) -> None:
         self.keeper = keeper
@@ -194,7 +194,7 @@ class Keeper:
             await asyncio.sleep(wake_at - now)
 
     async def _reprieve(self, stood_still: float) -> None:
-        """This thread had no chance to renew. Unless somebody has taken over, the claims are still good."""
+        """After a freeze, tries to renew before stopping any work. Claims that nobody has taken over are still good."""
         if self.overdue():
             log.warning(
                 "This process stood still for at least %.1f s, too long to renew its leases. It was frozen, or a "

@@ -75,7 +75,7 @@ class Service:
         return self.link.poll_interval(self.runtime.settings.poll_interval)
 
     def reap_time(self, expiry: float) -> float:
-        """When to look at a lease that ends at `expiry`. One that could not be reaped is not spun on."""
+        """When to look at a lease that ends at `expiry`. Never at once, so that one that can't be reaped is no spin."""
         pause = self.runtime.settings.lease.total_seconds() / 20
         return max(expiry, time.monotonic() + max(self.link.grace_left(), pause))
 

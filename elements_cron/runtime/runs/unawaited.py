@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Calls:
-    """Those that a run has made, or one of its steps."""
+    """The coroutines of ours that a run, or one of its steps, has created."""
 
     def __init__(self) -> None:
         self.made: list[Coroutine[Any, Any, Any]] = []

@@ -12,7 +12,7 @@ from elements_cron.store.session import Session
 
 log = logging.getLogger("elements_cron")
 
-# With no timeout to go by, this much silence is suspect even if it holds nothing else up.
+# A run with no timeout is reported after this many seconds with no sign of life, even if it holds nothing up.
 LONGEST_SILENCE = 3600.0
 
 

@@ -1,1 +1,1 @@
-"""Where those values fall on real time, in a zone whose clock may change."""
+"""Where a schedule's days and times fall on real time, in a zone whose clock may change."""

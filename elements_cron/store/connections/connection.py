@@ -22,7 +22,7 @@ _BEGIN = f"""
 class Connection(PoolerSafeConnection):
     server: Server
     name: str
-    primary: datetime | None  # The database's, when this was opened.
+    primary: datetime | None  # `Database.primary` as it was when this was opened.
     needs_transaction: bool  # Only inside one can our statements have our settings.
 
     async def take_over_session(self) -> None:

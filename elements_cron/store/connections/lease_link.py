@@ -19,7 +19,7 @@ from elements_cron.store.session import fetch
 
 log = logging.getLogger("elements_cron")
 
-# For each backend that is kept for leases, this many must be at work. So kept ones can't fill a pooler.
+# A pooler's backend is reserved for renewals only for every so many that are busy, so reserved ones can't fill it.
 _COMPANY = 2
 _REVIEW_EVERY = 1.0
 # A pooler takes a moment to open more backends. Past that, the pool's statements are waiting for the kept one.
@@ -68,7 +68,7 @@ class LeaseLink(Link):
         return rows
 
     def rest(self) -> None:
-        """There is nothing to renew."""
+        """Closes the connection while there is nothing to renew, unless it holds a pooler's backend in reserve."""
         self._refusal = None
         if not self._keeps_backend:
             self.close()

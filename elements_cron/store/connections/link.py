@@ -103,7 +103,7 @@ class Link:
             delay = min(max(delay * 2, 0.05), _LONGEST_BACKOFF, self._lease / 6)
 
     def close(self) -> None:
-        """Until the next statement."""
+        """Closes the connection. The next statement opens another."""
         self.database.links.discard(self)
         self._hang_up()
 
@@ -148,7 +148,8 @@ class Link:
             connection.terminate()  # Closing politely would wait forever on a black-holed connection.
 
     def _drop(self, connection: object) -> None:
-        # This alone is no outage: hosts close idle connections, and a grace after each would put off reaping for ever.
+        # A closed connection is no outage. Hosts close idle ones, and waiting a lease after each would put reaping off
+        # for ever.
         if connection and connection is self._connection:
             self._hang_up()
             if self._listener:

@@ -17,7 +17,7 @@ from elements_cron.store.connections.failures import OUTAGES
 from elements_cron.store.connections.lent import LentConnection
 from elements_cron.store.connections.statements import bind
 
-LABEL_PATTERN = " [0-9a-f]{12}"  # What tells its connections from links in application_name.
+LABEL_PATTERN = " [0-9a-f]{12}"  # The end of a pool connection's application_name, which a `Link`'s lacks.
 
 _IDLE_LIFETIME = 30.0
 _CANCEL_TIMEOUT = 1.0

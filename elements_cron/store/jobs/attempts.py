@@ -33,7 +33,7 @@ class StoredTimer(TypedDict):
 
 
 class Standing(TypedDict, total=False):
-    """Of a row of `job_standings`."""
+    """A turn's failures and deaths so far: part of its row in `job_standings`, which tables.sql explains."""
 
     failures: int
     accompanied: bool
@@ -100,7 +100,7 @@ class MissedTicks(TypedDict):
 
 
 class Unrun(NamedTuple):
-    """A job that is taken only to end its attempt. Of its `hints` it has "carry" and "expires"."""
+    """An abandoned or expired job, claimed only to record that. Of its `hints` it has just "carry" and "expires"."""
 
     job: ClaimedJob
     hints: dict[str, Any]
@@ -118,7 +118,7 @@ class Details(TypedDict, total=False):
     shape: str
     ends_turn: bool
     timers: list[StoredTimer]
-    tick: str  # The turn's own, by which the `handler` gets the turn's fields.
+    tick: str  # The turn's tick, to look up the fields that `on_failure` is given.
     missed: MissedTicks
     next_owed: str  # The next tick of the stretch that this turn came from.
     owed_from: str  # The first tick that the unnamed timer still owed when a change replaced it.
@@ -249,7 +249,7 @@ async def look_behind(session: Session, worker_id: UUID) -> LookBehind:
 
 
 def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
-    """Most jobs end just as the one before did, and then only their ids need to be sent."""
+    """Groups equal outcomes. Most jobs end just as the one before did, so only their ids need to be sent."""
     groups = []
     for outcome, jobs in groupby(outcomes, itemgetter(1)):
         phase, state = AFTER_MOVE[outcome["move"]]
@@ -258,7 +258,7 @@ def _grouped(outcomes: Sequence[tuple[int, Outcome]]) -> list[dict[str, Any]]:
 
 
 async def fields(session: Session, job_id: int) -> tuple[str, str | None] | None:
-    """With their hints."""
+    """The job's fields, and their hints."""
     query = "select fields::text, hints::text from {schema}.jobs where id = $job_id"
     return next(map(tuple, await fetch(session, query, job_id=job_id)), None)
 
@@ -270,7 +270,7 @@ async def is_newer(session: Session, shape: str, job_id: int, positions: list[in
 
 
 async def past_fields(session: Session, job_id: int, turn: int, tick: datetime | None) -> list[tuple[str, str | None]]:
-    """With their hints: those that the turn fell due with, if the job's have been changed since."""
+    """The fields and hints that the job had when the turn fell due. Empty if they have not been replaced since."""
     query = """
         select fields::text, hints::text
         from {schema}.job_past_fields_of(target => $job_id, turn_number => $turn, instant => $tick)

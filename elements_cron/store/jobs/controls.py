@@ -85,7 +85,7 @@ async def enqueue(
     tick: datetime | None,
     replace: bool,
 ) -> int | None:
-    """None when a timer's first tick went by before the job in its way could be replaced. That is `tick` or `at`."""
+    """The job's id. None if the timer's first tick passed while this waited to replace a job: work it out again."""
     rows = await fetch(
         session,
         _ENQUEUE,

@@ -1,4 +1,4 @@
-"""What a running job reads and writes. Every write is fenced, and gives None when the claim is gone."""
+"""What a running job reads and writes. Every write checks the claim's token, and gives None when the claim is gone."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -45,7 +45,7 @@ class Fence(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """Where in the journal, and by which version and shape of the class."""
+    """Where a new entry goes in the journal, and the version and shape of the class that writes it."""
 
     turn: int
     position: int
@@ -54,7 +54,7 @@ class Cursor(NamedTuple):
 
 
 class Content(TypedDict, total=False):
-    """Of an entry that is to be saved. A wait ends at an `instant`, or `seconds` from the database's now."""
+    """The rest of a new entry. A wait ends at an `instant`, or `seconds` from the database's now."""
 
     status: str
     attempts: int
@@ -109,7 +109,7 @@ _INDEX = f"""
 
 
 async def entries(session: Session, job_id: int, turn: int, length: int) -> list[Entry]:
-    """With only the first results, so that neither a reply nor memory grows with the rest."""
+    """The turn's entries. Only the first ones come with their results, to bound the size of a reply."""
     found: list[Entry] = []
     for start in range(0, length, _PAGE):
         rows = await fetch(session, _INDEX, job_id=job_id, turn=turn, start=start, end=start + _PAGE - 1)
@@ -132,7 +132,7 @@ async def status(session: Session, job_id: int, cursor: Cursor) -> str:
 
 
 async def join(session: Session, fence: Fence) -> str:
-    """In a transaction of the user's, whose id it returns."""
+    """Ties the user's open transaction to the attempt, and returns the transaction's id."""
     query = "select {schema}.jobs_join_attempt(target => $job_id::bigint, claim => $token::text::uuid) as id"
     return str((await fetch(session, query, job_id=fence.job_id, token=str(fence.token)))[0]["id"])
 
@@ -184,7 +184,7 @@ async def gather(
 
 
 async def begin_trial(session: Session, fence: Fence) -> bool | None:
-    """From here on, a death counts against this suspect."""
+    """Notes that this job, whose last attempt died, now runs as the only suspect. Another death counts against it."""
     return await _fenced(session, fence, "true", "jobs_begin_trial(target => $job_id)") and True
 
 

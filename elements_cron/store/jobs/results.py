@@ -26,7 +26,7 @@ async def of(session: Session, job_id: int) -> Result | None:
 
 
 async def of_children(session: Session, parent_id: int, first: int, last: int) -> list[Result]:
-    """The first page of them, or nothing if they are gone."""
+    """The first page of results of the children with ids in this range. Empty if they have been pruned."""
     query = "select {schema}.job_results_page(parent => $parent_id, first_id => $first, last_id => $last)"
     [(page,)] = await fetch(session, query, parent_id=parent_id, first=first, last=last)
     return list(map(Result._make, json.loads(page)))
@@ -34,7 +34,8 @@ async def of_children(session: Session, parent_id: int, first: int, last: int) -
 
 async def watch(session: Session, ids: list[int]) -> dict[int, bool]:
     """Asks to be notified of these jobs. Returns those that have not finished, and whether each could be marked."""
-    # A job that is not quiet may be writing events, having seen no mark. Each that is quiet costs a lock.
+    # A job with a write under way may have missed the mark, and would notify nobody, so it is left for the next try.
+    # Finding that out takes a lock for each job, hence the limit.
     query = """
         with marked as (
             update {schema}.jobs set watched = true where id = any(array(

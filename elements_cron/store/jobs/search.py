@@ -125,7 +125,7 @@ def names_in(state: str) -> str:
 
 
 def newest_finished(state: str, names: str, columns: str, last: str, most: str) -> str:
-    """Of each class. Given `name =`, the planner may walk the whole table by id to find a rare class."""
+    """SQL for each class's newest finished jobs. With `name =`, the planner may walk the whole table by id instead."""
     return f"""
         select newest.* from ({names}) class, lateral (
             select {columns} from {{schema}}.jobs
@@ -224,7 +224,7 @@ def _values(wanted: JobFilter) -> dict[str, object]:
         "id": _as_id(search),
         "copied": _copied_fields(search),
         "pattern": pattern if text == search else f"^{pattern}$",
-        "hint": max(re.split(r'[^ -~]|["\\]', text), key=len).lower(),  # What JSON writes as it is.
+        "hint": max(re.split(r'[^ -~]|["\\]', text), key=len).lower(),  # Its longest part that JSON does not escape.
     }
 
 

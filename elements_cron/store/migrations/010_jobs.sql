@@ -108,7 +108,7 @@ select job_id, turn, position, kind, name, 'succeeded', result, until, started_a
        last_child
 from {schema}.job_past_journal;
 drop table {schema}.job_past_journal;
--- A gather that made its job fail had a result and no end. A gather's result was the list of its failed children.
+-- In version 9, a gather's result was the list of its failed children, and one that failed its job had no end time.
 update {schema}.job_journal e
 set status = case when finished_at is not null then 'succeeded' when result is null then 'waiting' else 'failed' end,
     result = case when kind = 'signal' then result when result is not null then (

@@ -37,7 +37,7 @@ def tables() -> str:
 
 
 def functions() -> str:
-    """With the types, views and triggers."""
+    """The SQL that makes today's functions, types and views."""
     files = sorted(file for file in _TODAY.glob("*.sql") if file.name != "tables.sql")
     return "\n".join(file.read_text("utf-8") for file in files).replace("{by_index}", _BY_INDEX)
 

@@ -25,7 +25,10 @@ NEWEST_FIRST = "name desc, id desc"
 
 
 def of_task(name: str) -> str:
-    """A range, since with `=` the planner may walk all of history by id to find a rare task's last run."""
+    """SQL for `name = ...`, as a range.
+
+    With `=` the planner may walk all of history by id to find a rare task's run.
+    """
     return f"name between {name} and {name}"
 
 

@@ -44,7 +44,7 @@ class JournalRow(NamedTuple):
 
 
 class TurnRow(NamedTuple):
-    """One that runs again is `running`, and one that waits to is `queued`. Both keep the end of their last try."""
+    """A finished turn. If it is retried it is `queued` and then `running`, and keeps the end time of its last try."""
 
     number: int
     status: str
@@ -93,7 +93,7 @@ class JobAction(NamedTuple):
 
 
 class Aftermath(NamedTuple):
-    """Of a turn that failed. `refusal` is why a plain retry would be refused."""
+    """What followed a turn's failure. `refusal` is why a plain retry would be refused."""
 
     handler_id: int | None = None
     handler_state: str | None = None

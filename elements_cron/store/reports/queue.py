@@ -46,7 +46,10 @@ class StuckJob(NamedTuple):
 
 
 class Unserved(NamedTuple):
-    """A class with due jobs that no live worker may take. If it `is_known`, it is only in an older release."""
+    """A class with due jobs that no live worker may take.
+
+    If it `is_known`, workers have only an older version of it.
+    """
 
     name: str
     queue: str

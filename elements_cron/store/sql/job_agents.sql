@@ -77,7 +77,7 @@ begin
         where job_id = target and spent_at > {schema}.clock() - interval '24 hours' order by number limit 1);
 end $$;
 
--- For the present turn and the later ones. What the enqueue noted besides, such as carried values, stays.
+-- Replaces a running job's fields, for this turn and later ones. Its other hints, such as carried values, stay.
 -- False if the job is locked.
 create or replace function {schema}.jobs_adopt_fields(target bigint, new_fields jsonb, new_hints jsonb, new_shape text)
 returns boolean language plpgsql {by_index} as $$

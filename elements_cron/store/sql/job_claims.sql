@@ -232,7 +232,7 @@ begin
                 end if;
             end loop;
         end if;
-        if bookmarks is null and cursor is null then  -- Otherwise they are left for later.
+        if bookmarks is null and cursor is null then  -- During a backlog or a long snapshot, that is left for later.
             perform {schema}.jobs_drop_finished_leases(own_id);
         end if;
         if there_are.ordered_jobs then

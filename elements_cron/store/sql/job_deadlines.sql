@@ -59,7 +59,8 @@ begin
     return found;
 end $$;
 
--- The change, due no later than its max_delay after the first enqueue that no attempt has yet answered.
+-- Brings a replacement's run_at forward to at most max_delay after the first enqueue that has not yet led to an
+-- attempt.
 create or replace function {schema}.job_change_within_max_delay(job {schema}.jobs, change jsonb)
 returns jsonb language plpgsql as $$
 declare

@@ -88,7 +88,8 @@ begin
                 queue text, version integer, shape text, retention float8, rules jsonb, order_rule jsonb)
     ), given as (
         select class.*, fields::jsonb, hints::jsonb, position, case
-            -- Holding them here spares the workers from sorting a backlog that would delay other values' jobs.
+            -- Jobs under limits go straight into their partitions. A worker sorting a large backlog would delay other
+            -- jobs.
             when rules is null or due > moment then ''
             when order_rule is null then {schema}.job_partition(rules, fields::jsonb)
             else {schema}.job_behind_another() end as partition_key

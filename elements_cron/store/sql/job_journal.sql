@@ -58,7 +58,7 @@ begin
     return true;
 end $$;
 
--- How far the turn has come.
+-- How many steps and waits the turn has finished. Its count of failures starts again when this grows.
 create or replace function {schema}.job_saved_entries(job {schema}.jobs) returns integer language plpgsql as $$
 begin
     return (select count(*) from {schema}.job_journal

@@ -58,7 +58,7 @@ begin
             select token from {schema}.job_leases where expires_at < moment and token <> all(own_claims)
             for update skip locked))
         returning token, worker_id
-    ), claimed as (  -- Those of the worker's later leases too, which will be all that is left when they run out.
+    ), claimed as (  -- The dead worker's other leases count too: when they expire, these jobs will be gone.
         select job.*, count(*) over (partition by worker_id) as jobs from {schema}.job_leases l, lateral (
             select id, turn from {schema}.jobs where token = l.token and phase in ('running', 'stopping')
             for key share skip locked
@@ -108,7 +108,7 @@ begin
         exists (select from {schema}.jobs where id = target and token = claim and phase = 'running'), true);
 end $$;
 
--- False while a write that has passed job_is_ours is under way. The attempt must not end before that write has.
+-- A job is "quiet" when no write that has passed job_is_ours is under way. Its attempt must not end until it is.
 create or replace function {schema}.job_is_quiet(target bigint) returns boolean language sql as $$
     select pg_try_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
 $$;

@@ -21,7 +21,7 @@ create type {schema}.limited_class as (
     name text, version integer, newest integer, priority integer, rules jsonb, is_own boolean, run_at timestamptz
 );
 
--- This worker's, and the rivals: those of other workers that could start a job under a shared limit.
+-- This worker's limited classes that have jobs ready, and the "rivals": other workers' classes that share a limit.
 create or replace function {schema}.jobs_limited_classes(own_id uuid)
 returns {schema}.limited_class[] language plpgsql as $$
 declare
@@ -108,7 +108,7 @@ begin
             end if;
         end loop;
     end loop;
-    if chosen <> '{}' then  -- It may be their turn now.
+    if chosen <> '{}' then  -- The rivals may be next in line now.
         perform {schema}.jobs_notify(name) from unnest(classes) where not is_own;
     end if;
 end $$;

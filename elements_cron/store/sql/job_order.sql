@@ -2,7 +2,7 @@
 -- it falls due. Of a bucket's jobs only one gets as far as the other limits: the one that "leads", which is the oldest
 -- and stays so through its retries and waits. Only workers choose a leader, under jobs_lock_shared_state.
 
--- The partition_key of the others. No partition has it.
+-- The partition_key of the jobs that wait behind a leader. No real partition has this key.
 create or replace function {schema}.job_behind_another() returns text language sql immutable as $$ select 'order' $$;
 
 create or replace function {schema}.job_first_in_order(line text) returns bigint language plpgsql as $$
@@ -33,7 +33,7 @@ begin
     return leaders;
 end $$;
 
--- For jobs that may have finished, or be between turns.
+-- Asks a worker to let the next job in order go on, after these may have finished or ended a turn.
 create or replace function {schema}.jobs_recheck_order(ids bigint[]) returns void language plpgsql as $$
 begin
     perform {schema}.jobs_ask_recheck(job_id, {schema}.job_limits_topic()) from {schema}.job_order

@@ -67,7 +67,7 @@ begin
         elsif not {schema}.job_is_quiet(outcome.id) then
             perform {schema}.jobs_evict(id) from {schema}.jobs where id = outcome.id and token = outcome.token;
         end if;
-        -- It is written if a try whose reply was lost has done that.
+        -- The outcome also counts as written if an earlier try wrote it, and only the reply was lost.
         return query select j, phase <> 'running' and (phase <> 'stopping' or outcome.move = 'linger')
         from {schema}.jobs j where id = outcome.id and token = outcome.token;
     end loop;
@@ -153,7 +153,7 @@ begin
     perform {schema}.jobs_notify(handler);
 end $$;
 
--- For an attempt whose journal a later one will read, which an older class could not.
+-- Keeps the job from workers whose class has a lower version than the one that wrote its journal.
 create or replace function {schema}.jobs_require_version(job {schema}.jobs) returns void language plpgsql as $$
 declare
     written_by integer := (

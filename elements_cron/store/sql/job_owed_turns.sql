@@ -12,7 +12,7 @@ returns void language sql as $$
     where first <= until
 $$;
 
--- When a change that was set aside took the place of the job's unnamed timer, if one did.
+-- When the unnamed timer stopped counting, if a replace has brought another schedule that waits for the turn's end.
 create or replace function {schema}.job_timer_stopped_at(job {schema}.jobs) returns timestamptz language sql as $$
     select coalesce(job.replacement ->> 'since', job.replacement ->> 'at')::timestamptz
     where job.replacement -> 'timer' <> 'null'
@@ -52,7 +52,7 @@ create or replace view {schema}.jobs_unresolved_turns as
 select job_id, number, status, error, finished_at from {schema}.job_turns
 where unresolved and status in ('failed', 'missed');
 
--- The one that is meant when no number is given: the last that failed, or else the last that was missed.
+-- The turn that a retry means when it names none: the last that failed, or else the last that was missed.
 create or replace function {schema}.job_turn_to_retry(target bigint) returns integer language plpgsql as $$
 begin
     return (select coalesce(max(number) filter (where status = 'failed'), max(number))

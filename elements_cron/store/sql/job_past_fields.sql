@@ -32,7 +32,7 @@ begin
         (select last_turn from {schema}.job_past_fields where job_id = job.id order by id desc limit 1), 0));
 end $$;
 
--- The row for a turn, unless the job's own fields apply. "instant" is its tick, if a timer began it.
+-- The old fields that a turn must run with, or no row if it takes the job's own. "instant" is its tick, if it has one.
 create or replace function {schema}.job_past_fields_of(target bigint, turn_number integer, instant timestamptz)
 returns setof {schema}.job_past_fields language sql stable as $$
     select * from {schema}.job_past_fields
@@ -54,7 +54,7 @@ begin
     end if;
 end $$;
 
--- For a job that is between turns.
+-- Deletes the old fields of a job that is between turns, once no turn could need them.
 create or replace function {schema}.jobs_forget_past_fields(target bigint) returns void language plpgsql as $$
 begin
     if exists (select from {schema}.job_past_fields where job_id = target) then

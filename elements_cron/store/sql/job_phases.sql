@@ -10,7 +10,7 @@ as $$ select timestamptz '9000-01-01 00:00+00' $$;
 create or replace function {schema}.job_phase(job {schema}.jobs) returns text language sql immutable
 as $$ select job.phase $$;
 
--- True also while limits hold its next turn back.
+-- Unlike the phase between_turns, this is true also while limits hold the job's next turn back.
 create or replace function {schema}.job_between_turns(job {schema}.jobs) returns boolean language sql immutable
 as $$ select job.state = 'waiting' and job.started_at is null $$;
 

@@ -60,7 +60,7 @@ create or replace function {schema}.jobs_arm_from_change(target bigint, change j
     where timer is not null
 $$;
 
--- The change waits on the row until the attempt or the turn ends. The revision makes the worker notice it.
+-- Keeps the change in jobs.replacement until the attempt or the turn ends. The new revision makes the worker notice.
 create or replace function {schema}.jobs_set_change_aside(job {schema}.jobs, timer {schema}.job_timers, change jsonb)
 returns void language plpgsql as $$
 declare

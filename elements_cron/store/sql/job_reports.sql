@@ -9,7 +9,7 @@ with recursive first as (
     select next.* from first, lateral (
         select id, name, queue, partition_key, least_version, run_at from {schema}.jobs
         where state in ('pending', 'waiting') and (name, partition_key, least_version)
-              -- No key is later.
+              -- 'z' sorts after every partition_key, so this skips the class's other held jobs.
               > (first.name, case first.partition_key when '' then '' else 'z' end, first.least_version)
         order by name, partition_key, least_version, run_at limit 1
     ) next

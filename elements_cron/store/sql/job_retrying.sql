@@ -80,7 +80,8 @@ begin
         perform {schema}.jobs_reopen_turn(job.id, job.turn);
         if job.replacement is null or {schema}.job_recurs(job.id) then
             children := children || {schema}.jobs_resume_waiting(job.id, job.turn, way);
-        elsif job.phase <> 'stopping' then  -- Its old fields must not run again. Else jobs_stopped sees to that.
+        -- It was replaced, so its old fields must not run again. While it is stopping, jobs_stopped does this later.
+        elsif job.phase <> 'stopping' then
             perform {schema}.jobs_start_afresh(job, job.replacement);
         end if;
         perform {schema}.jobs_notify(job.name);
@@ -162,7 +163,7 @@ begin
             where id = handler and (finished_at is null or phase = 'stopping'));
 end $$;
 
--- The signals that those entries took are unread again, and their memories are gone.
+-- Deletes the turn's entries from the position "since" on. Signals that they took are unread again, and memories go.
 create or replace function {schema}.jobs_forget_entries(job {schema}.jobs, since integer)
 returns void language plpgsql as $$
 declare

@@ -49,7 +49,7 @@ begin
     end if;
 end $$;
 
--- Takes a batch of the jobs that older workers have left. True if there may be more.
+-- Takes a batch of the jobs that workers with an older class have left alone. True if there may be more.
 create or replace function {schema}.jobs_take_from_older(own_id uuid) returns boolean language plpgsql as $$
 begin
     update {schema}.jobs set phase = 'queued', partition_key = '', affinity = own_id, reason = null

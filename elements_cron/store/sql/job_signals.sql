@@ -1,8 +1,8 @@
 -- Signals. A sender only inserts. A signal that had committed when another was sent has the lower id, and no snapshot
 -- shows the later one without it. So taking the lowest id keeps their order.
 
--- To the job with this id, or else to the newest with this name and key. It is unfinished, or has failed and may be
--- retried. Returns sent, no job, or full.
+-- Signals the job with this id, or else the newest with this name and key. That job must be unfinished, or have failed,
+-- since it may be retried. Returns sent, no job, or full.
 create or replace function {schema}.jobs_signal(
     target bigint, job_name text, job_key text, signal_name text, signal_data text, once text, most_unread integer,
     who text default null
@@ -29,7 +29,7 @@ begin
     then
         return 'sent';
     end if;
-    -- Counting for each signal would take time that grows with the square of a backlog.
+    -- The last signal carries an estimate of how many are unread. Counting them for each signal would be quadratic.
     select backlog into unread from {schema}.job_signals where job_id = target order by id desc limit 1;
     if unread is null or unread % 1000 = 0 or unread >= most_unread then
         select count(*) into unread from {schema}.job_signals where job_id = target and taken_at is null;
@@ -77,7 +77,8 @@ create or replace function {schema}.jobs_await_signal(
     instant timestamptz, seconds float8
 ) returns setof {schema}.job_journal language plpgsql {by_index} as $$
 declare
-    moment timestamptz := {schema}.clock();  -- Before the look, which then sees all that committed before a deadline.
+    -- Read before the search, which so sees every signal that committed before the deadline.
+    moment timestamptz := {schema}.clock();
     entry {schema}.job_journal;
     signal {schema}.job_signals;
 begin

@@ -83,7 +83,7 @@ begin
                    and {schema}.job_is_owed_by(owed, t.name) and {schema}.job_timer_is_stopped(t));
 end $$;
 
--- What somebody has retried is owed to them, not to the timer.
+-- Whether an owed turn ends with this timer. One that somebody has retried runs even if the timer is stopped.
 create or replace function {schema}.job_is_owed_by(owed {schema}.job_owed_turns, timer_name text)
 returns boolean language sql immutable as $$
     select owed.turn is null and owed.wake ->> 'retried' is null and coalesce(owed.wake ->> 'name', '') = timer_name
@@ -99,7 +99,7 @@ begin
                    where job_id = target and not {schema}.job_is_owed_by(o, timer_name));
 end $$;
 
--- A cancelled attempt has no row among the errors, and a retry is about to write over the job's own record of it.
+-- Records a cancelled attempt for the job's page. It has no row in job_errors, and a retry overwrites the job's row.
 create or replace function {schema}.jobs_keep_cancelled_attempt(job {schema}.jobs) returns void language plpgsql as $$
 begin
     insert into {schema}.job_actions (job_id, turn, action, asked_at, detail)

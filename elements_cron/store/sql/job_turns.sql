@@ -42,7 +42,8 @@ begin
          {schema}.job_next_signal(
              job.id, signals, greatest(least(timer.due, owed.due, {schema}.never()), timers_from)) s
     where l.job_id = job.id;
-    if signal.id is null then  -- From when it was due, if that was just now, so that the spacing does not drift.
+    -- Counted from when the turn was due, if it began on time, so that the spacing does not drift.
+    if signal.id is null then
         update {schema}.job_listeners
         set timers_from = make_interval(secs => spacing)
             + case when job.run_at > moment - interval '1 second' then job.run_at else moment end

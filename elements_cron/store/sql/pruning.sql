@@ -43,7 +43,7 @@ begin
         -- Those that must stay are moved out of the way, so that no later batch reads them again.
         update {schema}.jobs j set keep_until = {schema}.never(), retention = {schema}.job_retention(j)
         where id = any(expired) and {schema}.job_must_stay(j);
-        -- Found by id, not by age.
+        -- Adding an interval keeps the planner off the index on keep_until, so that it looks the ids up.
         expired := array(select id from {schema}.jobs where id = any(expired) and keep_until + interval '0' < moment);
         perform {schema}.jobs_detach_keys(expired);
         delete from {schema}.jobs where id = any(expired);

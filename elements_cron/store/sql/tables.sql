@@ -67,7 +67,7 @@ create table {schema}.cron_schedules (
     description text not null,
     since timestamptz not null,
     superseded boolean not null default false,
-    rivalled boolean not null default false,  -- Its task has, or has had, another.
+    rivalled boolean not null default false,  -- Its task has, or has had, another schedule.
     phrase text not null,
     position integer not null,
     options jsonb not null,
@@ -256,13 +256,13 @@ create table {schema}.job_journal (
     attempts integer not null default 1,
     result text,  -- For a step that failed, its exception.
     error text,
-    version integer not null default 1,  -- Of the class that wrote it, like the shape.
+    version integer not null default 1,  -- This and the shape are those of the class that wrote it.
     shape text,
     -- Which call it belongs to: see jobs/steps/replay.py. A gather's lineage has the order of its children.
     digest text,
     lineage integer[],
     site text,
-    horizon integer,  -- For one that failed: the first position of what the job did after it heard of that.
+    horizon integer,  -- For a failure: the first position that was saved after it was raised in "run".
     is_cause boolean not null default false,  -- Its failure is why the job gave up.
     started_at timestamptz,
     finished_at timestamptz,
@@ -275,15 +275,15 @@ create table {schema}.job_journal (
 create index job_journal_waiting on {schema}.job_journal (job_id, turn) where status = 'waiting';
 create index job_journal_gathers on {schema}.job_journal (job_id, first_child) where first_child is not null;
 
--- How a turn stands with its attempts. It has a row once one of them has gone wrong.
+-- A turn's failures and deaths. It has a row once one of its attempts has gone wrong.
 create table {schema}.job_standings (
     job_id bigint not null references {schema}.jobs on delete cascade,
     turn integer not null,
-    failures integer not null default 0,  -- Outside steps, and deaths. They lapse when another entry is saved.
-    saved_entries integer not null default 0,  -- As of the last of those.
+    failures integer not null default 0,  -- Deaths, and failures outside steps, since the turn last saved an entry.
+    saved_entries integer not null default 0,  -- How many entries it had saved at the last failure.
     accompanied boolean not null default false,  -- Its worker died with other jobs too.
     suspect boolean not null default false,  -- Its last attempt died, so it runs apart from other suspects.
-    on_trial boolean not null default false,  -- It has begun to.
+    on_trial boolean not null default false,  -- It has started as its worker's only suspect.
     obstacle text,  -- What stopped it that anyway=True can waive: a "mismatch" or an "older class".
     waived text[] not null default '{}',
     handler_id bigint,  -- The job that calls on_failure.
@@ -305,7 +305,7 @@ create table {schema}.job_timers (
     armed_at timestamptz not null,
     fires integer not null default 0,
     due timestamptz,  -- Null from when it is set or fires until that turn ends, when the worker works it out.
-    tick timestamptz,  -- What "due" stands for, if jitter puts it off.
+    tick timestamptz,  -- The schedule's own instant, if jitter has put "due" off.
     lapsed_until timestamptz,  -- Of the ticks up to here only the latest is owed, as when its job was cancelled.
     primary key (job_id, name)
 );
@@ -315,7 +315,7 @@ create table {schema}.job_listeners (
     job_id bigint primary key references {schema}.jobs on delete cascade,
     signals text[] not null,
     spacing float8,  -- The fewest seconds between two turns that timers begin.
-    timers_from timestamptz  -- What follows from that.
+    timers_from timestamptz  -- No timer begins a turn before this, to keep that spacing.
 );
 
 -- The turns of recurring jobs. A first turn that nothing woke gets its row when it ends.
@@ -408,7 +408,7 @@ create table {schema}.job_classes (
     order_rule jsonb
 );
 
--- Who steered a job, and how. A "revive" is nobody's: it keeps the attempt that a cancel had cut short.
+-- Who steered a job, and how. A "revive" row is no person's action: it records an attempt that was cancelled.
 create table {schema}.job_actions (
     job_id bigint not null references {schema}.jobs on delete cascade,
     id bigint generated always as identity,

@@ -34,7 +34,7 @@ class Gap(NamedTuple):
 class ClaimRow(NamedTuple):
     """A claim row, as one schedule sees it.
 
-    One that was `won` has no `lease_until`, and unless it is `rivalled` its `settled` is the earliest instant there is.
+    If this replica `won`, there is no `lease_until`, and `settled` is only filled in if the task has other schedules.
     """
 
     schedule_id: int
@@ -88,7 +88,7 @@ class RunUpdate(TypedDict, total=False):
     unclaimed: Unclaimed
 
 
-# A datetime is dear to make, and the winner of a task with one schedule needs none.
+# Decoding a datetime is slow, so none is sent for a tick that was won, unless its task has several schedules.
 _ROW = """
     select schedule_id, task_id, case when rivalled or not won then settled else '-infinity' end, rivalled, paused,
            requested, case when not won then lease_until end, won, run_id, (select date_part('epoch', {schema}.clock()))

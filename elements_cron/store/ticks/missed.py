@@ -30,6 +30,9 @@ _DISMISS = """
 async def dismiss(
     session: Session, name: str, since: datetime | None, until: datetime | None, by: str, note: str | None
 ) -> tuple[int, datetime | None, datetime | None]:
-    """How many. If the range cuts a stretch in two, nothing is dismissed, and the ends of that stretch follow."""
+    """Returns how many ticks it dismissed.
+
+    If the range splits a stretch it dismisses none, and returns its two ends.
+    """
     [row] = await fetch(session, _DISMISS, name=name, since=since, until=until, by=by, note=note)
     return row[0], row[1], row[2]

@@ -40,7 +40,7 @@ async def by_id(session: Session, ids: list[int]) -> list[Run]:
 
 
 async def tell_job(transaction: Session, job_id: int, task: str, tick: datetime, idempotency_key: str) -> None:
-    """Gives a job the tick that has just enqueued it. Only with a revision does its claim bring that along."""
+    """Gives a job the tick that has just enqueued it. It sets the revision, since a claim reads no history at 0."""
     told = {"name": task, "at": tick.isoformat(), "zone": str(tick.tzinfo), "idempotency_key": idempotency_key}
     # A class that overrides `schedule` to pass a key may have found an earlier job, which keeps what it has.
     query = """

@@ -28,7 +28,7 @@ class Survey(NamedTuple):
 
 
 class Steering(NamedTuple):
-    """Of a task that every replica runs. `ticks` and `asked_by` are the runs that have been asked for."""
+    """What people have asked of a task that every replica runs. `ticks` and `asked_by` are the requested runs."""
 
     paused: bool
     last_action: int

@@ -12,6 +12,7 @@ from datetime import timezone
 from typing import Any, NamedTuple
 
 from elements_cron.internals import as_if_flushing
+from elements_cron.store.text import as_array
 
 Arguments = Sequence[object]
 
@@ -230,13 +231,8 @@ def _with_names(query: str, args: Arguments, placeholder: str) -> tuple[str, dic
         name = placeholder.format(f"p{match[1]}")
         return f"(({name})::text)" if isinstance(args[int(match[1]) - 1], list) else f"({name})"
 
-    values = {f"p{number}": _array(arg) if isinstance(arg, list) else arg for number, arg in enumerate(args, 1)}
+    values = {f"p{number}": as_array(arg) if isinstance(arg, list) else arg for number, arg in enumerate(args, 1)}
     return re.sub(r"\$(\d+)", named, query), values
-
-
-def _array(items: list[object]) -> str:
-    quoted = ("null" if i is None else '"' + str(i).replace("\\", "\\\\").replace('"', '\\"') + '"' for i in items)
-    return "{" + ",".join(quoted) + "}"
 
 
 def _refuse_unless_postgres(name: str) -> None:

@@ -14,10 +14,10 @@ as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_array(values: Sequence[Hashable]) -> str:
-    """Postgres's own spelling of an array with no nulls. asyncpg takes several times as long to send a list."""
+    """An array as Postgres's text, which asyncpg sends faster than a list. One of numbers must hold no None."""
     if values and type(values[0]) in (int, float, bool):
         return "{" + ",".join(map(str, values)) + "}"
-    quoted = {value: _quoted(value) for value in set(values)}
+    quoted = {value: "null" if value is None else _quoted(value) for value in set(values)}
     return "{" + ",".join(map(quoted.__getitem__, values)) + "}"
 
 

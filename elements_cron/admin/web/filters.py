@@ -7,7 +7,7 @@ from starlette.requests import Request
 from elements_cron.admin.web import inputs
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.filters import read_filter
-from elements_cron.jobs.finding.spelling import as_meant
+from elements_cron.jobs.finding.names import as_meant
 from elements_cron.store.jobs.controls import Way
 from elements_cron.store.jobs.phases import STATES
 from elements_cron.store.jobs.search import JobFilter

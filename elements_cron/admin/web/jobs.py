@@ -18,7 +18,7 @@ from elements_cron.admin.web.filters import FILTERS, WAYS, as_typed, wanted_jobs
 from elements_cron.admin.web.once import fingerprint
 from elements_cron.admin.web.patience import Impatient
 from elements_cron.jobs.finding import bulk
-from elements_cron.jobs.finding.directory import Jobs, RetryRefused, check_cancelled, existing_job
+from elements_cron.jobs.finding.directory import Jobs, RetryRefused, check_cancelled, decide_call, existing_job
 from elements_cron.jobs.signals import read_data
 from elements_cron.store.jobs import search as finding
 from elements_cron.store.jobs.search import JobFilter
@@ -134,6 +134,19 @@ async def signal(request: Request, site: Site, job_id: str) -> Response:
         data, by = read_data(fields.get("data", "")), who_asks(request, site.runtime.settings)
         if not await _directory(site).signal(job.id, fields.get("name", ""), data, idempotency_key=once, by=by):
             raise Refusal(409, f"Job {job.id} has succeeded or was cancelled, so the signal was not sent.")
+    return done(request, True)
+
+
+async def decide(request: Request, site: Site, job_id: str, action: Literal["approve", "deny"]) -> Response:
+    """Approves or denies an agent's tool call."""
+    fields = await inputs.body(request, ("call_id", "reason") if action == "deny" else ("call_id",))
+    if not fields.get("call_id"):
+        raise Refusal(400, "Say which call is meant: send call_id, as the job's `approvals` give it.")
+    reason, by = fields.get("reason", "").strip() or None, who_asks(request, site.runtime.settings)
+    with inputs.refusing():
+        changed = await decide_call(_directory(site), int(job_id), fields["call_id"], action == "approve", reason, by)
+    if not changed:
+        raise Refusal(409, "That call has been decided already, or its time has run out. Nothing was changed.")
     return done(request, True)
 
 

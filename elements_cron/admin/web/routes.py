@@ -15,7 +15,7 @@ from elements_cron.admin.documents.one_job import Cursors
 from elements_cron.admin.page import assets
 from elements_cron.admin.paths import PREFIX
 from elements_cron.admin.site import Site
-from elements_cron.admin.web import approvals, bulk, inputs, jobs, overview, tasks, ticks
+from elements_cron.admin.web import bulk, inputs, jobs, overview, tasks, ticks
 from elements_cron.admin.web.answers import Refusal, View, answer, wants_page
 from elements_cron.admin.web.filters import FILTERS, WAYS
 from elements_cron.admin.web.patience import promptly
@@ -104,5 +104,5 @@ ROUTES = [
     _route("POST", f"{_JOB}/signal", jobs.signal),
     _route("POST", f"{_JOB}/stop-timer", jobs.stop_timer, "name"),
     _route("GET", "/static/{name}", _asset, "v"),
-    *(_post(_JOB, approvals.decide, action) for action in ("approve", "deny")),
+    *(_post(_JOB, jobs.decide, action) for action in ("approve", "deny")),
 ]

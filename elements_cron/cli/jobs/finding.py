@@ -17,8 +17,7 @@ from elements_cron.cli.values import as_text, to_second
 from elements_cron.errors import did_you_mean, near_names
 from elements_cron.jobs.finding.directory import Jobs
 from elements_cron.jobs.finding.filters import read_filter
-from elements_cron.jobs.finding.names import known_names
-from elements_cron.jobs.finding.spelling import as_meant
+from elements_cron.jobs.finding.names import as_meant, known_names
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
 from elements_cron.store.reports.one_job import LAST_TURN

@@ -13,7 +13,7 @@ from elements_cron.errors import NotFound
 from elements_cron.jobs.finding import bulk
 from elements_cron.jobs.finding.directory import Jobs, check_cancelled, existing_job
 from elements_cron.jobs.finding.filters import read_filter
-from elements_cron.jobs.finding.spelling import as_meant
+from elements_cron.jobs.finding.names import as_meant
 from elements_cron.jobs.signals import read_data
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.store.jobs.records import JobRecord
@@ -140,11 +140,6 @@ def _in_bulk(action: bulk.Action, past: str, what: str = "every job") -> click.C
     return command
 
 
-retry_all, cancel_all = _in_bulk("retry", "Retried"), _in_bulk("cancel", "Cancelled")
-dismiss_all = _in_bulk("dismiss", "Dismissed", "the failed and missed turns of every job")
-run_all = _in_bulk("run", "Brought forward", "now every job in a delay or a backoff")
-
-
 @click.command()
 @click.argument("name")
 @note_option
@@ -196,3 +191,12 @@ def signal(
     if not location.run(lambda runtime: Jobs(lambda: runtime).signal(target, name, data, by=who(), **keys)):
         raise NotFound(f"There is no unfinished or failed {which}, so the signal was not sent.")
     show_change(as_json, f"Sent {name!r} to {which if job.isdecimal() else f'the {which}'}.", changed=True)
+
+
+STEERING = [
+    *(retry, cancel, dismiss, run, stop_timer, pause, resume, signal),
+    _in_bulk("retry", "Retried"),
+    _in_bulk("cancel", "Cancelled"),
+    _in_bulk("dismiss", "Dismissed", "the failed and missed turns of every job"),
+    _in_bulk("run", "Brought forward", "now every job in a delay or a backoff"),
+]

@@ -109,8 +109,8 @@ class AtomicStep:
         self._is_written = True
 
     async def _has_committed(self) -> bool:
-        cursor, job_id = self._journal.cursor(self._position), self._claim.job.id
-        return await self._claim.fenced(lambda session: stored.status(session, job_id, cursor)) == "succeeded"
+        header, job_id = self._journal.header(self._position), self._claim.job.id
+        return await self._claim.fenced(lambda session: stored.status(session, job_id, header)) == "succeeded"
 
     def _fail(self, why: str) -> NoReturn:
         self._journal.fail(f"The transaction of atomic step {self._name} {why}")

@@ -19,13 +19,12 @@ from elements_cron.jobs.running.journal import Journal
 from elements_cron.jobs.running.passes import run_through
 from elements_cron.jobs.running.progress import Progress
 from elements_cron.jobs.running.triggers import Triggers
-from elements_cron.jobs.running.turn_fields import fields_of_turn
 from elements_cron.jobs.running.waits import opening_signal
 from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
 from elements_cron.jobs.serializing.fields import given_among
 from elements_cron.jobs.serializing.hints import reorder_sets
 from elements_cron.jobs.signals import Signal
-from elements_cron.jobs.timer import Wake, fired_for
+from elements_cron.jobs.timer import Wake, fired_for, tick_with_past_fields
 from elements_cron.runtime.chain import chain
 from elements_cron.runtime.runs.ending import SHUTDOWN, Ending
 from elements_cron.runtime.runs.workload import Workload
@@ -104,7 +103,7 @@ class Attempt:
         if claim.is_suspect and not claim.rehearsal:
             await claim.fenced(lambda session: begin_trial(session, claim.fence))
         claim.execution.watch("job", job.name, job.id)
-        fields = await fields_of_turn(claim)
+        fields = await _fields_of_turn(claim)
         if fields.hints:
             await self._follow_hints(json.loads(fields.hints))
         instance = await self._load(fields)
@@ -217,3 +216,15 @@ class Attempt:
             self.claim.job.name,
             self.claim.job.id,
         )
+
+
+async def _fields_of_turn(claim: Claim) -> StoredFields:
+    """The fields that the job had when this turn fell due, which a replace may since have changed."""
+    job = claim.job
+    if job.history.has_past_fields:
+        tick = tick_with_past_fields(job.history)
+        if past := await claim.fenced(lambda session: attempts.past_fields(session, job.id, job.turn, tick)):
+            return StoredFields(*past[0])
+    if job.fields is None:
+        return StoredFields(*await claim.fenced(lambda session: attempts.fields(session, job.id)))
+    return StoredFields(job.fields, job.hints)

@@ -13,7 +13,7 @@ from elements_cron.jobs.enqueueing import new_job, with_hints
 from elements_cron.jobs.errors import ChildFailed, bad_input
 from elements_cron.jobs.finding.results import how_it_failed, restored
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.running.journal import Heard, Journal
+from elements_cron.jobs.running.journal import Journal, RaisedFailure
 from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
 from elements_cron.settings import Settings
 from elements_cron.store.jobs import journal as stored
@@ -49,10 +49,10 @@ async def gather(
         with bad_input("gather"):
             _refuse_deadlock(parent, given)
             children = [] if entry else await _serialized(given, claim.execution.runtime.settings)
-        cursor = journal.cursor(entry.position if entry else journal.new_position())
+        header = journal.header(entry.position if entry else journal.new_position())
         call: Content = {"digest": digest, "lineage": ranks}
         trace = claim.execution.runtime.telemetry.traceparent()
-        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, cursor, children, call, trace))
+        entry = await claim.fenced(lambda session: stored.gather(session, claim.fence, header, children, call, trace))
         if entry.status == "waiting":
             reason = f"{len(given):,} {'child' if len(given) == 1 else 'children'}"
             await journal.suspend(entry.until, reason, affinity=False)
@@ -81,7 +81,7 @@ async def gather(
         summed_up = f"{len(failures):,} of {len(values):,} children failed. {failures[0]}"
         failures = [ChildFailed(summed_up, failures[0].job_id)]
     if failed:
-        journal.raised |= {id(failure): Heard(failure, entry) for failure in failures}
+        journal.raised |= {id(failure): RaisedFailure(failure, entry) for failure in failures}
     if failures and not return_exceptions:
         raise failures[0]
     return rearranged(values, entry.lineage, ranks)

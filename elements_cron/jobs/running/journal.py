@@ -20,7 +20,7 @@ from elements_cron.runtime.containment.tasks import Branches, current_task
 from elements_cron.runtime.runs.ending import Unwinding
 from elements_cron.store.jobs import journal
 from elements_cron.store.jobs.attempts import MOST_BYTES
-from elements_cron.store.jobs.journal import Content, Cursor, Entry, Note, Receipt
+from elements_cron.store.jobs.journal import Content, Entry, EntryHeader, Note, Receipt
 
 MOST_ENTRIES = 10_000
 SWALLOWED = (
@@ -55,7 +55,7 @@ def branches_may_wait() -> Iterator[None]:
         _BRANCHES_MAY_WAIT.reset(token)
 
 
-class Heard(NamedTuple):
+class RaisedFailure(NamedTuple):
     """A saved failure that has been raised in `run`.
 
     `original` is the step's own exception, unless this is a replay.
@@ -86,7 +86,7 @@ class Journal:
         self.cancelled_main = False
         self.branches = Branches()
         self.retries: list[Retry] = []
-        self.raised: dict[int, Heard] = {}  # By the error's id.
+        self.raised: dict[int, RaisedFailure] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
         self._results: dict[int, str] = {}
         self.stream: StreamWriter | None = None
@@ -206,8 +206,8 @@ class Journal:
         stream.reach(position, is_checkpoint=is_main and self._is_at_checkpoint)
         self._is_at_checkpoint &= not is_main
 
-    def cursor(self, position: int) -> Cursor:
-        return Cursor(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
+    def header(self, position: int) -> EntryHeader:
+        return EntryHeader(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
 
     def note(self, position: int, kind: str, name: str, content: Content) -> Note:
         note, claim = self.claim.blank_note(), self.claim

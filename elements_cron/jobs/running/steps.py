@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
-from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Heard, Journal, Retry, running_journal
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal, RaisedFailure, Retry, running_journal
 from elements_cron.jobs.running.uncommitted import refusing_uncommitted
 from elements_cron.jobs.serializing import ResultCodec, exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
@@ -253,7 +253,7 @@ class _StepRun:
         if journal.retries:
             await journal.land_and_retry()
         error = exceptions.rebuilt(json.loads(record))
-        journal.raised[id(error)] = Heard(error, entry, original)
+        journal.raised[id(error)] = RaisedFailure(error, entry, original)
         raise error
 
     def _restored(self, text: str) -> Any:

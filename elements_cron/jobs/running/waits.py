@@ -37,9 +37,9 @@ async def wait_for_signal(
         end = None if entry else read_end()
         instant = end if isinstance(end, datetime) else None
         seconds = end.total_seconds() if isinstance(end, timedelta) else None
-        cursor = journal.cursor(entry.position if entry else journal.new_position())
+        header = journal.header(entry.position if entry else journal.new_position())
         entry = await claim.fenced(
-            lambda session: stored.await_signal(session, claim.fence, cursor, names, instant, seconds)
+            lambda session: stored.await_signal(session, claim.fence, header, names, instant, seconds)
         )
         if entry.status == "waiting":
             await journal.suspend(entry.until, reason, affinity)

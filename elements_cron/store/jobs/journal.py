@@ -44,7 +44,7 @@ class Fence(NamedTuple):
     token: UUID
 
 
-class Cursor(NamedTuple):
+class EntryHeader(NamedTuple):
     """Where a new entry goes in the journal, and the version and shape of the class that writes it."""
 
     turn: int
@@ -96,7 +96,7 @@ _COLUMNS = """
     first_child, last_child
 """
 _ENTRY = _COLUMNS.format("result")
-_CURSOR = """
+_HEADER = """
     target => $job_id, turn_number => $turn, entry_at => $position, class_version => $version, class_shape => $shape
 """
 _INDEX = f"""
@@ -125,9 +125,9 @@ async def results(session: Session, job_id: int, turn: int, positions: list[int]
     return dict(map(tuple, await fetch(session, query, job_id=job_id, turn=turn, positions=positions)))
 
 
-async def status(session: Session, job_id: int, cursor: Cursor) -> str:
+async def status(session: Session, job_id: int, header: EntryHeader) -> str:
     query = "select status from {schema}.job_journal where (job_id, turn, position) = ($job_id, $turn, $position)"
-    rows = await fetch(session, query, job_id=job_id, **cursor._asdict())
+    rows = await fetch(session, query, job_id=job_id, **header._asdict())
     return rows[0][0] if rows else "missing"
 
 
@@ -164,21 +164,26 @@ async def save(session: Session, notes: list[Note]) -> list[Receipt]:
 
 
 async def await_signal(
-    session: Session, fence: Fence, cursor: Cursor, names: list[str], instant: datetime | None, seconds: float | None
+    session: Session,
+    fence: Fence,
+    header: EntryHeader,
+    names: list[str],
+    instant: datetime | None,
+    seconds: float | None,
 ) -> Entry | None:
-    call = f"jobs_await_signal({_CURSOR}, names => $names, instant => $instant, seconds => $seconds)"
-    row = await _fenced(session, fence, _ENTRY, call, **cursor._asdict(), names=names, instant=instant, seconds=seconds)
+    call = f"jobs_await_signal({_HEADER}, names => $names, instant => $instant, seconds => $seconds)"
+    row = await _fenced(session, fence, _ENTRY, call, **header._asdict(), names=names, instant=instant, seconds=seconds)
     return row and Entry._make(row)
 
 
 async def gather(
-    session: Session, fence: Fence, cursor: Cursor, children: list[NewJob], call: Content, trace: str | None
+    session: Session, fence: Fence, header: EntryHeader, children: list[NewJob], call: Content, trace: str | None
 ) -> Entry | None:
     """`children` are needed only if the entry is new. `call` has their digest, and their order as a lineage."""
     function = f"""jobs_gather(
-        {_CURSOR}, label => $label, call_digest => $digest, ranks => $lineage, {MANY}, from_trace => $trace)"""
+        {_HEADER}, label => $label, call_digest => $digest, ranks => $lineage, {MANY}, from_trace => $trace)"""
     label = ", ".join(sorted({child.name for child in children}))[:200]
-    values = {**cursor._asdict(), **columns_of(children), **call}
+    values = {**header._asdict(), **columns_of(children), **call}
     row = await _fenced(session, fence, _ENTRY, function, **values, label=label, trace=trace)
     return row and Entry._make(row)
 
@@ -189,10 +194,7 @@ async def begin_trial(session: Session, fence: Fence) -> bool | None:
 
 
 async def lift_deadline(session: Session, fence: Fence) -> bool | None:
-    row = await _fenced(session, fence, "j", "jobs_lift_deadline(target => $job_id)")
-    if row == [False]:
-        raise RowLocked
-    return row and True
+    return await _update_job(session, fence, "jobs_lift_deadline(target => $job_id)")
 
 
 async def rewind(session: Session, fence: Fence, turn: int, unreached: list[int]) -> Rewound | None:
@@ -219,7 +221,12 @@ async def listen(session: Session, fence: Fence, names: list[str] | None, spacin
 
 async def adopt_fields(session: Session, fence: Fence, fields: str, hints: str | None, shape: str) -> bool | None:
     call = "jobs_adopt_fields(target => $job_id, new_fields => $fields, new_hints => $hints, new_shape => $shape)"
-    if (row := await _fenced(session, fence, "j", call, fields=fields, hints=hints, shape=shape)) == [False]:
+    return await _update_job(session, fence, call, fields=fields, hints=hints, shape=shape)
+
+
+async def _update_job(session: Session, fence: Fence, call: str, **values: object) -> bool | None:
+    """For a function that returns false when the job's row is locked."""
+    if (row := await _fenced(session, fence, "j", call, **values)) == [False]:
         raise RowLocked
     return row and True
 

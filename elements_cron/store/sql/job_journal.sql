@@ -70,8 +70,8 @@ create or replace function {schema}.jobs_save_progress(target bigint, reading js
 returns boolean language plpgsql as $$
 begin
     update {schema}.jobs
-    set progress = coalesce(reading, progress), overdue_at = case when overdue
-    then coalesce(overdue_at, {schema}.clock()) end
+    set progress = coalesce(reading, progress),
+        overdue_at = case when overdue then coalesce(overdue_at, {schema}.clock()) end
     where id = (select id from {schema}.jobs where id = target for no key update skip locked);
     if not found then
         return null;

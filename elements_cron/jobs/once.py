@@ -67,6 +67,8 @@ def _from_journal(method: str, digest: str, lineage: Sequence[int]) -> Sending:
     # A cancelled job can no longer write to its journal, so what it sends on its way out is not recorded.
     if not journal or journal.is_over or journal.claim.execution.stopped is LEASE_LOST:
         return _ORDINARY
+    if method != "signal":  # A signal carries no variables.
+        digest = journal.with_carried(digest)
     if entry := journal.replay.take_once(method, digest):
         return Sending(json.loads(entry.result or ""), entry.lineage)
     return Sending(note=journal.note(journal.new_position(), "once", method, {"digest": digest, "lineage": lineage}))

@@ -40,6 +40,7 @@ async def gather(
     journal.begin_call("context.gather")
     named = [(getattr(job, "__job_options__", JobModel.__job_options__).name, job) for job in given]
     digest, ranks = await digest_of_many(named)
+    digest = journal.with_carried(digest)
     if entry := journal.replay.find("gather", "", digest):
         journal.take(entry)
     else:

@@ -5,13 +5,15 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRetry, Suspension
 from elements_cron.jobs.running.claim import Claim
+from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
 from elements_cron.jobs.steps.replay import Replay
 from elements_cron.jobs.streams.writer import StreamWriter
@@ -83,6 +85,7 @@ class Journal:
         self.has_advanced = False
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
+        self.context_at_start: Context | None = None  # As the middleware and dependencies left it for `run`.
         self.cancelled_main = False
         self.branches = Branches()
         self.retries: list[Retry] = []
@@ -102,6 +105,17 @@ class Journal:
     @cached_property
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
+
+    def with_carried(self, digest: str) -> str:
+        """Adds the carried variables that `run` has changed, since equal calls for two tenants are not the same call.
+
+        Those that middleware or a step has set don't count, since a replay may not have the same values.
+        """
+        if not (variables := self.claim.execution.runtime.settings.carry):
+            return digest
+        start, values = self.context_at_start or Context(), carrying.as_on_replay(variables)
+        changed = {variable.name: value for variable, value in values.items() if value != start.get(variable)}
+        return digest_of((digest, sorted(changed.items()))) if changed else digest
 
     def open_stream(self) -> StreamWriter:
         with self._counting:

@@ -4,6 +4,7 @@ import asyncio
 import dis
 import traceback
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from types import TracebackType
 
 from elements_cron.jobs.errors import JobFailed, RetryLater, StepMustRetry, Suspension, members
@@ -16,7 +17,7 @@ _DEEPEST_CHAIN = 20
 
 async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) -> object:
     """Calls `run`. If a step's failure ends it, that step's own exception is raised, for the log and the middleware."""
-    journal.main = asyncio.current_task()
+    journal.main, journal.context_at_start = asyncio.current_task(), copy_context()
     in_run, branches = IN_RUN.set(journal), BRANCHES.set(journal.branches)
     try:
         result = await run()

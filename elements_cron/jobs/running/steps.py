@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NoReturn
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
 from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal, RaisedFailure, Retry, running_journal
@@ -50,6 +51,8 @@ class _StepRun:
         self._journal, self._flight, self._replay = journal, journal.flight, journal.replay
         self._call = call
         self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
+        if call.key is None:
+            self._digest = journal.with_carried(self._digest)
         task = asyncio.current_task()
         self._lineage = self._replay.lineage(
             self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main
@@ -157,7 +160,7 @@ class _StepRun:
                 journal.fail(f"The result of step {self._name} can't be saved as JSON: {error}")
             return {**content, "result": text, "took": round(time.monotonic() - began, 4)}
 
-        calls = Calls()
+        calls, carried = Calls(), carrying.as_on_replay(journal.claim.execution.runtime.settings.carry)
         tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls), IN_STEP.set(position)
         try:
             function = partial(self._call.function, *self._call.args, **self._call.keywords)
@@ -171,6 +174,7 @@ class _StepRun:
                 await journal.save(position, "step", self._name, completed(result))
         finally:
             calls.close_unawaited()
+            carrying.note_step_ended(carried)
             for token in tokens:
                 token.var.reset(token)  # type: ignore[arg-type]
         return restored[0]

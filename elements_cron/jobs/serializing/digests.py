@@ -5,17 +5,20 @@ import dataclasses
 import hashlib
 import marshal
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import PurePath
 from typing import Any, TypeVar
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from asyncpg import Record
-from pydantic import AnyUrl, BaseModel
+from pydantic import AnyUrl, BaseModel, NameEmail
 
 T = TypeVar("T")
 
@@ -23,7 +26,8 @@ _BETWEEN_PAUSES = 500
 # Later versions of the format depend on which equal objects happen to be one object.
 _MARSHAL_VERSION = 2
 _DEEPEST = 50
-_BY_TEXT = (UUID, date, time, timedelta, PurePath, AnyUrl, range)
+_BY_TEXT: tuple[type, ...] = (UUID, date, time, timedelta, PurePath, AnyUrl, NameEmail, ZoneInfo, Fraction, range)
+_BY_TEXT += (IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 
 
 def digest_of(value: object) -> str:
@@ -68,12 +72,21 @@ def _encoded(value: Any, outer: set[int]) -> bytes:
 
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, BaseModel):  # A field that a later release adds, with a default, changes nothing.
-        return {name: getattr(value, name) for name in value.model_fields_set}
+        return {name: getattr(value, name) for name in {*value.model_fields_set, *_filled_in_place(value)}}
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_sa_instance_state"):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
     if isinstance(value, dict | Record):
         return dict(value.items())
     return value._asdict() if hasattr(type(value), "_asdict") else None  # SQLAlchemy's Row.
+
+
+def _filled_in_place(model: BaseModel) -> Iterator[str]:
+    """The fields whose empty default has been added to, as by `append`, which pydantic does not count as set."""
+    for name, field in model.__pydantic_fields__.items():
+        if isinstance(held := vars(model).get(name), list | set | dict) and held:
+            is_empty_literal = isinstance(field.default, list | set | dict) and not field.default
+            if is_empty_literal or field.default_factory in (list, set, dict):
+                yield name
 
 
 def _scalar(value: Any) -> str | None:

@@ -5,13 +5,15 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRetry, Suspension
 from elements_cron.jobs.running.claim import Claim
+from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
 from elements_cron.jobs.steps.replay import Replay
 from elements_cron.jobs.streams.writer import StreamWriter
@@ -20,7 +22,7 @@ from elements_cron.runtime.containment.tasks import Branches, current_task
 from elements_cron.runtime.runs.ending import Unwinding
 from elements_cron.store.jobs import journal
 from elements_cron.store.jobs.attempts import MOST_BYTES
-from elements_cron.store.jobs.journal import Content, Cursor, Entry, Note, Receipt
+from elements_cron.store.jobs.journal import Content, Entry, EntryHeader, Note, Receipt
 
 MOST_ENTRIES = 10_000
 SWALLOWED = (
@@ -34,7 +36,7 @@ _CHANGED = (
 )
 _LAMBDAS = " A lambda goes by the names that it uses, so give step() a named function, whose body may change freely."
 
-# Set in `run` and its branches, and not inside their steps.
+# Set in `run` and in its *branches*, which are the asyncio tasks that it starts. Not set inside their steps.
 IN_RUN: ContextVar["Journal | None"] = ContextVar("elements_cron journal", default=None)
 _BRANCHES_MAY_WAIT = ContextVar("elements_cron branches may wait", default=False)
 
@@ -47,7 +49,7 @@ def running_journal() -> "Journal":
 
 @contextmanager
 def branches_may_wait() -> Iterator[None]:
-    """For a library that runs one thing at a time, but in tasks of its own."""
+    """Allows `wait` outside `run`'s own task, for a library that runs one thing at a time in tasks of its own."""
     token = _BRANCHES_MAY_WAIT.set(True)
     try:
         yield
@@ -55,8 +57,11 @@ def branches_may_wait() -> Iterator[None]:
         _BRANCHES_MAY_WAIT.reset(token)
 
 
-class Heard(NamedTuple):
-    """A saved failure that `run` has been given. `original` is what the step raised, if it did so in this pass."""
+class RaisedFailure(NamedTuple):
+    """A saved failure that has been raised in `run`.
+
+    `original` is the step's own exception, unless this is a replay.
+    """
 
     error: BaseException
     entry: Entry
@@ -75,15 +80,16 @@ class Retry(NamedTuple):
 class Journal:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.verdict: BaseException | None = None  # It ends the attempt, even if the job catches it.
+        self.verdict: BaseException | None = None  # The exception that ends the attempt, even if `run` catches it.
         self.length = claim.job.history.journal_length
         self.has_advanced = False
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
+        self.context_at_start: Context | None = None  # As the middleware and dependencies left it for `run`.
         self.cancelled_main = False
         self.branches = Branches()
         self.retries: list[Retry] = []
-        self.raised: dict[int, Heard] = {}  # By the error's id.
+        self.raised: dict[int, RaisedFailure] = {}  # By the error's id.
         self._entries: Sequence[Entry] = ()
         self._results: dict[int, str] = {}
         self.stream: StreamWriter | None = None
@@ -100,6 +106,17 @@ class Journal:
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
 
+    def with_carried(self, digest: str) -> str:
+        """Adds the carried variables that `run` has changed, since equal calls for two tenants are not the same call.
+
+        Those that middleware or a step has set don't count, since a replay may not have the same values.
+        """
+        if not (variables := self.claim.execution.runtime.settings.carry):
+            return digest
+        start, values = self.context_at_start or Context(), carrying.as_on_replay(variables)
+        changed = {variable.name: value for variable, value in values.items() if value != start.get(variable)}
+        return digest_of((digest, sorted(changed.items()))) if changed else digest
+
     def open_stream(self) -> StreamWriter:
         with self._counting:
             self.stream = self.stream or StreamWriter(self.claim)
@@ -110,7 +127,7 @@ class Journal:
         self._entries = await self.claim.fenced(lambda session: journal.entries(session, job.id, job.turn, self.length))
 
     async def result_of(self, entry: Entry) -> str | None:
-        """One that was left out of `load` is read together with the next few."""
+        """The entry's result. One that `load` left out for its size is fetched now, together with the next few."""
         if entry.result is not None or entry.size is None:
             return entry.result
         if entry.position not in self._results:
@@ -165,7 +182,11 @@ class Journal:
         return entry
 
     async def refuse_unread(self, call: str, why: str | None = None) -> None:
-        """Before anything new is done. `why` explains an entry of the same name as the call."""
+        """Fails with `Mismatch` if the replay has skipped a saved entry.
+
+        Called before anything new is done. `why` is the explanation to give if that entry has the same name as the
+        call.
+        """
         if not self.replay.unread or self.claim.job.history.waives("mismatch"):
             return
         if not await self.flight.let_others_finish(self.replay.first_unread):
@@ -199,8 +220,8 @@ class Journal:
         stream.reach(position, is_checkpoint=is_main and self._is_at_checkpoint)
         self._is_at_checkpoint &= not is_main
 
-    def cursor(self, position: int) -> Cursor:
-        return Cursor(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
+    def header(self, position: int) -> EntryHeader:
+        return EntryHeader(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
 
     def note(self, position: int, kind: str, name: str, content: Content) -> Note:
         note, claim = self.claim.blank_note(), self.claim
@@ -250,7 +271,8 @@ class Journal:
         self.verdict = self.verdict or verdict
         if not isinstance(self.verdict, Unwinding) or current_task() is self.main:
             raise self.verdict from self.verdict.__cause__
-        # Heard in a branch, it could reach `run` as a value, by `gather(return_exceptions=True)`.
+        # Raised in another task, it could reach `run` as a value of `gather(return_exceptions=True)`. So `run` is
+        # cancelled.
         if self.main and not (self.cancelled_main or self.is_over or current_task() is None):
             self.cancelled_main = self.main.cancel()
         raise asyncio.CancelledError
@@ -270,7 +292,7 @@ class Journal:
 
 
 def _is_unwinding(suspension: BaseException | None) -> bool:
-    """A step in a `finally` block must run when the block is left for good, not each time the job waits."""
+    """Whether `run` is on its way out for this wait. A step in a `finally` block must not run at each wait."""
     error = sys.exception()
     while error and error is not suspension:
         if isinstance(error, BaseExceptionGroup) and error.subgroup(Suspension):

@@ -42,8 +42,8 @@ def test_the_public_names_are_exactly_these():
     assert set(elements_cron.__all__) <= set(dir(elements_cron))
     assert testing.__all__ == ["HarnessClock", "harness"]
     assert public(Cron) + public(Cron()) == [
-        *("around", "attach", "backfill", "connect", "database_url", "jobs", "on_finish", "pause", "resume"),
-        "run_now",
+        *("around", "attach", "backfill", "connect", "database_url", "dismiss", "jobs", "on_finish", "pause"),
+        *("resume", "run_now"),
     ]
     assert public(type(Cron().jobs)) == [
         *("cancel", "cancel_all", "dismiss", "dismiss_all", "get", "list", "pause", "recall"),

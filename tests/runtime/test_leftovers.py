@@ -98,7 +98,8 @@ async def test_one_tenant_never_reads_anothers_row(url, db):
 
 async def migrated(db):
     await db.execute(migrations.script("shop"))
-    await db.execute("grant usage on schema shop to pg_monitor; grant select on shop.migrations to pg_monitor")
+    await db.execute("grant usage on schema shop to pg_monitor")
+    await db.execute("grant select on all tables in schema shop to pg_monitor")
     return "shop"
 
 

@@ -47,7 +47,8 @@ def test_the_public_names_are_exactly_these():
     ]
     assert public(type(Cron().jobs)) == [
         *("cancel", "cancel_all", "dismiss", "dismiss_all", "get", "list", "pause", "recall"),
-        *("result", "resume", "retry", "retry_all", "signal", "signal_sync", "stream", "stream_response"),
+        *("result", "resume", "retry", "retry_all", "run_all", "run_now", "signal", "signal_sync", "stop_timer"),
+        *("stream", "stream_response"),
     ]
     assert public(testing.HarnessClock) == ["advance", "now"]
     assert [name for name in dir(Job) if not name.startswith("_") and name not in dir(BaseModel)] == [

@@ -18,7 +18,7 @@ from elements_cron.jobs.steps.calls import StepCall
 from elements_cron.jobs.steps.options import name_of, options_of
 from elements_cron.jobs.steps.options import step as step_options
 from elements_cron.jobs.streams.writer import IN_STEP
-from elements_cron.runtime.containment.tasks import BRANCHES, LAST_STEP, place_here
+from elements_cron.runtime.containment.tasks import BRANCHES, note_step, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
 from elements_cron.runtime.runs.unawaited import STEP_CALLS, Calls
@@ -66,10 +66,11 @@ class _StepRun:
             journal.fail(f"The result of step {self._name} can't be restored: {error}")
 
     async def result(self) -> Any:
-        journal, entry = self._journal, await self._saved_entry()
+        is_new = self._replay.is_empty and not self._flight.is_failing
+        journal, entry = self._journal, None if is_new else await self._saved_entry()
         if entry is None or entry.status == "retrying":
             return await self._try(entry)
-        LAST_STEP.set((asyncio.current_task(), entry.position))
+        note_step(entry.position)
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
                 self._replay.begin_raising(entry)
@@ -127,7 +128,7 @@ class _StepRun:
             await journal.land_and_retry()
         journal.check_verdict()
         position = entry.position if entry else journal.new_position()
-        LAST_STEP.set((asyncio.current_task(), position))
+        note_step(position)
         content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
         content["attempts"] = (entry.attempts if entry else 0) + 1
         with flight.running(position):

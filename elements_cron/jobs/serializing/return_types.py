@@ -21,6 +21,8 @@ _known: WeakKeyDictionary[Callable[..., Any], dict[type | None, TypeAdapter[Any]
 
 
 def adapter_for(function: Any, owner: type | None) -> TypeAdapter[Any]:
+    if inspect.isfunction(function) and (known := _known.get(function, {}).get(owner)):
+        return known
     if inspect.ismethod(function):
         bound_to = function.__self__
         return adapter_for(function.__func__, bound_to if isinstance(bound_to, type) else type(bound_to))
@@ -35,11 +37,8 @@ def adapter_for(function: Any, owner: type | None) -> TypeAdapter[Any]:
         return adapter_for(call, type(function)) if inspect.isfunction(call) else UNTYPED
     if "return" not in annotations_of(function):
         return UNTYPED
-    by_owner = _known.setdefault(function, {})
-    if owner not in by_owner:
-        result = _return_type(function, owner)
-        by_owner[owner] = _adapter(result, repr(result))
-    return by_owner[owner]
+    result = _return_type(function, owner)
+    return _known.setdefault(function, {}).setdefault(owner, _adapter(result, repr(result)))
 
 
 @functools.lru_cache(maxsize=512)

@@ -32,7 +32,7 @@ class StepCall(NamedTuple):
             function = function.func
         owner = getattr(function, "__self__", None)
         captured = _captured(inspect.unwrap(function), self.frames)
-        given = [*args, *sorted(keywords.items()), *captured, *[owner] * _is_an_item(owner, has_args=bool(args))]
+        given = [*args, *sorted(keywords.items()), *captured, *_as_item(owner, has_args=bool(args))]
         return digest_of([None if _is_running(each) else each for each in given])
 
     def site(self) -> str:
@@ -64,9 +64,11 @@ def _captured(function: object, frames: Frames) -> list[object]:
     return values
 
 
-def _is_an_item(owner: object, *, has_args: bool) -> bool:
-    """Whether a method's object is data, as in `step(invoice.charge)`. A client's state may change between replays."""
-    return isinstance(owner, BaseModel) or (dataclasses.is_dataclass(owner) and not has_args)
+def _as_item(owner: object, *, has_args: bool) -> list[object]:
+    """A method's object if it is data, as in `step(invoice.charge)`. A client's state may change between replays."""
+    if owner is None:
+        return []
+    return [owner] * (isinstance(owner, BaseModel) or (dataclasses.is_dataclass(owner) and not has_args))
 
 
 def _is_running(value: object) -> bool:

@@ -1,6 +1,6 @@
 """Which saved entry belongs to which call. A result goes only to the call that made it. Pure."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Replay:
         self._by_call: defaultdict[object, deque[Entry]] = defaultdict(deque)
         self._by_lineage: dict[object, Entry] = {}
         self._failures: dict[int, int] = {}
-        self._counts: Counter[object] = Counter()
+        self._counts: defaultdict[object, int] = defaultdict(int)
         self._reassigned: set[tuple[str, str | None]] = set()
         self._has_branches = False
         for entry in entries:
@@ -45,11 +45,13 @@ class Replay:
                 self._has_branches |= bool(in_branch)
                 if entry.horizon is not None:
                     self._failures[entry.position] = entry.horizon
+        self.is_empty = not self._by_call
 
     def lineage(self, name: str, digest: str, place: Place, *, in_branch: bool) -> Lineage:
         named, alike = (name, place.after), (name, place.after, digest)
         lineage = Lineage(*place, self._counts[named], self._counts[alike], int(in_branch))
-        self._counts.update((named, alike))
+        self._counts[named] += 1
+        self._counts[alike] += 1
         return lineage
 
     def first_unread(self) -> Entry | None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import sys
+import weakref
 import zlib
-from collections import Counter
+from collections import defaultdict
 from contextvars import ContextVar
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -33,18 +34,27 @@ class Branch(NamedTuple):
 
 class Branches(dict[asyncio.Task[Any], Branch]):
     def __init__(self) -> None:
-        self.started: Counter[tuple[int, str]] = Counter()
+        self.started: defaultdict[tuple[int, str], int] = defaultdict(int)
 
 
 # Where this is set, each new task is in it until it is done.
 BRANCHES: ContextVar[Branches | None] = ContextVar("elements_cron branches", default=None)
-# The task that has last called a step in this context, and that step's position.
-LAST_STEP: ContextVar[tuple[asyncio.Task[Any] | None, int]] = ContextVar("elements_cron last step", default=(None, -1))
+# The task that has last called a step in this context, and that step's position. The reference is weak because a task
+# holds its context, and each run would otherwise be left to the garbage collector.
+_LAST_STEP: ContextVar[tuple[weakref.ref[asyncio.Task[Any]] | None, int]] = ContextVar(
+    "elements_cron last step", default=(None, -1)
+)
+
+
+def note_step(position: int) -> None:
+    task = asyncio.current_task()
+    _LAST_STEP.set((task and weakref.ref(task), position))
 
 
 def place_here(branches: Branches) -> Place:
-    (caller, position), task = LAST_STEP.get(), current_task()
-    return branches[task].origin if task and task is not caller and task in branches else Place(position)
+    caller, position = _LAST_STEP.get()
+    is_new_branch = (task := current_task()) in branches and not (caller and caller() is task)
+    return branches[task].origin if task and is_new_branch else Place(position)
 
 
 def frames_here(branches: Branches) -> Frames:

@@ -48,7 +48,7 @@ _LAST_STEP: ContextVar[tuple[weakref.ref[asyncio.Task[Any]] | None, int]] = Cont
 
 def note_step(position: int) -> None:
     task = asyncio.current_task()
-    _LAST_STEP.set((task and weakref.ref(task), position))
+    _LAST_STEP.set((weakref.ref(task) if task else None, position))
 
 
 def place_here(branches: Branches) -> Place:

@@ -187,8 +187,10 @@ async def test_conversations_outlive_a_worker_and_postgres(own_cluster, processe
                 lambda: sql("select from elements.jobs where key = 'wall_clock' and run_at = '2027-03-29 07:00Z'")
             )
 
-            assert await ledger("polling") == [
-                *[(event, first.pid) for event in ("first", "second", "in flight")],
+            polled = await ledger("polling")
+            polled[1:3] = sorted(polled[1:3])  # The calls of one reply run at once.
+            assert polled == [
+                *[(event, first.pid) for event in ("first", "in flight", "second")],
                 *[(event, second.pid) for event in ("in flight", "last", "live")],
             ]
 

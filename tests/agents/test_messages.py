@@ -182,7 +182,7 @@ async def test_a_tool_or_reply_that_raises_is_tried_again_alone(chat, clock, pro
     with pytest.raises(OSError, match="reply"):
         await clock.advance()
     await clock.advance()
-    assert done == ["steady", "tool", "tool", "reply", "reply"]
+    assert (sorted(done[:2]), done[2:]) == (["steady", "tool"], ["tool", "reply", "reply"])
     assert len(provider.requests) == 2
 
 

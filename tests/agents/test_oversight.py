@@ -57,6 +57,15 @@ async def test_each_call_of_a_reply_is_decided_once_and_no_message_decides_any(s
             await assistant.approve(key, call_id)
 
 
+async def test_approval_timeout_says_when_a_call_is_denied(chat, clock):
+    chat = chat(settings={"tools": [Tool(lambda: "Done.", name="pay", requires_approval=True)]}, approval_timeout="1h")
+    await chat.tell("Pay.", call("pay"))
+    await clock.advance("59m")
+    assert chat.replies == []
+    await clock.advance("2m")
+    assert chat.last.texts("result") == ["The tool call was denied. Nobody approved it within 1 hour."]
+
+
 async def test_a_call_that_nobody_decides_is_denied(support, clock):
     await support.tell("Help.", call("refund", order=7))
     await clock.advance("7 days")

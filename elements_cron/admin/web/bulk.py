@@ -1,7 +1,6 @@
 """The routes that act on every job that a filter matches: the count, the action and its outcome."""
 
 from typing import cast, get_args
-from uuid import uuid4
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
@@ -46,7 +45,7 @@ async def steer(request: Request, site: Site, action: bulk.Action) -> Response:
         outcome = await bulk.act(session, action, wanted, by, site.runtime.settings.retention, way, counted)
         return {"outcome": {"changed": outcome.done > 0, **document(outcome)}}
 
-    request_id = fingerprint(request, fields | {"token": fields.get("token") or uuid4().hex})
+    request_id = fingerprint(request, fields)
     with inputs.refusing():
         found = await act_once(session, request_id, {"action": action, "filters": as_typed(request), "by": by}, act)
     if wants_page(request):

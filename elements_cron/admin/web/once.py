@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
+from uuid import uuid4
 
 from starlette.requests import Request
 
@@ -15,7 +16,11 @@ UNFINISHED = "A request with this token is under way, or was cut off. Look at wh
 
 
 def fingerprint(request: Request, fields: Mapping[str, str]) -> str:
-    """A form that was edited after going back has the same token, but is another request."""
+    """A form that was edited after going back has the same token, but is another request.
+
+    One with no token is unlike any other.
+    """
+    fields = {**fields, "token": fields.get("token") or uuid4().hex}
     whole = [request.scope["path"], sorted(request.query_params.multi_items()), sorted(fields.items())]
     return sha256(json.dumps(whole).encode()).hexdigest()[:32]
 

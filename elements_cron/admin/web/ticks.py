@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import UTC
-from uuid import uuid4
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
@@ -76,7 +75,7 @@ async def backfill_range(request: Request, site: Site, name: str) -> Response:
         )
         return {"changed": ticks > 0, "ticks": ticks}
 
-    request_id = fingerprint(request, fields | {"token": fields.get("token") or uuid4().hex})
+    request_id = fingerprint(request, fields)
     with inputs.refusing():
         found = await act_once(session, request_id, {}, ask)
     if wants_page(request):

@@ -1,11 +1,12 @@
 """What type checkers see of a job class: its keywords, and what its `run` returns."""
 
 from abc import ABCMeta
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Final, Literal, Protocol, TypeVar, dataclass_transform
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from elements_cron.jobs.declaring.backoff import BackoffOption
 from elements_cron.jobs.declaring.limits import Limit
 from elements_cron.settings import Duration
 
@@ -21,7 +22,7 @@ class JobKeywords(ConfigDict, total=False):
     max_attempts: int
     timeout: Duration | None
     retention: Duration | None
-    backoff: Duration | Sequence[Duration] | Callable[[int, Any], Duration]
+    backoff: BackoffOption
     catch_up: Literal["all", "latest"]
     version: int
     limits: Limit | Iterable[Limit] | None

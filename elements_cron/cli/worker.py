@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("elements_cron")
 
+# At Python's own threshold, the objects of the jobs that are running are walked many times before they are freed.
+_YOUNG_OBJECTS = 20_000
+
 
 @click.command()
 @click.argument("target", metavar="MODULE:APP", envvar="ELEMENTS_APP")
@@ -60,6 +63,8 @@ class _WorkerProcess:
             assert self._worker and self._worker.loop
             self._worker.loop.add_done_callback(lambda _: self._over.set())
             gc.freeze()  # What start-up made is here to stay, and each full collection would walk it.
+            if gc.get_threshold()[0] in range(1, _YOUNG_OBJECTS):
+                gc.set_threshold(_YOUNG_OBJECTS)
             _announce(self._worker)
             await self._over.wait()
             if died := not self._worker.alive:

@@ -1,18 +1,21 @@
 """The setting `carry`: context variables whose values are stored with a job at its enqueue, and set when it runs."""
 
 import json
-from collections.abc import Collection
+import sys
+import types
+from collections.abc import Awaitable, Callable, Collection, Generator
 from contextvars import Context, ContextVar, copy_context
+from functools import partial
 from typing import Any
 
 from elements_cron.jobs.serializing import dump_data
+from elements_cron.jobs.serializing.digests import digest_of
 
 Variables = Collection[ContextVar[Any]]
 
 _MOST_BYTES = 10_000
 
-# For each variable, the value that the last step left in it, and the one that it had without the steps.
-_SET_BY_STEPS: ContextVar[dict[ContextVar[Any], tuple[object, object]]] = ContextVar("elements_cron set by steps")
+_AT_START: ContextVar[dict[ContextVar[Any], object] | None] = ContextVar("elements_cron carried", default=None)
 
 
 def carried_now(variables: Variables) -> str:
@@ -38,19 +41,45 @@ def restore(variables: Variables, carried: str | None) -> None:
             variable.set(values[variable.name])
 
 
-def as_on_replay(variables: Variables) -> dict[ContextVar[Any], object]:
-    """Their values as a replay has them here. It runs no saved step, and so lacks what a step has set."""
-    values = {variable: variable.get(None) for variable in variables}
-    for variable, (set_by_step, before) in _SET_BY_STEPS.get({}).items():
-        if values.get(variable) is set_by_step:
-            values[variable] = before
-    return values
+def note_start(variables: Variables) -> None:
+    """Called just before `run`, inside its middleware and dependencies."""
+    if variables:
+        _AT_START.set({variable: variable.get(None) for variable in variables})
 
 
-def note_step_ended(before: dict[ContextVar[Any], object]) -> None:
-    """`before` is what `as_on_replay` gave when the step began."""
-    if before:
-        _SET_BY_STEPS.set({variable: (variable.get(None), value) for variable, value in before.items()})
+def with_changes(digest: str) -> str:
+    """Adds the carried variables that `run` has changed, since equal calls for two tenants are not the same call.
+
+    Those that middleware has set don't count, since a replay may not have the same values.
+    """
+    if (start := _AT_START.get()) is None:
+        return digest
+    changed = {variable.name: now for variable, value in start.items() if (now := variable.get(None)) != value}
+    return digest_of((digest, sorted(changed.items()))) if changed else digest
+
+
+@types.coroutine
+def keeping(variables: Variables, step: Callable[[], Awaitable[Any]]) -> Generator[Any, Any, Any]:
+    """Awaits a step, and drops what it sets in those variables, since a replay does not run it and would lack that.
+
+    A variable can't be unset, so the step gets a context of its own, from which the other variables are copied back.
+    """
+    context = copy_context()
+    steps = context.run(step).__await__()
+    resume: Callable[[], Any] = steps.__next__
+    try:
+        while True:
+            awaited = context.run(resume)
+            try:
+                resume = partial(steps.send, (yield awaited))
+            except BaseException as error:
+                resume = partial(steps.throw, error)
+    except StopIteration as end:
+        return end.value
+    finally:
+        if not isinstance(sys.exception(), GeneratorExit):  # The garbage collector runs in anybody's context.
+            for variable in set(context).difference(variables):
+                variable.set(context[variable])
 
 
 def context_with(variables: Variables, carried: str | None, base: Context) -> Context:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from elements_cron.errors import refuse_unknown
-from elements_cron.jobs.carrying import carried_now
+from elements_cron.jobs.carrying import carried_now, with_changes
 from elements_cron.jobs.declaring.limits import rules_of
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.options import JobOptions
@@ -51,7 +51,14 @@ class ScheduleOptions(TypedDict, total=False):
     connection: object
 
 
-async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None = None) -> int:
+class _CarriedInChild(NamedTuple):
+    """The carried variables in a job's child process, and a digest of what `run` changed. Its worker can't see them."""
+
+    carried: str
+    changes: str
+
+
+async def enqueue(job: JobModel, options: ScheduleOptions, child: _CarriedInChild | None = None) -> int:
     refuse_unknown("schedule() has no option", options, ScheduleOptions.__annotations__)
     at, delay = _start(options.get("at"), options.get("delay"))
     key, once = _key("key", options.get("key")), _key("idempotency_key", options.get("idempotency_key"))
@@ -66,10 +73,10 @@ async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None =
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
     max_delay, expires = _max_delay(options), options.get("expires")
     deadline = None if expires is None else await _deadline(session, expires, at, delay)
-    carried = carried_now(settings.carry) if carried is None else carried
+    carried, changes = child or (carried_now(settings.carry), "")
     new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
     # A repeat of this call is recognised without at= and delay=, which are often worked out from the current time.
-    sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"])
+    sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"], changes)
     if sent.earlier:
         return int(sent.earlier["id"])
     while True:
@@ -96,8 +103,8 @@ async def enqueue(job: JobModel, options: ScheduleOptions, carried: str | None =
 
 
 def enqueue_sync(job: JobModel, options: ScheduleOptions) -> int:
-    carried = carried_now(declared.carried_in_child()) if FORWARD else None  # The worker can't see a child's variables.
-    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, carried))
+    child = _CarriedInChild(carried_now(declared.carried_in_child()), with_changes("")) if FORWARD else None
+    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, child))
 
 
 async def enqueue_many(

@@ -106,6 +106,12 @@ class Suspension(Unwinding):
         return self._retry
 
 
+def due_later(errors: list[BaseException], now: datetime) -> datetime | None:
+    """When to come back, if all of these are `RetryLater`. Raises `BadDelay`."""
+    later = [each for each in errors if isinstance(each, RetryLater)]
+    return max(each.due(now) for each in later) if later and len(later) == len(errors) else None
+
+
 def is_final(error: BaseException | None) -> bool:
     return error is not None and any(isinstance(each, JobFailed) for each in members(error))
 

@@ -1,13 +1,17 @@
 """Calls that differ only in a carried variable, or in a value that is easy to overlook, are told apart."""
 
 from contextvars import ContextVar
+from functools import cached_property
 from ipaddress import IPv4Address
+from pathlib import Path
+from types import MappingProxyType
 from uuid import uuid4
 
+import attrs
 import pytest
 from pydantic import Field
 
-from elements_cron import Cron, Job
+from elements_cron import Cron, Job, RetryLater
 
 tenant = ContextVar("tenant", default="")
 request_id = ContextVar("request_id", default="")
@@ -130,3 +134,90 @@ async def test_a_value_that_a_step_has_set_does_not_repeat_a_call(run):
 
     await run(script)
     assert billed == ["acme", "globex"]
+
+
+@pytest.mark.parametrize("name", ["acme", None])
+async def test_a_value_that_a_step_and_then_run_have_set_does_not_repeat_a_call(run, name):
+    async def choose():
+        tenant.set("globex")
+
+    async def script(job):
+        if name:
+            tenant.set(name)
+        await job.step(choose)
+        assert tenant.get() == (name or "")
+        await by_tenant("globex")
+        await job.wait(1)
+
+    await run(script)
+    assert billed == ["globex"]
+
+
+class BillsEach(Job, name="identity: bills each", process=True):
+    """Its list grows between two passes."""
+
+    marker: Path
+
+    def run(self):
+        is_replay = self.marker.exists()
+        for name in ["initech"] * is_replay + ["acme", "globex"]:
+            tenant.set(name)
+            Bill().schedule_sync()
+        if not is_replay:
+            self.marker.touch()
+            raise RetryLater(1)
+
+
+async def test_a_child_process_bills_each_tenant_once(clock, tmp_path):
+    await BillsEach(marker=tmp_path / "marker").schedule()
+    await clock.advance("1m")
+    assert sorted(billed) == ["acme", "globex", "initech"]
+
+
+class Comparable:
+    def __init__(self, name):
+        self._name = name
+
+    def __eq__(self, other):
+        return self._name == other._name
+
+    def __hash__(self):
+        return hash(self._name)
+
+    @cached_property
+    def memo(self):
+        return uuid4()
+
+
+class Slotted:
+    __slots__ = ("__weakref__", "_name")
+    __init__, __eq__, __hash__ = Comparable.__init__, Comparable.__eq__, Comparable.__hash__
+
+
+class Shown(Comparable):
+    def __repr__(self):
+        self.noise = uuid4()
+        return f"Shown({self._name})"
+
+
+@attrs.frozen
+class WithAttrs:
+    _name: str
+
+
+@pytest.mark.parametrize("make", [Comparable, Slotted, Shown, WithAttrs, lambda name: MappingProxyType({name: 1})])
+async def test_each_value_of_a_class_with_its_own_equality_gets_its_own_saved_result(run, make):
+    names, answers = ["acme", "globex"], {}
+
+    def look_up(value):
+        return getattr(value, "_name", None) or next(iter(value))
+
+    async def script(job):
+        for name in list(names):
+            getattr(value := make(name), "memo", None)
+            answers[name] = await job.step(look_up, value)
+        names[:] = ["globex", "acme"]
+        await job.wait(1)
+
+    await run(script)
+    assert answers == {"acme": "acme", "globex": "globex"}

@@ -14,7 +14,7 @@ from functools import partial
 from io import TextIOWrapper
 from typing import Any, cast
 
-from elements_cron.jobs.carrying import context_with
+from elements_cron.jobs.carrying import context_with, note_start
 from elements_cron.jobs.child_process.context import ChildAttempt, ChildContext
 from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
@@ -79,6 +79,7 @@ def run(
 
 
 def _run_plain(job: JobModel) -> object:
+    note_start(carried_in_child())
     if inspect.isawaitable(result := job.run()):
         raise JobFailed("run() returned a coroutine, so it did nothing. process=True is for a plain function.")
     return result

@@ -49,7 +49,6 @@ class Attempt:
         self.claim = claim
         self.findings: Findings = {}
         self.journal = Journal(claim)
-        self.progress = Progress(claim)
         self.lingers = False  # True if the worker shut down while a thread of the job was still running.
         self.duration_ms: int | None = None
         self.job_class = job_class
@@ -57,6 +56,12 @@ class Attempt:
         self._is_from_sql = False
         self._signal: Signal | None = None
         self._context: JobContext | None = None
+        self._progress: Progress | None = None
+
+    @property
+    def progress(self) -> Progress:
+        self._progress = self._progress or Progress(self.claim)
+        return self._progress
 
     @cached_property
     def triggers(self) -> Triggers:
@@ -90,7 +95,7 @@ class Attempt:
             await execution.outlast_threads()
         if self.journal.stream:
             await self.journal.stream.close()
-        if progress := self.progress.close():
+        if self._progress and (progress := self._progress.close()):
             self.findings["progress"] = progress
         return ending
 

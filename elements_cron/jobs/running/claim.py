@@ -40,7 +40,7 @@ class Claim:
     hold: Hold
     claimed_at: datetime
     execution: Execution
-    notes: Batcher[Note, Receipt]
+    notes: Batcher[Note, Receipt | None]
     events: Batcher[EventBatch, bool | None]
     shape: str
     rehearsal: bool = False
@@ -76,14 +76,3 @@ class Claim:
         if result is None:
             self.execution.abort(LEASE_LOST)
         return result
-
-    def blank_note(self) -> Note:
-        return {"id": self.job.id, "token": self.hold.lease.text}
-
-    async def save(self, note: Note) -> Receipt:
-        async def once(_: Session) -> Receipt | None:
-            if (receipt := await self.notes.add(note, len(note.get("result", "")))).saved is None:
-                raise RowLocked
-            return receipt if receipt.saved else None
-
-        return await self.fenced(once)

@@ -5,15 +5,13 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
-from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRetry, Suspension
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
 from elements_cron.jobs.steps.replay import Replay
 from elements_cron.jobs.streams.writer import StreamWriter
@@ -85,7 +83,6 @@ class Journal:
         self.has_advanced = False
         self.is_over = False
         self.main: asyncio.Task[Any] | None = None
-        self.context_at_start: Context | None = None  # As the middleware and dependencies left it for `run`.
         self.cancelled_main = False
         self.branches = Branches()
         self.retries: list[Retry] = []
@@ -105,17 +102,6 @@ class Journal:
     @cached_property
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
-
-    def with_carried(self, digest: str) -> str:
-        """Adds the carried variables that `run` has changed, since equal calls for two tenants are not the same call.
-
-        Those that middleware or a step has set don't count, since a replay may not have the same values.
-        """
-        if not (variables := self.claim.execution.runtime.settings.carry):
-            return digest
-        start, values = self.context_at_start or Context(), carrying.as_on_replay(variables)
-        changed = {variable.name: value for variable, value in values.items() if value != start.get(variable)}
-        return digest_of((digest, sorted(changed.items()))) if changed else digest
 
     def open_stream(self) -> StreamWriter:
         with self._counting:
@@ -224,16 +210,24 @@ class Journal:
         return EntryHeader(self.claim.job.turn, position, self.claim.options.version, self.claim.shape)
 
     def note(self, position: int, kind: str, name: str, content: Content) -> Note:
-        note, claim = self.claim.blank_note(), self.claim
-        note.update({"turn": claim.job.turn, "position": position, "kind": kind, "name": name})
-        note.update({"version": claim.options.version, "shape": claim.shape})
-        note.update(content)  # type: ignore[typeddict-item]
-        return note
+        claim = self.claim
+        return {
+            "id": claim.job.id,
+            "token": claim.hold.lease.text,
+            "turn": claim.job.turn,
+            "position": position,
+            "kind": kind,
+            "name": name,
+            "version": claim.options.version,
+            "shape": claim.shape,
+            **content,  # type: ignore[typeddict-item]
+        }
 
     async def save(self, position: int, kind: str, name: str, content: Content) -> Receipt:
         if self.stream:
             await self.stream.flush()
-        receipt = await self.claim.save(self.note(position, kind, name, content))
+        note, size = self.note(position, kind, name, content), len(content.get("result", ""))
+        receipt: Receipt = await self.claim.fenced(lambda _: self.claim.notes.add(note, size))
         self.has_advanced |= content.get("status") != "retrying"
         return receipt
 
@@ -280,10 +274,10 @@ class Journal:
     def check_verdict(self) -> None:
         if self.is_over or self.claim.execution.stopped:  # Nothing more could be saved.
             raise asyncio.CancelledError
-        is_in_run_itself = asyncio.current_task() is self.main and not self.cancelled_main
-        if self.is_waiting and is_in_run_itself and not _is_unwinding(self.verdict):
-            self.verdict = JobFailed(SWALLOWED)
         if self.verdict:
+            is_in_run_itself = asyncio.current_task() is self.main and not self.cancelled_main
+            if self.is_waiting and is_in_run_itself and not _is_unwinding(self.verdict):
+                self.verdict = JobFailed(SWALLOWED)
             self.end(self.verdict)
 
     @property

@@ -4,10 +4,10 @@ import asyncio
 import dis
 import traceback
 from collections.abc import Awaitable, Callable
-from contextvars import copy_context
 from types import TracebackType
 
-from elements_cron.jobs.errors import JobFailed, RetryLater, StepMustRetry, Suspension, members
+from elements_cron.jobs import carrying
+from elements_cron.jobs.errors import JobFailed, StepMustRetry, Suspension, due_later, members
 from elements_cron.jobs.running.journal import IN_RUN, SWALLOWED, Journal
 from elements_cron.runtime.containment.tasks import BRANCHES
 from elements_cron.runtime.runs.ending import Unwinding
@@ -17,7 +17,8 @@ _DEEPEST_CHAIN = 20
 
 async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) -> object:
     """Calls `run`. If a step's failure ends it, that step's own exception is raised, for the log and the middleware."""
-    journal.main, journal.context_at_start = asyncio.current_task(), copy_context()
+    journal.main = asyncio.current_task()
+    carrying.note_start(journal.claim.execution.runtime.settings.carry)
     in_run, branches = IN_RUN.set(journal), BRANCHES.set(journal.branches)
     try:
         result = await run()
@@ -81,13 +82,11 @@ def _ending(journal: Journal, error: BaseException) -> BaseException:
         _begin_in_run(verdict.error, error)
     if verdict and not ((journal.is_waiting and own) or (is_cut_short and isinstance(error, BaseExceptionGroup))):
         return verdict
-    later = [each for each in own if isinstance(each, RetryLater)]
-    if later and len(later) == len(own):
-        try:
-            due = max(each.due(journal.claim.execution.runtime.clock.now()) for each in later)
-        except JobFailed as refusal:
-            return refusal
-        return Suspension(due, "It asked to be tried later", affinity=False, to_retry=True)
+    try:
+        if due := due_later(own, journal.claim.execution.runtime.clock.now()):
+            return Suspension(due, "It asked to be tried later", affinity=False, to_retry=True)
+    except JobFailed as refusal:
+        return refusal
     # The original has its traceback and all its attributes, for the log, the hooks and a test.
     raised = journal.raised.get(id(error))
     return _begin_in_run(raised.original, error) if raised and raised.original else error

@@ -5,7 +5,7 @@ import time
 
 from elements_cron.jobs.errors import JobFailed
 from elements_cron.jobs.running.claim import Claim
-from elements_cron.store.jobs.journal import Receipt
+from elements_cron.store.jobs.journal import Note, Receipt
 from elements_cron.store.text import storable
 
 _BETWEEN_WRITES = 0.5
@@ -69,13 +69,12 @@ class Progress:
         if self._over or not self._changed:
             return
         self._writing, self._changed = True, False
-        note = self._claim.blank_note()
-        note["overdue"] = self._overdue
+        note: Note = {"id": self._claim.job.id, "token": self._claim.hold.lease.text, "overdue": self._overdue}
         if document := self._document():
             note["progress"] = document
         self._claim.notes.add(note).add_done_callback(self._written)
 
-    def _written(self, receipt: asyncio.Future[Receipt]) -> None:
-        if receipt.exception() or receipt.result().saved is None:
+    def _written(self, receipt: asyncio.Future[Receipt | None]) -> None:
+        if receipt.exception():
             self._changed = True
         receipt.get_loop().call_later(_BETWEEN_WRITES, self._write)

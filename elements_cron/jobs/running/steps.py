@@ -4,20 +4,21 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from elements_cron.jobs import carrying
-from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, is_final, members
+from elements_cron.jobs.errors import JobFailed, Mismatch, RetryLater, due_later, is_final, members
 from elements_cron.jobs.running.atomic import AtomicStep
 from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal, RaisedFailure, Retry, running_journal
 from elements_cron.jobs.running.uncommitted import refusing_uncommitted
-from elements_cron.jobs.serializing import ResultCodec, exceptions
+from elements_cron.jobs.serializing import exceptions
 from elements_cron.jobs.serializing.hints import reorder_sets
-from elements_cron.jobs.steps.calls import StepCall
-from elements_cron.jobs.steps.options import name_of, options_of
+from elements_cron.jobs.steps.callees import callee_of
+from elements_cron.jobs.steps.calls import StepCall, site_of
+from elements_cron.jobs.steps.options import name_of
 from elements_cron.jobs.steps.options import step as step_options
-from elements_cron.jobs.streams.writer import IN_STEP
 from elements_cron.runtime.containment.tasks import BRANCHES, note_step, place_here
 from elements_cron.runtime.containment.threads import Threads, invoke
 from elements_cron.runtime.runs.ending import Unwinding, failure
@@ -37,7 +38,10 @@ async def step(journal: Journal, call: StepCall) -> Any:
     journal.begin_call("step")
     if not callable(call.function):
         journal.fail("step() takes a function and its arguments. Write step(send, rep), not step(send(rep)).")
-    return await _StepRun(journal, call).result()
+    run = _StepRun(journal, call)
+    is_new = journal.replay.is_empty and not journal.flight.is_failing
+    entry = None if is_new else await run.saved_entry()
+    return await (run.attempt(entry) if entry is None or entry.status == "retrying" else run.replay(entry))
 
 
 async def keyed_step(key: str, function: Callable[[], Any], name: str | None = None) -> Any:
@@ -50,37 +54,38 @@ class _StepRun:
     def __init__(self, journal: Journal, call: StepCall) -> None:
         self._journal, self._flight, self._replay = journal, journal.flight, journal.replay
         self._call = call
-        self._name, self._options, self._digest = name_of(call.function), options_of(call.function), call.digest()
-        if call.key is None:
-            self._digest = journal.with_carried(self._digest)
-        task = asyncio.current_task()
+        try:
+            callee = callee_of(call.function)
+        except ValueError as error:
+            journal.fail(f"The result of step {name_of(call.function)} can't be restored: {error}")
+        self._name, self._options, self._codec, _ = callee
+        self._digest = carrying.with_changes(call.digest(callee)) if call.key is None else call.key
+        self._task = task = asyncio.current_task()
         self._lineage = self._replay.lineage(
             self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main
         )
         if task and task is not journal.main and task not in self._flight.callers:
             self._flight.callers.add(task)
             task.add_done_callback(self._flight.callers.discard)
-        try:
-            self._codec = ResultCodec(call.function)
-        except ValueError as error:
-            journal.fail(f"The result of step {self._name} can't be restored: {error}")
+        self._result: Any = None
 
-    async def result(self) -> Any:
-        is_new = self._replay.is_empty and not self._flight.is_failing
-        journal, entry = self._journal, None if is_new else await self._saved_entry()
-        if entry is None or entry.status == "retrying":
-            return await self._try(entry)
-        note_step(entry.position)
+    async def replay(self, entry: Entry) -> Any:
+        journal = self._journal
+        note_step(entry.position, self._task)
         if entry.status == "failed":
             with self._flight.failing(entry.position, entry.horizon or 0):
                 self._replay.begin_raising(entry)
                 await self._raise(entry, await journal.result_of(entry) or "")
-        result = self._restored(await journal.result_of(entry) or "null")
+        text = await journal.result_of(entry) or "null"
+        try:
+            result = self._codec.load(text)
+        except ValueError as error:
+            journal.fail(f"The result of step {self._name} can't be restored: {error}")
         if journal.claim.execution.runtime.reorders_sets:
             reorder_sets(result)
         return result
 
-    async def _saved_entry(self) -> Entry | None:
+    async def saved_entry(self) -> Entry | None:
         """The entry that belongs to this call, or None if it is new. It may first wait for the other branches."""
         replay, flight = self._replay, self._flight
         entry = replay.find("step", self._name, self._digest)
@@ -122,22 +127,25 @@ class _StepRun:
                 return replay.find_unfinished(name, self._lineage) if self._call.key is None else None
             await flight.pass_failures(float("inf"))
 
-    async def _try(self, entry: Entry | None) -> Any:
+    async def attempt(self, entry: Entry | None) -> Any:
+        """`entry` is that of an earlier attempt, which failed."""
         journal, flight = self._journal, self._flight
         if journal.retries and not entry:
             await journal.land_and_retry()
         journal.check_verdict()
         position = entry.position if entry else journal.new_position()
-        note_step(position)
-        content: Content = {"digest": self._digest, "lineage": self._lineage, "site": self._call.site()}
-        content["attempts"] = (entry.attempts if entry else 0) + 1
-        with flight.running(position):
+        note_step(position, self._task)
+        attempts, site = (entry.attempts if entry else 0) + 1, site_of(self._call.frames)
+        content: Content = {"digest": self._digest, "lineage": self._lineage, "site": site, "attempts": attempts}
+        flight.take_off(position, self._task)
+        try:
             if entry:
                 await journal.refuse_unread(f"step({self._name})", _OTHER_ARGUMENTS)
                 journal.end_rehearsal()
                 journal.check_verdict()
             try:
-                return await self._run_and_save(position, content)
+                await self._run_and_save(position, content)
+                return self._result
             except asyncio.CancelledError as cancelled:
                 self._note_cancelling(cancelled)
                 raise
@@ -148,48 +156,54 @@ class _StepRun:
                     raise
                 error = await self._save_retry(position, content, raised)
             await flight.let_tasks_run()  # Branches that began beside this one have their steps in flight by then.
+        finally:
+            flight.land(position, self._task)
         return await (self._fail(position, content, error) if error is not None else journal.land_and_retry())
 
-    async def _run_and_save(self, position: int, content: Content) -> Any:
-        journal, began = self._journal, time.monotonic()
-        restored = []
-
-        def completed(result: object) -> Content:
-            try:
-                restored.append(self._codec.load(text := self._codec.dump(result)))
-            except ValueError as error:
-                journal.fail(f"The result of step {self._name} can't be saved as JSON: {error}")
-            return {**content, "result": text, "took": round(time.monotonic() - began, 4)}
-
-        calls, carried = Calls(), carrying.as_on_replay(journal.claim.execution.runtime.settings.carry)
-        tokens = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls), IN_STEP.set(position)
+    async def _run_and_save(self, position: int, content: Content) -> None:
+        journal, call, calls, began = self._journal, self._call, Calls(position), time.monotonic()
+        in_run, branches, step_calls = IN_RUN.set(None), BRANCHES.set(None), STEP_CALLS.set(calls)
         try:
-            function = partial(self._call.function, *self._call.args, **self._call.keywords)
             if self._options.atomic:
-                atomic = AtomicStep(journal, position, self._name, self._call, calls, completed)
+                atomic = AtomicStep(journal, position, self._name, call, calls, partial(self._done, content, began))
                 await atomic.run(self._options.atomic, self._invoke)
             else:
-                result = await self._invoke(function)
+                result = await self._invoke(partial(call.function, *call.args, **call.keywords))
                 if calls.made:  # Once the step is saved, no retry would come back to a call that it dropped.
                     await calls.refuse_unawaited()
-                await journal.save(position, "step", self._name, completed(result))
+                await journal.save(position, "step", self._name, self._done(content, began, result))
         finally:
-            calls.close_unawaited()
-            carrying.note_step_ended(carried)
-            for token in tokens:
-                token.var.reset(token)  # type: ignore[arg-type]
-        return restored[0]
+            if calls.made:
+                calls.close_unawaited()
+            IN_RUN.reset(in_run)
+            BRANCHES.reset(branches)
+            STEP_CALLS.reset(step_calls)
+
+    def _done(self, content: Content, began: float, result: object) -> Content:
+        """Keeps the result as a replay will have it, and returns what to save."""
+        try:
+            text, self._result = self._codec.round_trip(result)
+        except ValueError as error:
+            self._journal.fail(f"The result of step {self._name} can't be saved as JSON: {error}")
+        return {**content, "result": text, "took": int((time.monotonic() - began) * 1e6)}
 
     def _invoke(self, function: Any) -> Awaitable[Any]:
-        if self._journal.claim.execution.dependencies and not self._options.atomic:
-            return refusing_uncommitted(self._journal, self._name, self._call, partial(self._invoke_in_time, function))
-        return self._invoke_in_time(function)
+        execution, timeout = self._journal.claim.execution, self._options.timeout
+        run: Callable[[], Awaitable[Any]]
+        run = (
+            partial(self._invoke_in_time, function, timeout)
+            if timeout
+            else partial(invoke, function, execution.threads)
+        )
+        if variables := execution.runtime.settings.carry:
+            run = partial(carrying.keeping, variables, run)
+        if execution.dependencies and not self._options.atomic:
+            return refusing_uncommitted(self._journal, self._name, self._call, run)
+        return run()
 
-    async def _invoke_in_time(self, function: Any) -> Any:
+    async def _invoke_in_time(self, function: Any, timeout: timedelta) -> Any:
         """A thread can't be stopped, so one that is past its timeout is waited for. No retry may overlap it."""
-        all_threads, timeout = self._journal.claim.execution.threads, self._options.timeout
-        if timeout is None:
-            return await invoke(function, all_threads)
+        all_threads = self._journal.claim.execution.threads
         threads: Threads = set()
         try:
             async with asyncio.timeout(timeout.total_seconds()) as deadline:
@@ -217,12 +231,13 @@ class _StepRun:
         """Saves that the step is to be tried again. If it is not, saves nothing and returns the error."""
         journal, options, job_options = self._journal, self._options, self._journal.claim.options
         now, errors = journal.claim.execution.runtime.clock.now(), list(members(error))
-        if len(later := [each for each in errors if isinstance(each, RetryLater)]) == len(errors):
-            try:
-                reason = later[0].reason or f"Step {self._name} asked to be tried later"
-                retry = Retry(position, reason, max(each.due(now) for each in later), None)
-            except JobFailed as refusal:
-                return refusal
+        try:
+            due = due_later(errors, now)
+        except JobFailed as refusal:
+            return refusal
+        if due:
+            reason = cast(RetryLater, errors[0]).reason or f"Step {self._name} asked to be tried later"
+            retry = Retry(position, reason, due, None)
             content = {**content, "attempts": content["attempts"] - 1}
         elif (
             content["attempts"] >= (options.max_attempts or job_options.max_attempts)
@@ -260,9 +275,3 @@ class _StepRun:
         error = exceptions.rebuilt(json.loads(record))
         journal.raised[id(error)] = RaisedFailure(error, entry, original)
         raise error
-
-    def _restored(self, text: str) -> Any:
-        try:
-            return self._codec.load(text)
-        except ValueError as error:
-            self._journal.fail(f"The result of step {self._name} can't be restored: {error}")

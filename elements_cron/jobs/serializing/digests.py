@@ -4,13 +4,15 @@ import asyncio
 import dataclasses
 import hashlib
 import marshal
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import cached_property
+from inspect import ismemberdescriptor
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -26,13 +28,14 @@ _BETWEEN_PAUSES = 500
 # Later versions of the format depend on which equal objects happen to be one object.
 _MARSHAL_VERSION = 2
 _DEEPEST = 50
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,16}\b")
 _BY_TEXT: tuple[type, ...] = (UUID, date, time, timedelta, PurePath, AnyUrl, NameEmail, ZoneInfo, Fraction, range)
 _BY_TEXT += (IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 
 
 def digest_of(value: object) -> str:
     """Values that are not plain data, such as sessions and clients, all have the same digest."""
-    return hashlib.sha256(_encoded(value, set())).hexdigest()[:20]
+    return hashlib.blake2b(_encoded(value, frozenset()), digest_size=10).hexdigest()
 
 
 async def digest_of_many(values: Sequence[object]) -> tuple[str, list[int]]:
@@ -52,12 +55,13 @@ def rearranged(answers: list[T], old_ranks: Sequence[int] | None, new_ranks: Seq
     return [answers[old] for _, old in sorted(zip(new_ranks, old_ranks, strict=True))]
 
 
-def _encoded(value: Any, outer: set[int]) -> bytes:
+def _encoded(value: Any, outer: frozenset[int]) -> bytes:
     """`outer` has the ids of the values around it, since data may refer to itself."""
-    with suppress(ValueError):  # All at once, if it has only built-in types. Sets are written sorted.
+    try:  # All at once, if it has only built-in types. Sets are written sorted.
         return marshal.dumps(value, _MARSHAL_VERSION)
-    if id(value) in outer or len(outer) > _DEEPEST:
-        return b""
+    except ValueError:
+        if id(value) in outer or len(outer) > _DEEPEST:
+            return b""
     inside = outer | {id(value)}
     if isinstance(value, list | tuple | deque):
         parts = [_encoded(part, inside) for part in value]
@@ -77,7 +81,34 @@ def _fields_of(value: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
     if isinstance(value, dict | Record):
         return dict(value.items())
-    return value._asdict() if hasattr(type(value), "_asdict") else None  # SQLAlchemy's Row.
+    if hasattr(type(value), "_asdict"):  # SQLAlchemy's Row.
+        return dict(value._asdict())
+    if not _is_value(value) or _scalar(value) is not None:
+        return None
+    if isinstance(value, Mapping):
+        return value
+    kind: Any = type(value)
+    if (attributes := getattr(kind, "__attrs_attrs__", None)) is not None:
+        return {each.name: getattr(value, each.name, None) for each in attributes if each.eq}
+    # A repr comes first, since attributes may hold caches that differ between processes.
+    if kind.__repr__ is not object.__repr__ and not _ADDRESS.search(shown := repr(value)):
+        return {"repr": shown}
+    names = [*getattr(value, "__dict__", ()), *_slots_of(kind)]
+    return {name: getattr(value, name, None) for name in names if not _is_cached(kind, name)}
+
+
+def _is_value(value: object) -> bool:
+    """An object with an `==` of its own stands for its contents, as an id or a sum of money does."""
+    kind: Any = type(value)
+    return kind.__eq__ is not object.__eq__ and not callable(value) and not hasattr(kind, "assert_called")
+
+
+def _slots_of(kind: type) -> list[str]:
+    return [name for base in kind.__mro__ for name, member in vars(base).items() if ismemberdescriptor(member)]
+
+
+def _is_cached(kind: type, name: str) -> bool:
+    return isinstance(getattr(kind, name, None), cached_property)
 
 
 def _filled_in_place(model: BaseModel) -> Iterator[str]:

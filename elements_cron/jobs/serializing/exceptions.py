@@ -39,8 +39,7 @@ def saved(error: BaseException) -> SavedException:
 
 def rebuilt(record: SavedException) -> BaseException:
     """An exception of the most specific of its saved classes that can be made to give the same text."""
-    known: dict[str, type[BaseException]] = {_name_of(kind): kind for kind in _subclasses(BaseException)}
-    for kind in filter(None, (_raised.get(name) or known.get(name) for name in record["classes"])):
+    for kind in filter(None, map(_class_named, record["classes"])):
         for args in (record["args"], [record["text"]]):
             with suppress(Exception):
                 error = _made(kind, untagged(args))
@@ -48,6 +47,10 @@ def rebuilt(record: SavedException) -> BaseException:
                 if _text_of(error) == record["text"]:
                     return error
     return Exception(record["text"])
+
+
+def _class_named(name: str) -> type[BaseException] | None:
+    return _raised.get(name) or {_name_of(kind): kind for kind in _subclasses(BaseException)}.get(name)
 
 
 def _made(kind: type[BaseException], args: list[object]) -> BaseException:

@@ -6,13 +6,12 @@ import inspect
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from types import CodeType
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.serializing.digests import digest_of
+from elements_cron.jobs.steps.callees import Callee
 from elements_cron.runtime.containment.tasks import Frames
 
 
@@ -23,27 +22,24 @@ class StepCall(NamedTuple):
     frames: Frames
     key: str | None = None  # Takes the place of the digest.
 
-    def digest(self) -> str:
-        if self.key is not None:
-            return self.key
+    def digest(self, callee: Callee) -> str:
         function, args, keywords = self.function, self.args, self.keywords
         while isinstance(function, functools.partial):
             args, keywords = function.args + args, function.keywords | keywords
             function = function.func
-        owner = getattr(function, "__self__", None)
-        captured = _captured(inspect.unwrap(function), self.frames)
-        given = [*args, *sorted(keywords.items()), *captured, *_as_item(owner, has_args=bool(args))]
+        given = [*args, *sorted(keywords.items())]
+        if not callee.is_self_contained:
+            given += _captured(inspect.unwrap(function), self.frames)
+        if (owner := getattr(function, "__self__", None)) is not None and _is_item(owner, has_args=bool(args)):
+            given.append(owner)
         return digest_of([None if _is_running(each) else each for each in given])
-
-    def site(self) -> str:
-        """Where the call is made: a checksum of the calling functions' code, a space, and the offsets in that code."""
-        checksum = sum(_checksum(code) for code, _ in self.frames)
-        return f"{checksum:x} {'.'.join([str(offset) for _, offset in self.frames])}"
 
 
 @functools.lru_cache(maxsize=4096)
-def _checksum(code: CodeType) -> int:
-    return zlib.crc32(code.co_code)
+def site_of(frames: Frames) -> str:
+    """Where a call is made: a checksum of the calling functions' code, a space, and the offsets in that code."""
+    checksum = sum(zlib.crc32(code.co_code) for code, _ in frames)
+    return f"{checksum:x} {'.'.join([str(offset) for _, offset in frames])}"
 
 
 def _captured(function: object, frames: Frames) -> list[object]:
@@ -64,12 +60,10 @@ def _captured(function: object, frames: Frames) -> list[object]:
     return values
 
 
-def _as_item(owner: object, *, has_args: bool) -> list[object]:
-    """A method's object if it is data, as in `step(invoice.charge)`. A client's state may change between replays."""
-    if owner is None:
-        return []
-    return [owner] * (isinstance(owner, BaseModel) or (dataclasses.is_dataclass(owner) and not has_args))
+def _is_item(owner: object, *, has_args: bool) -> bool:
+    """Whether a method's object is data, as in `step(invoice.charge)`. A client's state may change between replays."""
+    return isinstance(owner, BaseModel) or (dataclasses.is_dataclass(owner) and not has_args)
 
 
 def _is_running(value: object) -> bool:
-    return isinstance(value, JobModel) and hasattr(value, "_attempt")
+    return hasattr(type(value), "__job_options__") and hasattr(value, "_attempt")

@@ -52,19 +52,20 @@ class Flight:
         self._moves = 0
         self._waiters: list[_Waiter] = []
         self._releasing: Task | None = None
-        self._changed = asyncio.Event()
+        self._listeners: list[asyncio.Future[None]] = []
         self._raising: Task | None = None
 
-    @contextmanager
-    def running(self, position: int) -> Iterator[None]:
+    def take_off(self, position: int, task: Task | None) -> None:
         self._running.add(position)
-        try:
-            with self._parking():
-                yield
-        finally:
-            self._running.discard(position)
-            if not self._running:
-                self._tell()
+        self._parked.add(task)
+        self._moves += 1
+
+    def land(self, position: int, task: Task | None) -> None:
+        self._running.discard(position)
+        self._parked.discard(task)
+        self._moves += 1
+        if self._listeners and not self._running:
+            self._tell()
 
     async def landed(self) -> None:
         """Until no step runs."""
@@ -187,12 +188,15 @@ class Flight:
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
+            self._listeners.append(changed := asyncio.get_running_loop().create_future())
             with self._parking():
-                await self._changed.wait()
+                await changed
 
     def _tell(self) -> None:
-        self._changed.set()
-        self._changed.clear()
+        listeners, self._listeners = self._listeners, []
+        for changed in listeners:
+            if not changed.done():
+                changed.set_result(None)
 
     @contextmanager
     def _parking(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from elements_cron.jobs.steps.calls import StepCall
+from elements_cron.jobs.steps.calls import StepCall, site_of
 from elements_cron.jobs.steps.loops import is_in_loop
 from elements_cron.runtime.containment.tasks import NO_PARENT, Place
 from elements_cron.store.jobs.journal import Entry
@@ -31,7 +31,7 @@ class Replay:
         self._by_call: defaultdict[object, deque[Entry]] = defaultdict(deque)
         self._by_lineage: dict[object, Entry] = {}
         self._failures: dict[int, int] = {}
-        self._counts: defaultdict[object, int] = defaultdict(int)
+        self._counts: dict[object, int] = {}
         self._reassigned: set[tuple[str, str | None]] = set()
         self._has_branches = False
         for entry in entries:
@@ -48,11 +48,10 @@ class Replay:
         self.is_empty = not self._by_call
 
     def lineage(self, name: str, digest: str, place: Place, *, in_branch: bool) -> Lineage:
-        named, alike = (name, place.after), (name, place.after, digest)
-        lineage = Lineage(*place, self._counts[named], self._counts[alike], int(in_branch))
-        self._counts[named] += 1
-        self._counts[alike] += 1
-        return lineage
+        named, alike, counts = (name, place.after), (name, place.after, digest), self._counts
+        same_name, same_digest = counts.get(named, 0), counts.get(alike, 0)
+        counts[named], counts[alike] = same_name + 1, same_digest + 1
+        return Lineage(place.after, place.parent, same_name, same_digest, int(in_branch))
 
     def first_unread(self) -> Entry | None:
         return next(iter(self.unread.values()), None)
@@ -101,7 +100,10 @@ class Replay:
             return None
         if (entry.kind, entry.name, entry.lineage[-1]) != ("step", name, lineage.in_branch) or is_in_loop(call.frames):
             return None
-        (code, _, place), (old_code, _, old_place) = call.site().partition(" "), (entry.site or "").partition(" ")
+        (code, _, place), (old_code, _, old_place) = (
+            site_of(call.frames).partition(" "),
+            (entry.site or "").partition(" "),
+        )
         if code == old_code and place != old_place:
             return None  # That one's condition no longer holds, and this is another call.
         self._reassigned.add((name, entry.digest))

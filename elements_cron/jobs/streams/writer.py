@@ -9,7 +9,6 @@ import asyncio
 import threading
 import time
 from concurrent.futures import Future
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,6 +16,7 @@ from elements_cron.jobs.errors import JobFailed, bad_input
 from elements_cron.jobs.running.claim import Claim, longer_pause
 from elements_cron.jobs.serializing import dump_data
 from elements_cron.runtime.calls.calling import on_a_loop
+from elements_cron.runtime.runs.unawaited import STEP_CALLS
 from elements_cron.store.jobs import journal
 from elements_cron.store.jobs.streams import Checkpoint, Chunk, EventBatch
 
@@ -25,9 +25,6 @@ MOST_TURN_BYTES = 100_000_000
 _LARGEST_CHUNK = 32_000
 _LARGEST_BATCH = 500_000
 _BETWEEN_YIELDS = 0.01
-
-# The position of the step that this code is inside.
-IN_STEP: ContextVar[int | None] = ContextVar("elements_cron step", default=None)
 
 
 def event_text(data: object) -> str:
@@ -125,7 +122,7 @@ class StreamWriter:
 
     def _add(self, text: str) -> bool:
         """True if the caller is to wait, since Postgres has fallen behind."""
-        step, size = IN_STEP.get(), len(text.encode()) + 1
+        step, size = calls.step if (calls := STEP_CALLS.get()) else None, len(text.encode()) + 1
         with self._lock:
             if self._is_over:
                 raise RuntimeError("emit() is refused, because this run is over. Await it inside run().")

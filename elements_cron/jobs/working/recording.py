@@ -30,7 +30,7 @@ _SUCCESS = Circumstances()
 
 @dataclass(slots=True)
 class Recording:
-    """`refusal` is set once Postgres has rejected its outcome."""
+    """One that is `put_off` has not started. `refusal` is set once Postgres has rejected its outcome."""
 
     worker: Service
     outcomes: "Batcher[Recording, None]"
@@ -99,7 +99,7 @@ class Recording:
                 "Job %r (id %d) did not run for %d of its ticks, from %s to %s. %s",
                 *(claim.job.name, claim.job.id, missed["count"], missed["due"], missed["until"], missed["why"]),
             )
-        if status != "waiting" and not self.put_off and announcer.wants(status):
+        if status != "waiting" and self.put_off is None and announcer.wants(status):
             announcer.announce(
                 FinishedRun(
                     kind="job",

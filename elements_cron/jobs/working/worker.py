@@ -23,6 +23,7 @@ from elements_cron.jobs.working.bookmarks import Bookmarks
 from elements_cron.jobs.working.cursor import Cursor
 from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.recording import Recording
+from elements_cron.jobs.working.slots import Slots
 from elements_cron.jobs.working.suspects import Suspects
 from elements_cron.runtime.clock import AT_ONCE, NOT_UNTIL_WOKEN
 from elements_cron.runtime.runs.batcher import Batcher
@@ -45,12 +46,21 @@ _SMALLEST_BATCH = 25
 _LIMITS_TOPIC = " "
 
 
+def _batch_for(jobs: int) -> int:
+    """Half of them, so that Postgres works on one half while the other runs."""
+    return max(math.ceil(jobs / 2), _SMALLEST_BATCH)
+
+
 class Runnable(NamedTuple):
     """A class's `run`, or its `on_failure`, which has a name and options of its own."""
 
     job_class: type[JobModel]
     options: JobOptions
     shape: str
+
+
+# A job, its share of the lease, and when it was claimed.
+Taken = tuple[ClaimedJob, Hold, datetime]
 
 
 class Worker(Service):
@@ -64,12 +74,12 @@ class Worker(Service):
         self.classes: dict[str, Runnable] = {}
         self._cursor = Cursor(self, self.pace)
         self._suspects = Suspects()
-        self._concurrency = self._slots = concurrency
-        self._batch = max(math.ceil(concurrency / 2), _SMALLEST_BATCH)
+        self._concurrency = concurrency
+        self._slots = Slots(concurrency, self._start, self._hand_back)
+        self._is_claiming = True
         self._queues = queues
-        self._running = 0
         self._places: list[PlaceReport] = []
-        self._notes = Batcher(partial(journal.save, self.link), self.workload)
+        self._notes = Batcher(partial(journal.save, self.link), self.workload, most=_batch_for(concurrency))
         self._events = Batcher(self._append_events, self.workload)
         self._outcomes = Batcher(self._exchange, self.workload)
         self._outcomes.pause()  # The loop sends them with its claims, until the worker stops.
@@ -77,12 +87,12 @@ class Worker(Service):
         self._learn_classes()
 
     async def step(self) -> float:
-        wake_at = AT_ONCE if self._outcomes or self._places else self.pace.next_at(has_slot=self._free() > 0)
+        wake_at = AT_ONCE if self._outcomes or self._places else self.pace.next_at(has_slot=self._slots.room() > 0)
         if wake_at > time.monotonic():
             return wake_at
         await self._outcomes.flush()
         # With no pause in between, Postgres works on the next batch while this one runs.
-        while self.pace.claim_at == AT_ONCE and self._free() >= _SMALLEST_BATCH:
+        while self.pace.claim_at == AT_ONCE and self._slots.room() >= _SMALLEST_BATCH:
             await self._outcomes.flush()
         return AT_ONCE
 
@@ -95,14 +105,13 @@ class Worker(Service):
                     raise  # The batcher finds the one at fault.
                 ended[0].refused(error)
                 return [None]
-            holds = [lease.hold(job.id) for job in reply.claimed]
-        self._running += len(holds)
+            self._slots.add([(job, lease.hold(job.id), reply.now) for job in self._in_order(reply.claimed)])
         del self._places[: len(request.places)]
         self.pace.plan(request, reply)
         self._bookmarks.move(request, reply)
         if self.loop:
             self._cursor.move(request, reply)
-        self.workload.spawn(self._act_on(reply, holds, ended))
+        self.workload.spawn(self._act_on(reply, ended))
         if reply.unregistered and not self.stopping:
             await self.link.persist(lambda _: self.join())
         if reply.next_expiry and reply.next_expiry < reply.now and not self.link.grace_left():
@@ -112,14 +121,21 @@ class Worker(Service):
     async def _append_events(self, batches: list[EventBatch]) -> list[bool | None]:
         return await self.link.persist(lambda _: streams.append(self.link, batches), giving_up_on=REJECTIONS)
 
-    async def _act_on(self, reply: Exchange, holds: list[Hold], ended: list[Recording]) -> None:
+    async def _act_on(self, reply: Exchange, ended: list[Recording]) -> None:
         """A task of its own, so that the next claim is sent first, and this is done while Postgres works on that."""
-        for job, hold in zip(reply.claimed, holds, strict=True):
-            self.workload.spawn(self._run(job, hold, reply.now))
+        self._slots.fill()
         for recording in ended:
             recording.confirm(reply)
 
+    def _in_order(self, jobs: list[ClaimedJob]) -> list[ClaimedJob]:
+        """Among equals the oldest stay first."""
+        return sorted(jobs, key=lambda job: -self.classes[job.name].options.priority) if self._has_priorities else jobs
+
+    def _start(self, taken: Taken) -> None:
+        self.workload.spawn(self._run(*taken))
+
     async def _run(self, job: ClaimedJob, hold: Hold, now: datetime) -> None:
+        started_at = time.monotonic()
         try:
             attempt, put_off = self._attempt(job, hold, now), None
             if attempt.claim.is_suspect:
@@ -127,14 +143,21 @@ class Worker(Service):
                     ending = SHUTDOWN if put_off else await attempt.run(self.workload, self._report_start)
             else:
                 ending = await attempt.run(self.workload, self._report_start)
-            if attempt.claim.options.limits and not attempt.lingers:
-                self._places.append({"id": job.id, "token": hold.lease.text, "ended": True})
-            Recording(self, self._outcomes, attempt, ending, put_off).send()
+            self._record(attempt, ending, put_off)
         except BaseException:
             hold.release()
             raise
         finally:
-            self._running -= 1
+            self._slots.vacate(started_at)
+
+    def _hand_back(self, taken: Taken) -> None:
+        self._record(self._attempt(*taken), SHUTDOWN, put_off=timedelta())
+
+    def _record(self, attempt: Attempt, ending: Ending, put_off: timedelta | None) -> None:
+        claim = attempt.claim
+        if claim.options.limits and not attempt.lingers:
+            self._places.append({"id": claim.job.id, "token": claim.hold.lease.text, "ended": True})
+        Recording(self, self._outcomes, attempt, ending, put_off).send()
 
     async def start(self) -> None:
         await super().start()
@@ -168,13 +191,13 @@ class Worker(Service):
     async def run_one(self) -> bool:
         """For the harness: runs the next due job to the end of its attempt. False if none is due."""
         await self._outcomes.flush()
-        while not self._running and self.pace.claim_at == AT_ONCE:
+        while not self._slots.holds_any and self.pace.claim_at == AT_ONCE:
             await self._outcomes.flush()
-        busy, self._slots = self._running > 0, 0  # So that writing its outcome claims no other.
+        busy, self._is_claiming = self._slots.holds_any, False  # So that writing its outcome claims no other.
         self._outcomes.resume()
         await self.workload.idle()
         self._outcomes.pause()
-        self._slots = self._concurrency
+        self._is_claiming = True
         return busy
 
     async def prune(self) -> None:
@@ -186,11 +209,13 @@ class Worker(Service):
 
     def stop_claiming(self) -> None:
         super().stop_claiming()
-        self._slots = 0
+        self._slots.close()
         for task in self._watching:
             task.cancel()
         self._outcomes.resume()
-        if self._limited and self._running:  # While it drains, other workers must not leave shared places to it.
+        if (
+            self._limited and self._slots.holds_any
+        ):  # While it drains, other workers must not leave shared places to it.
             self.workload.spawn(self.farewell(self.join()))
 
     async def leave(self) -> None:
@@ -208,18 +233,16 @@ class Worker(Service):
                 ):
                     self.classes[each.name] = Runnable(job_class, each, shape_of(job_class))
         self._limited = {name for name, each in self.classes.items() if each.options.limits}
+        self._has_priorities = any(each.options.priority for each in self.classes.values())
         self._bookmarks = Bookmarks(without=self._limited)
         return self.classes != known
-
-    def _free(self) -> int:
-        return max(self._slots - self._running, 0)
 
     def _request(self, ended: list[Recording]) -> Request:
         self.pace.claim_at = NOT_UNTIL_WOKEN
         return Request(
             outcomes=[(each.attempt.claim.job.id, each.outcome) for each in ended],
             places=list(self._places),
-            wanted=min(self._free(), self._batch),
+            wanted=min(self._slots.room(), _batch_for(self._slots.capacity())) if self._is_claiming else 0,
             has_limits=bool(self._limited),
             bookmarks=self._bookmarks.current() if self.loop else {},
             listen=bool(self.loop),
@@ -234,7 +257,7 @@ class Worker(Service):
         async def attempt(repeated: bool) -> tuple[Request, Exchange]:
             # Behind a pooler no notification would arrive, and the session is not ours to lock.
             asked = request._replace(
-                wanted=min(request.wanted, self._free()), listen=request.listen and not self.link.database.pooled
+                wanted=min(request.wanted, self._slots.room()), listen=request.listen and not self.link.database.pooled
             )
             asked_at = time.monotonic()
             reply = await attempts.exchange(self.link, self.id, self.claimant(lease), asked, repeated=repeated)

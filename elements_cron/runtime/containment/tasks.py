@@ -6,6 +6,7 @@ import weakref
 import zlib
 from collections import defaultdict
 from contextvars import ContextVar
+from functools import cached_property
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -33,8 +34,9 @@ class Branch(NamedTuple):
 
 
 class Branches(dict[asyncio.Task[Any], Branch]):
-    def __init__(self) -> None:
-        self.started: defaultdict[tuple[int, str], int] = defaultdict(int)
+    @cached_property
+    def started(self) -> defaultdict[tuple[int, str], int]:
+        return defaultdict(int)
 
 
 # Where this is set, each new task is in it until it is done.
@@ -46,25 +48,26 @@ _LAST_STEP: ContextVar[tuple[weakref.ref[asyncio.Task[Any]] | None, int]] = Cont
 )
 
 
-def note_step(position: int) -> None:
-    task = asyncio.current_task()
+def note_step(position: int, task: asyncio.Task[Any] | None) -> None:
     _LAST_STEP.set((weakref.ref(task) if task else None, position))
 
 
 def place_here(branches: Branches) -> Place:
     caller, position = _LAST_STEP.get()
-    is_new_branch = (task := current_task()) in branches and not (caller and caller() is task)
-    return branches[task].origin if task and is_new_branch else Place(position)
+    if branches and (task := current_task()) and task in branches and not (caller and caller() is task):
+        return branches[task].origin
+    return Place(position)
 
 
 def frames_here(branches: Branches) -> Frames:
     """From the caller of our own code up to where the run began, through the places that started its task."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(_OURS):
-        frame = frame.f_back
+    frame: FrameType | None = sys._getframe(2)
     frames = []
-    while frame and not frame.f_globals.get("__name__", "").startswith(_OURS):
-        frames.append((frame.f_code, frame.f_lasti))
+    while frame:
+        if not frame.f_globals.get("__name__", "").startswith(_OURS):
+            frames.append((frame.f_code, frame.f_lasti))
+        elif frames:
+            break
         frame = frame.f_back
     branch = branches.get(task) if branches and (task := current_task()) else None
     return (*frames, *(branch.started_by if branch else ()))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 # Claims wait behind a batch, and its statement has a deadline, so none may be long.
-_MOST_ITEMS = 200
+_MOST_ITEMS = 250
 _MOST_CHARACTERS = 1_000_000
 
 
@@ -26,11 +26,20 @@ class _Waiting(Generic[Item, Answer]):
 
 
 class Batcher(Generic[Item, Answer]):
-    """`write` answers each item of a batch, in order. While the batcher is paused, only `flush` calls it."""
+    """`write` answers each item of a batch, in order. An answer that is an exception is raised for its item.
 
-    def __init__(self, write: Callable[[list[Item]], Awaitable[list[Answer]]], background: Background) -> None:
+    While the batcher is paused, only `flush` calls `write`.
+    """
+
+    def __init__(
+        self,
+        write: Callable[[list[Item]], Awaitable[Sequence[Answer | Exception]]],
+        background: Background,
+        most: int = _MOST_ITEMS,
+    ) -> None:
         self._write = write
         self._background = background
+        self._most = min(most, _MOST_ITEMS)
         self._waiting: deque[_Waiting[Item, Answer]] = deque()
         self._flushing = asyncio.Lock()
         self._draining = self._paused = False
@@ -42,7 +51,8 @@ class Batcher(Generic[Item, Answer]):
         """`size` counts the item's long texts. The answer may be what `write` raised."""
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Waiting(item, size, answer))
-        self._start_draining()
+        if not (self._paused or self._draining):
+            self._start_draining()
         return answer
 
     def pause(self) -> None:
@@ -65,7 +75,7 @@ class Batcher(Generic[Item, Answer]):
         async with self._flushing:
             batch: list[_Waiting[Item, Answer]] = []
             size = 0
-            while self._waiting and len(batch) < _MOST_ITEMS and size < _MOST_CHARACTERS:
+            while self._waiting and len(batch) < self._most and size < _MOST_CHARACTERS:
                 batch.append(self._waiting.popleft())
                 size += batch[-1].size
             try:
@@ -85,7 +95,9 @@ class Batcher(Generic[Item, Answer]):
                 pass
             while self._waiting and not self._paused:
                 await self.flush()
-                await asyncio.sleep(0)  # Those that were just answered get to add their next items.
+                # Those that were just answered get to add their next items, unless Postgres has enough to go on with.
+                if len(self._waiting) < self._most / 2:
+                    await asyncio.sleep(0)
         finally:
             self._draining = False
 
@@ -98,10 +110,11 @@ class Batcher(Generic[Item, Answer]):
             if isinstance(error, REJECTIONS) and (half := len(batch) // 2):  # Only the item at fault must fail.
                 await self._deliver(batch[:half])
                 await self._deliver(batch[half:])
-            for each in batch:
-                if not each.answer.done():
-                    each.answer.set_exception(error)
-        else:
-            for each, answer in zip(batch, answers, strict=True):
-                if not each.answer.done():
-                    each.answer.set_result(answer)
+            answers = [error] * len(batch)
+        for each, answer in zip(batch, answers, strict=True):
+            if each.answer.done():
+                continue
+            if isinstance(answer, Exception):
+                each.answer.set_exception(answer)
+            else:
+                each.answer.set_result(answer)

@@ -8,9 +8,10 @@ from typing import Any
 
 
 class Calls:
-    """The coroutines of ours that a run, or one of its steps, has created."""
+    """The coroutines of ours that a run, or one of its steps, has created. `step` is that step's position."""
 
-    def __init__(self) -> None:
+    def __init__(self, step: int | None = None) -> None:
+        self.step = step
         self.made: list[Coroutine[Any, Any, Any]] = []
         self._sweep_at = 64
 

@@ -37,6 +37,7 @@ class Link:
         self._connection: Connection | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = asyncio.Lock()
+        self._statements = 0
         self._listener: tuple[str, Callable[[str], None]] | None = None
         self._back_at: float | None = None
         self._was_away = False
@@ -63,7 +64,16 @@ class Link:
 
     async def fetch(self, template: str, *args: object) -> list[Any]:
         """One try. Raises `Unavailable` when it is unknown whether the statement took effect."""
-        query, values = bind(template, self.database.schema, args)
+        self._statements += 1
+        try:
+            rows = await self._fetch(*bind(template, self.database.schema, args))
+        finally:
+            self._statements -= 1
+        if self._statements:  # The next one is sent first, so that Postgres works while the caller does.
+            await asyncio.sleep(0)
+        return rows
+
+    async def _fetch(self, query: str, values: list[object]) -> list[Any]:
         async with self._lock:
             self.database.links.add(self)
             was_open = self._connection

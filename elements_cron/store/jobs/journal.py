@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import Any, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
+from pydantic_core import to_json
+
 from elements_cron.store.jobs.attempts import CLAIMED, MOST_BYTES, ClaimedJob, claimed_job
 from elements_cron.store.jobs.controls import MANY, NewJob, columns_of
 from elements_cron.store.jobs.streams import Rewound
@@ -64,7 +66,7 @@ class Content(TypedDict, total=False):
     lineage: Sequence[int]
     site: str
     horizon: int
-    took: float
+    took: int  # In microseconds.
     instant: str
     seconds: float
 
@@ -85,12 +87,12 @@ class Note(Content):
 
 
 class Receipt(NamedTuple):
-    """`saved` is None while the job's row is locked by hand, and False once the claim is gone."""
+    """A note has been saved. `until` is the end of a wait."""
 
-    saved: bool | None
     until: datetime | None
 
 
+_SAVED = Receipt(None)
 _COLUMNS = """
     position, kind, name, status, {}, octet_length(result), attempts, digest, lineage, site, horizon, until,
     first_child, last_child
@@ -158,9 +160,13 @@ class SavingSession(NamedTuple):
         return await self.session.fetch(query, *args, as_json(self.note))
 
 
-async def save(session: Session, notes: list[Note]) -> list[Receipt]:
-    rows = await fetch(session, "select * from {schema}.jobs_save(notes => $notes)", notes=as_json(notes))
-    return list(map(Receipt._make, rows))
+async def save(session: Session, notes: list[Note]) -> list[Receipt | RowLocked | None]:
+    query = "select * from {schema}.jobs_save(targets => $ids, notes => $notes)"
+    answers: list[Receipt | RowLocked | None] = [_SAVED] * len(notes)
+    rows = await fetch(session, query, ids=[each["id"] for each in notes], notes=to_json(notes).decode())
+    for number, saved, until in rows:
+        answers[number - 1] = RowLocked() if saved is None else Receipt(until) if saved else None
+    return answers
 
 
 async def await_signal(

@@ -1,28 +1,32 @@
 -- What a running job writes. A wait for a signal or for children is "waiting" until an attempt finds that it is over.
 
--- One commit for the steps, waits, memories and progress of many jobs. Returns a row for each note, in order:
--- job_is_ours, and the end of a wait. A note may be sent again, if the reply to it was lost.
-create or replace function {schema}.jobs_save(notes json)
-returns table (saved boolean, ends timestamptz) language plpgsql {by_index} as $$
+-- One commit for the steps, waits, memories and progress of many jobs, whose ids are the "targets". It does for them
+-- all what job_is_ours does for one, and "saved" is what that would return. Only the notes that were not saved, and
+-- the waits, get a row in the answer. A note may be sent again, if the reply to it was lost.
+create or replace function {schema}.jobs_save(targets bigint[], notes json)
+returns table (number bigint, saved boolean, ends timestamptz) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
 begin
+    perform {schema}.job_break_quiet(target) from unnest(targets) target order by target;
     return query
     with given as materialized (
-        select r.*, coalesce(instant, moment + make_interval(secs => seconds)) as until,
-               {schema}.job_is_ours(id, token) as ours
+        select r.*, coalesce(instant, moment + make_interval(secs => seconds)) as until, coalesce(
+            (select true from {schema}.jobs where id = r.id and token = r.token and phase = 'running'
+             for key share skip locked),
+            {schema}.job_is_ours(id, token)) as ours
         from rows from (json_to_recordset(notes) as (
             id bigint, token uuid, turn integer, position integer, version integer, shape text, kind text, name text,
             status text, attempts integer, result text, error text, digest text, lineage integer[], site text,
             horizon integer, instant timestamptz, seconds float8, took float8, progress jsonb, overdue boolean
-        )) with ordinality r order by id
+        )) with ordinality r
     ), entries as (
         insert into {schema}.job_journal as e (
             job_id, turn, position, kind, name, status, attempts, result, error, version, shape, digest, lineage, site,
             horizon, until, started_at, finished_at)
         select id, turn, position, kind, name, coalesce(status, 'succeeded'), coalesce(attempts, 1),
                case when kind <> 'memory' then result end, error, version, shape, digest, lineage, site, horizon, until,
-               moment - make_interval(secs => coalesce(took, 0)), coalesce(until, moment)
+               moment - make_interval(secs => coalesce(took, 0) / 1e6), coalesce(until, moment)
         from given where ours and kind is not null
         on conflict (job_id, turn, position) do update
         set (status, attempts, result, error, version, shape, digest, lineage, site, horizon, finished_at) = (
@@ -33,10 +37,12 @@ begin
     ), memories as (
         insert into {schema}.job_memories (job_id, turn, data, remembered_at)
         select id, turn, result, moment from given where kind = 'memory' and (id, position) in (table entries)
+    ), answers as materialized (
+        select ordinality, case when ours and overdue is not null
+                                then {schema}.jobs_save_progress(id, progress, overdue) else ours end as done, until
+        from given
     )
-    select case when ours and overdue is not null then {schema}.jobs_save_progress(id, progress, overdue) else ours end,
-           until
-    from given order by ordinality;
+    select * from answers where done is not true or until is not null;
 end $$;
 
 -- Ties a transaction of the user's to an attempt, which can't end until the transaction has. Returns the latter's id.
@@ -51,7 +57,7 @@ end $$;
 -- Saves one entry with the work that it stands for, or raises so that neither commits.
 create or replace function {schema}.jobs_save_with_work(note jsonb) returns boolean language plpgsql as $$
 begin
-    while not coalesce((select saved from {schema}.jobs_save(json_build_array(note))), false) loop
+    while exists (select from {schema}.jobs_save(array[(note -> 'id')::bigint], json_build_array(note))) loop
         perform {schema}.jobs_join_attempt((note -> 'id')::bigint, (note ->> 'token')::uuid);
         perform from {schema}.jobs where id = (note -> 'id')::bigint for key share;
     end loop;

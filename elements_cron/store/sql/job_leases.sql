@@ -100,8 +100,7 @@ $$;
 create or replace function {schema}.job_is_ours(target bigint, claim uuid)
 returns boolean language plpgsql {by_index} as $$
 begin
-    perform pg_advisory_xact_lock_shared(
-        '{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer);
+    perform {schema}.job_break_quiet(target);
     -- The foreign keys of what is written take this same lock, and would wait for a "for update" made by hand.
     perform from {schema}.jobs where id = target and token = claim and phase = 'running' for key share skip locked;
     return found or nullif(
@@ -111,6 +110,10 @@ end $$;
 -- A job is "quiet" when no write that has passed job_is_ours is under way. Its attempt must not end until it is.
 create or replace function {schema}.job_is_quiet(target bigint) returns boolean language sql as $$
     select pg_try_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
+$$;
+
+create or replace function {schema}.job_break_quiet(target bigint) returns void language sql as $$
+    select pg_advisory_xact_lock_shared('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
 $$;
 
 -- job_is_ours, for a write that reads first. A try that timed out may still be running, and its repeat must wait.

@@ -8,6 +8,7 @@ from benchmarks.soak.verdict import PHASES, judge
 STEADY = Sample(
     rate=1000,
     job_ms=20,
+    others_ms=20,
     tick_ms=5,
     queue_pages=50,
     memory_mib=160,

@@ -57,10 +57,10 @@ async def soak(url: str, processes: Processes, rate: int, seconds: float, histor
     sampler = Sampler(observer, [process.pid for process in processes.started], last_id=history)
     phases, failures = {}, 0
     click.echo(_row("phase", *Sample._fields))
-    for phase in PHASES:
+    for phase, share in PHASES.items():
         # As a report or pg_dump does, it holds a snapshot, and so no dead row can be vacuumed.
         await report.execute("begin isolation level repeatable read; select" if phase == "transaction" else "rollback")
-        phases[phase] = await _watch(phase, seconds / len(PHASES), sampler, processes.started)
+        phases[phase] = await _watch(phase, seconds * share, sampler, processes.started)
         failures = max(failures, await observer.fetchval(_FAILURES))  # These are pruned too.
     await asyncio.gather(observer.close(), report.close())
     return judge(phases, rate, failures)

@@ -12,14 +12,17 @@ _OLDEST_DUE = """
     where name = 'Errand' and partition_key = '' and least_version = 1 and state in ('pending', 'waiting')
     order by run_at limit 1
 """
-# A job that has not started counts with its wait so far, and so does the oldest in a backlog.
+# A job that has not started counts with its wait so far, and so does the oldest in a backlog. A signal starts the
+# count anew.
+_WAIT = "extract(epoch from case when started_at >= since then started_at else now() end - since)"
 _MEASURE = f"""
     select coalesce(max(id), $1) as last_id,
            1000 * greatest(
-               percentile_cont(0.99) within group (
-                   order by extract(epoch from coalesce(started_at, now()) - created_at)),
+               percentile_cont(0.99) within group (order by {_WAIT}),
                extract(epoch from now() - ({_OLDEST_DUE})),
                0)::float8 as job_ms,
+           1000 * coalesce(percentile_cont(0.99) within group (order by {_WAIT})
+                           filter (where name <> 'Errand'), 0)::float8 as others_ms,
            (select 1000 * extract(epoch from coalesce(
                        max(ran_at - scheduled_at), $2 * interval '1 second'))::float8
             from elements.cron_runs where ran_at > now() - $2 * interval '1 second') as tick_ms,
@@ -28,7 +31,11 @@ _MEASURE = f"""
                  sum(pg_table_size(relid))::float8 / 2^20 as tables_mib,
                  sum(pg_indexes_size(relid))::float8 / 2^20 as indexes_mib
           from pg_stat_user_tables where schemaname = 'elements') tables
-    left join elements.jobs on id > $1
+    left join (
+        select id, name, started_at, coalesce(case name when 'Waiter' then (
+            select sent_at from elements.job_signals where job_id = j.id) end, created_at) as since
+        from elements.jobs j where id > $1
+    ) jobs on true
     group by live_rows, dead_rows, tables_mib, indexes_mib
 """
 
@@ -36,6 +43,7 @@ _MEASURE = f"""
 class Sample(NamedTuple):
     rate: float  # Jobs enqueued a second.
     job_ms: float  # From enqueue to start, at the 99th percentile.
+    others_ms: float  # The same, for only the jobs with limits or signals.
     tick_ms: float  # How late the least punctual tick was.
     queue_pages: int  # What finding the next job reads. Unlike a time, it does not depend on the machine.
     memory_mib: float  # Of all the processes.

@@ -1,13 +1,18 @@
-"""The app under load. Run as a module, with a rate, it enqueues that many jobs a second."""
+"""The app under load. Run as a module, with a rate, it enqueues that many jobs a second.
+
+One in twenty is under limits, one in twenty can expire, and one in a hundred waits for a signal.
+"""
 
 import asyncio
+import random
 import sys
 import time
 
-from elements_cron import App, Job
+from elements_cron import App, Job, Limit
 
 app = App()
 CLIENTS = 8
+NOTE = "An ordinary job has a few short fields."
 
 
 class Errand(Job):
@@ -18,6 +23,15 @@ class Errand(Job):
         pass
 
 
+class LimitedErrand(Errand, limits=[Limit(concurrency=5, per="customer_id"), Limit(concurrency=50)]):
+    pass
+
+
+class Waiter(Job):
+    async def run(self) -> None:
+        await self.wait("1 day", signal="go")
+
+
 @app.cron("every second")
 async def beat() -> None:
     pass
@@ -25,11 +39,19 @@ async def beat() -> None:
 
 async def enqueue_forever(rate: float) -> None:
     """One job a commit, as requests enqueue them."""
-    began, number = time.monotonic(), 0
+    began, number, waiter = time.monotonic(), random.randrange(100), 0
+    first = number
     while True:
-        await Errand(customer_id=number, note="An ordinary job has a few short fields.").schedule()
+        if number % 100 == 1:
+            if waiter:
+                await app.cron.jobs.signal(waiter, "go")
+            waiter = await Waiter().schedule()
+        elif number % 20 == 2:
+            await LimitedErrand(customer_id=number % 7, note=NOTE).schedule()
+        else:
+            await Errand(customer_id=number, note=NOTE).schedule(expires="1h" if number % 20 == 3 else None)
         number += 1
-        await asyncio.sleep(began + number / rate - time.monotonic())
+        await asyncio.sleep(began + (number - first) / rate - time.monotonic())
 
 
 async def main(rate: float) -> None:

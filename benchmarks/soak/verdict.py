@@ -6,8 +6,15 @@ from typing import NamedTuple
 
 from benchmarks.soak.samples import Sample
 
-# A run is six equal phases.
-PHASES = ("warming up", "before", "transaction", "recovering", "after", "end")
+# The phases of a run, each with its share of the time.
+PHASES = {
+    "warming up": 0.1,
+    "before": 1 / 6,
+    "transaction": 1 / 3,
+    "recovering": 2 / 15,
+    "after": 2 / 15,
+    "end": 2 / 15,
+}
 
 
 class Check(NamedTuple):
@@ -24,6 +31,8 @@ class Check(NamedTuple):
 
 CHECKS = (
     Check("Jobs' latency holds in the transaction", "job_ms", median, "before", 2, 0, phase="transaction"),
+    Check("So does that of limits and signals", "others_ms", median, "before", 2, 0, phase="transaction"),
+    Check("The latter recovers", "others_ms", median, "before", 2, 50),
     Check("Jobs' latency recovers", "job_ms", median, "before", 2, 50),
     Check("Ticks' lateness recovers", "tick_ms", median, "before", 2, 50),
     Check("The claim's cost recovers", "queue_pages", mean, "before", 2, 10),
@@ -48,7 +57,7 @@ def judge(phases: dict[str, list[Sample]], rate: float, failures: int) -> list[F
         Finding(failures == 0, f"No attempt or run fails or is lost: {failures} did"),
     ]
     for check in CHECKS:
-        seen = {name: check.summary(getattr(sample, check.figure) for sample in phases[name]) for name in PHASES[1:]}
+        seen = {name: check.summary(getattr(sample, check.figure) for sample in phases[name]) for name in phases}
         limit = seen[check.against] * check.factor + check.slack
         course = ", ".join(f"{name} {value:,.0f}" for name, value in seen.items())
         findings.append(

@@ -7,13 +7,18 @@ import asyncpg
 import pytest
 
 from elements_cron import App, Job, Limit, transaction
+from elements_cron.jobs.finding.directory import CURRENT_JOBS
 from elements_cron.jobs.working.worker import Worker
-from tests.jobs.test_cost import EXCHANGE, FILL, Claims, Counted, pages_of
+from tests.jobs.test_cost import EXCHANGE, FILL, Claims, Counted, limited, pages_of
 from tests.support.apps import QUICK, serving, until_job
 from tests.support.waiting import eventually
 
 FROM_CURSOR = EXCHANGE.replace("upkeep => $7", "upkeep => true, cursor => $7")
 FINISH = "update elements.jobs set phase = 'succeeded', state = 'succeeded', finished_at = now() where name = $1"
+ENTRIES_READ = """
+    select sum(pg_stat_get_xact_tuples_returned(indexrelid))::int from pg_stat_user_indexes
+    where relname in ('jobs', 'job_places', 'job_partitions')
+"""
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
@@ -27,6 +32,14 @@ class Limited(Job, name="old snapshot: limited", limits=[Limit(concurrency=2)]):
 
 class Revised(Job, name="old snapshot: revised", version=2):
     async def run(self): ...
+
+
+class Waiting(Job, name="old snapshot: waiting"):
+    async def run(self):
+        await self.wait("1h", signal="go")
+
+
+class Stuck(Plain, name="old snapshot: stuck", limits=[Limit(rate="1/day")]): ...
 
 
 @asynccontextmanager
@@ -102,3 +115,81 @@ async def test_the_cursor_goes_with_the_snapshot(cluttered):
     worker, holder = cluttered
     await holder.execute("rollback")
     await eventually(lambda: worker.hear("old snapshot: plain") or not worker._cursor.instant)
+
+
+async def test_woken_jobs_and_rechecks_cost_a_claim_from_the_cursor_nothing(database_url, db):
+    async def pages():
+        arguments = claims.worker_id, claims.worker_id, None, None, 20, None, datetime.now(UTC)
+        return min([await pages_of(db, FROM_CURSOR, *arguments) for _ in range(2)])
+
+    async with App(database_url=database_url).cron.connect(), old_snapshot(database_url):
+        claims = await Claims.of(db, Revised)
+        fresh = await pages()
+        revised = FILL.replace("(name,", "(least_version, hints, name,")
+        revised = revised.replace("select $1", """select 2, '{"expires": 9e9}', $1""")
+        await db.execute(revised, "old snapshot: revised", "pending", "1 hour", 10_000)
+        await db.execute("select elements.jobs_ask_recheck(id, name) from elements.jobs")
+        await db.execute("delete from elements.job_rechecks")
+        await db.execute(FINISH, "old snapshot: revised")
+        assert await pages() <= fresh + 20
+
+
+async def test_a_signal_that_commits_behind_the_cursor_wakes_its_job(cluttered, db):
+    worker, _ = cluttered
+    await until_job(db, job_id := await Waiting().schedule(), "waiting")
+    async with transaction():
+        await CURRENT_JOBS.signal(job_id, "go")
+        sent_at = await db.fetchval("select clock_timestamp()")
+        await eventually(lambda: worker.hear() or (worker._cursor.instant or sent_at) > sent_at)
+    await until_job(db, job_id, "succeeded")
+
+
+async def test_a_job_that_is_held_back_expires(cluttered, db):
+    await until_job(db, await Stuck().schedule(), "succeeded")
+    assert "expired" in (await until_job(db, await Stuck().schedule(expires=1), "failed"))["error"]
+
+
+@pytest.mark.parametrize("per", [None, "tenant"])
+async def test_a_limited_job_costs_no_more_as_the_dead_rows_pile_up(database_url, db, per):
+    async def run(rounds):
+        """The most index entries that a round has read, and the ids in the order of their starts."""
+        most, started = 0, []
+        for _ in range(rounds):
+            await Job.schedule_many(job(tenant=n % 2) for n in range(10))
+            most = max(most, await claims.count(ENTRIES_READ, finish=True))
+            assert len(claims.running) == 10
+            started += sorted(each["id"] for each in claims.running)
+        return most, started
+
+    job = limited(Limit(concurrency=5 if per else 10, per=per))
+    async with App(database_url=database_url).cron.connect(), old_snapshot(database_url):
+        claims = await Claims.of(db, job)
+        await Job.schedule_many(job(tenant=n % 2) for n in range(10))
+        (early, first), _, (late, last) = await run(12), await run(30), await run(12)
+    assert late <= 1.5 * early
+    assert first + last == [*range(1, 121), *range(421, 541)]
+
+
+async def test_places_and_a_bulk_enqueue_that_commits_late_reach_the_next_generation(database_url, db):
+    busy, rationed, late = limited(Limit(concurrency=10)), *(limited(Limit(rate="1/day"), name=n) for n in "ab")
+    async with App(database_url=database_url).cron.connect(), old_snapshot(database_url) as holder:
+        claims = await Claims.of(db, busy, rationed, late)
+        (late_id,) = await Job.schedule_many([late()], connection=holder)
+        _, over_the_rate = await Job.schedule_many([rationed(), rationed()])
+        await Job.schedule_many([busy()] * 200)
+        while await claims.take(finish=True):
+            pass
+        assert await db.fetchval("select elements.job_generation()") > 1
+        await holder.execute("commit")
+        assert [row["id"] for row in await claims.take()] == [late_id]
+    assert await db.fetchval("select array_agg(id) from elements.jobs where state = 'pending'") == [over_the_rate]
+
+
+async def test_a_job_that_is_due_before_the_rest_of_its_partition_goes_first(database_url, db):
+    job = limited(Limit(concurrency=1))
+    async with App(database_url=database_url).cron.connect():
+        claims = await Claims.of(db, job)
+        _, last = await Job.schedule_many([job(), job()])
+        await claims.take()
+        expected = [await job().schedule(at=LONG_AGO), *await Job.schedule_many([job()], at=LONG_AGO), last]
+        assert [(await claims.take(finish=True))[0]["id"] for _ in expected] == expected

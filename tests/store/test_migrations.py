@@ -93,3 +93,13 @@ async def test_a_missing_database_or_a_wrong_password_is_not_an_outage(cluster, 
 async def test_a_misspelt_parameter_is_not_an_outage(database_url):
     with pytest.raises(SetupError, match="sslmod"):
         await connect(f"{database_url}?sslmod=require")
+
+
+async def test_every_table_can_be_in_a_publication(database_url, db):
+    """Postgres refuses to update or delete the rows of a published table that has no replica identity."""
+    await connect(database_url)
+    assert not await db.fetch("""
+        select relname from pg_class c
+        where relnamespace = 'elements'::regnamespace and relkind = 'r' and relreplident <> 'f'
+          and not exists (select from pg_index where indrelid = c.oid and indisprimary)
+    """)

@@ -2,8 +2,8 @@
 
 Postgres must then keep the index entry of every job that has run since, and a claim would read past them all. So once
 there are many, claims start from a cursor that follows the present. A job can turn up behind it: one that was handed
-back, or committed late. The worker looks for those, and for expired leases, on another connection, where the long
-read holds up no claim.
+back, or committed late. The worker looks for those, and for expired leases and jobs, on another connection, where the
+long read holds up no claim.
 """
 
 import asyncio

@@ -58,13 +58,14 @@ returns {schema}.claimed_job language sql as $$
     )::{schema}.claimed_job
 $$;
 
-create or replace function {schema}.jobs_first_of_versions(job_name text, newest integer, since timestamptz)
-returns table (its_version integer, due timestamptz, job_id bigint) language plpgsql stable as $$
+create or replace function {schema}.jobs_first_of_older(
+    job_name text, newest integer, since timestamptz, until timestamptz
+) returns table (its_version integer, due timestamptz, job_id bigint) language plpgsql stable as $$
 begin
     loop
         select least_version, run_at, id into its_version, due, job_id from {schema}.jobs
         where name = job_name and partition_key = '' and state in ('pending', 'waiting')
-          and least_version between coalesce(its_version + 1, 1) and newest and run_at >= since
+          and least_version between coalesce(its_version + 1, 1) and newest - 1 and run_at between since and until
         order by least_version, run_at, id limit 1;
         exit when not found;
         return next;
@@ -72,11 +73,10 @@ begin
 end $$;
 
 -- For each of the worker's classes that is not paused, and each version of it that the worker may run, the first job
--- that is not held. "limited" chooses the classes with limits or those without, and null all of them.
--- A class in "bookmarks" is taken to go on from there, and jobs due before the "cursor" are left out: see
--- bookmarks.py and cursor.py in jobs/working.
+-- that is not held and is due between "since" and "until". "limited" chooses the classes with limits or those without,
+-- and null all of them. A class in "bookmarks" is taken to go on from there: see jobs/working/bookmarks.py.
 create or replace function {schema}.jobs_first_of_classes(
-    own_id uuid, limited boolean, bookmarks jsonb, cursor timestamptz
+    own_id uuid, since timestamptz, until timestamptz, limited boolean, bookmarks jsonb
 ) returns table (name text, priority integer, rules jsonb, version integer, run_at timestamptz, id bigint)
 language sql stable as $$
     select c.name, priority, rules, first.* from {schema}.worker_classes c, lateral (
@@ -84,12 +84,11 @@ language sql stable as $$
         from (select bookmarks -> c.name) b(mark) where mark is not null
         union all
         (select least_version, run_at, id from {schema}.jobs
-         where (bookmarks ? c.name) is not true and c.version = 1
-           and name = c.name and partition_key = '' and state in ('pending', 'waiting') and least_version = 1
-           and run_at >= coalesce(cursor, '-infinity')
+         where (bookmarks ? c.name) is not true and name = c.name and partition_key = ''
+           and state in ('pending', 'waiting') and least_version = c.version and run_at between since and until
          order by run_at, id limit 1)
         union all
-        select * from {schema}.jobs_first_of_versions(c.name, c.version, coalesce(cursor, '-infinity'))
+        select * from {schema}.jobs_first_of_older(c.name, c.version, since, until)
         where (bookmarks ? c.name) is not true and c.version > 1
     ) first
     where worker_id = own_id and (limited = (rules is not null)) is not false
@@ -99,7 +98,7 @@ $$;
 -- Locks up to "wanted" due jobs: the highest priority first, then the class that has waited longest.
 -- "next_due" is when limits may let more start.
 create or replace function {schema}.jobs_choose(
-    claim uuid, own_id uuid, lease interval, wanted integer, has_limits boolean, bookmarks jsonb, cursor timestamptz,
+    claim uuid, own_id uuid, lease interval, wanted integer, has_limits boolean, bookmarks jsonb, since timestamptz,
     out chosen bigint[], out next_due timestamptz
 ) language plpgsql as $$
 declare
@@ -109,15 +108,19 @@ declare
     admitted record;
     taken bigint[];
     new_turns bigint[];
+    read_before bigint;
 begin
     if has_limits then
-        next_due := case when {schema}.jobs_hold_due(own_id, cursor) then moment end;
+        next_due := case when {schema}.jobs_hold_due(own_id, since) then moment end;
+        read_before := {schema}.job_partitions_read();
         limited := {schema}.jobs_limited_classes(own_id);
+        if {schema}.job_partitions_read() - read_before > cardinality(limited) + 50 then
+            perform {schema}.jobs_leave_dead_rows(own_id);
+        end if;
     end if;
     for source in
         select name, priority, version, run_at, id
-        from {schema}.jobs_first_of_classes(own_id, limited => false, bookmarks => bookmarks, cursor => cursor)
-        where run_at <= moment
+        from {schema}.jobs_first_of_classes(own_id, since, moment, limited => false, bookmarks => bookmarks)
         union all  -- The limited classes of one priority take turns among themselves.
         select null, priority, null, min(run_at), null from unnest(limited) where is_own group by priority
         order by priority desc, run_at, id
@@ -149,24 +152,32 @@ begin
     end loop;
 end $$;
 
--- When the next job falls due after "moment", and when the first one did or will.
+-- When the next job falls due after "moment", and when the first job or recheck did or will. With a "cursor" it looks
+-- no further back than that, and only a second ahead, since a job that was woken early leaves an entry in the future.
 create or replace function {schema}.jobs_look_ahead(
     own_id uuid, moment timestamptz, cursor timestamptz, out next_due timestamptz, out first_due timestamptz
 ) language plpgsql as $$
+declare
+    since timestamptz := coalesce(cursor, '-infinity');
+    until timestamptz := case when cursor is null then 'infinity' else moment + interval '1 second' end;
 begin
     select min(case when f.run_at > moment then f.run_at else (
                select min(run_at) from {schema}.jobs
                where name = f.name and partition_key = '' and state in ('pending', 'waiting')
-                 and least_version = f.version and run_at > moment) end),
-           min(greatest(f.run_at, '1900-01-01 00:00+00'))
+                 and least_version = f.version and run_at > moment and run_at <= until) end),
+           least(min(greatest(f.run_at, '1900-01-01 00:00+00')),
+                 (select least(asked_at, moment) from {schema}.job_rechecks where asked_at >= since
+                  order by asked_at limit 1))
     into next_due, first_due
-    from {schema}.jobs_first_of_classes(own_id, limited => null, bookmarks => null, cursor => cursor) f;
+    from {schema}.jobs_first_of_classes(own_id, since, until, limited => null, bookmarks => null) f;
+    next_due := least(next_due, nullif(until, 'infinity'));
 end $$;
 
 -- How many index entries this session has lately read in search of jobs. Dead ones count while a snapshot needs them.
 create or replace function {schema}.jobs_entries_read() returns bigint language sql as $$
     select pg_stat_get_xact_tuples_returned('{schema}.jobs_unfinished'::regclass)
          + pg_stat_get_xact_tuples_returned('{schema}.jobs_claimed'::regclass)
+         + pg_stat_get_xact_tuples_returned('{schema}.job_rechecks_asked'::regclass)
 $$;
 
 -- Does the reading that an exchange with a cursor leaves out.
@@ -177,7 +188,8 @@ begin
     perform {schema}.jobs_drop_finished_leases(own_id);
     entries_read := {schema}.jobs_entries_read();
     first_due := ({schema}.jobs_look_ahead(own_id, {schema}.clock(), cursor => null)).first_due;
-    next_expiry := {schema}.jobs_next_expiry(own_id, thorough => true);
+    next_expiry := least({schema}.jobs_next_expiry(own_id, thorough => true),
+                         {schema}.jobs_next_deadline(own_id) - interval '1 microsecond');
     entries_read := {schema}.jobs_entries_read() - entries_read;
     now := {schema}.clock();
 end $$;
@@ -196,6 +208,7 @@ create or replace function {schema}.jobs_exchange(
 ) language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
+    since timestamptz := coalesce(cursor, '-infinity');
     ended bigint[];
     more_to_do boolean;
     listens boolean := listen and bookmarks is null;
@@ -211,11 +224,11 @@ declare
 begin
     -- A try that timed out may still be running, and its repeat must see what it took.
     select pg_advisory_xact_lock(hashtextextended(claim::text, 0)),
-        exists (select from {schema}.job_rechecks) as rechecks,
-           exists (select from {schema}.job_order) as ordered_jobs
+           exists (select from {schema}.job_rechecks where asked_at >= since) as rechecks,
+           cursor is not null or exists (select from {schema}.job_order) as ordered_jobs
     into there_are;
     if there_are.rechecks then
-        more_to_do := {schema}.jobs_recheck();
+        more_to_do := {schema}.jobs_recheck(since);
     end if;
     if places is not null then
         perform {schema}.jobs_report_places(places);
@@ -254,7 +267,7 @@ begin
         more_to_do := true;
     end if;
     if taken = 0 and wanted > 0 then
-        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks, cursor);
+        choice := {schema}.jobs_choose(claim, own_id, lease, wanted, has_limits, bookmarks, since);
         limits_due := choice.next_due;
         if choice.chosen is not null then
             claimed_at := {schema}.clock();
@@ -284,10 +297,11 @@ begin
         ahead := {schema}.jobs_look_ahead(own_id, moment, cursor);
         clear_until := least(ahead.first_due, moment);
         next_due := least(ahead.next_due, limits_due);
-        unsure := unsure or ahead.first_due <= moment or exists (select from {schema}.job_rechecks);
-        deadline := {schema}.jobs_next_deadline(own_id);
-        next_expiry := least(case when cursor is null then {schema}.jobs_next_expiry(own_id, upkeep) end,
-                             deadline - interval '1 microsecond');
+        unsure := unsure or ahead.first_due <= moment;
+        if cursor is null then
+            deadline := {schema}.jobs_next_deadline(own_id);
+            next_expiry := least({schema}.jobs_next_expiry(own_id, upkeep), deadline - interval '1 microsecond');
+        end if;
         entries_read := {schema}.jobs_entries_read() - entries_read;
         if deadline > {schema}.clock() then
             next_due := least(next_due, deadline);

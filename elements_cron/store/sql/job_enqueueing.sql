@@ -116,7 +116,7 @@ begin
             select id, {schema}.job_bucket(classes -> name -> 'order_rule', fields) from {schema}.jobs
             where id = any(ordered) returning job_id, bucket
         )
-        insert into {schema}.job_rechecks (job_id) select min(job_id) from joined group by bucket;
+        insert into {schema}.job_rechecks (job_id, asked_at) select min(job_id), moment from joined group by bucket;
     end if;
     perform {schema}.jobs_notify(name) from jsonb_object_keys(classes) name;
     return ids;

@@ -13,7 +13,7 @@ as $$ select (rule ->> 'bucket') || coalesce(' ' || md5(fields ->> (rule ->> 'pe
 create or replace function {schema}.job_room(rule jsonb, fields jsonb, moment timestamptz)
 returns table (room bigint, frees timestamptz) language sql stable as $$
     select (rule -> 'most')::integer - count(*), nullif(min(frees_at), {schema}.never())
-    from {schema}.job_places where bucket = {schema}.job_bucket(rule, fields) and frees_at > moment
+    from {schema}.job_present_places where bucket = {schema}.job_bucket(rule, fields) and frees_at > moment
 $$;
 
 -- A class with partitions of one "version" that are ready. "newest" is the version of the class that would run them.
@@ -29,11 +29,11 @@ declare
 begin
     return array(
         with recursive first as (  -- Hops along the index, so classes with nothing ready cost nothing.
-            (select name, version, key from {schema}.job_partitions where ready_at is not null
+            (select name, version, key, first_at from {schema}.job_present_partitions where ready_at is not null
              order by name, version, ready_at, ticket limit 1)
             union all
             select next.* from first, lateral (
-                select name, version, key from {schema}.job_partitions
+                select name, version, key, first_at from {schema}.job_present_partitions
                 where ready_at is not null and (name, version) > (first.name, first.version)
                 order by name, version, ready_at, ticket limit 1
             ) next
@@ -41,7 +41,7 @@ begin
         select row(f.name, f.version, c.version, priority, rules, worker_id = own_id, (
             select min(run_at) from {schema}.jobs
             where name = f.name and partition_key = f.key and least_version = f.version
-              and state in ('pending', 'waiting')
+              and state in ('pending', 'waiting') and run_at >= f.first_at
         ))::{schema}.limited_class
         from first f, lateral (
             select * from {schema}.worker_classes where worker_id = own_id and name = f.name and version >= f.version
@@ -82,7 +82,7 @@ begin
         open := '{}';
         for next in
             select c as class, p as part from unnest(round) c, lateral (
-                select p from {schema}.job_partitions p
+                select row(p.*)::{schema}.job_partitions as p from {schema}.job_present_partitions p
                 where name = c.name and version = c.version and ready_at is not null
                 order by ready_at, ticket limit 1
             ) first order by (p).ticket
@@ -143,11 +143,11 @@ begin
             select c.worker_id
             from unnest(rivals) r join {schema}.worker_classes c on c.name = r.name and c.version >= r.version,
             lateral (
-                (select ticket, ready_at from {schema}.job_partitions
+                (select ticket, ready_at from {schema}.job_present_partitions
                  where not rule ? 'per' and name = r.name and version = r.version and ready_at is not null
                  order by ready_at, ticket limit 1)
                 union all
-                (select ticket, ready_at from {schema}.job_partitions
+                (select ticket, ready_at from {schema}.job_present_partitions
                  where bucket = {schema}.job_bucket(rule, fields) and name = r.name and version = r.version
                  order by ticket limit 1)
             ) first
@@ -190,7 +190,7 @@ begin
         return '1 at a time, in order';
     end if;
     return (select rule ->> 'words'
-            from {schema}.job_partitions p, jsonb_array_elements(p.rules) rule,
+            from {schema}.job_present_partitions p, jsonb_array_elements(p.rules) rule,
                  {schema}.job_room(rule, job.fields, moment)
             where p.name = job.name and p.key = job.partition_key and room <= 0
             order by frees desc nulls first limit 1);

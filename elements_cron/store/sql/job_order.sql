@@ -21,8 +21,9 @@ begin
         where job_id = any(due) and id = job_id and bucket <> {schema}.job_bucket(rule, fields) returning bucket
     )
     select array_agg(distinct bucket) into left_lines from moved;
-    insert into {schema}.job_rechecks (job_id)
-    select first from unnest(left_lines) line, {schema}.job_first_in_order(line) first where first is not null;
+    insert into {schema}.job_rechecks (job_id, asked_at)
+    select first, {schema}.clock() from unnest(left_lines) line, {schema}.job_first_in_order(line) first
+    where first is not null;
     insert into {schema}.job_order (job_id, bucket)
     select id, {schema}.job_bucket(rule, fields) from {schema}.jobs where id = any(due) on conflict do nothing;
     leaders := array(

@@ -14,7 +14,7 @@ create or replace function {schema}.job_home_bucket(rules jsonb, fields jsonb) r
 as $$ select coalesce({schema}.job_bucket(jsonb_path_query_first(rules, '$[*] ? (exists (@.per))'), fields), '') $$;
 
 -- Moves due jobs into their partitions, a batch for each class. True if there may be more.
-create or replace function {schema}.jobs_hold_due(own_id uuid, cursor timestamptz)
+create or replace function {schema}.jobs_hold_due(own_id uuid, since timestamptz)
 returns boolean language plpgsql as $$
 declare
     moment timestamptz := {schema}.clock();
@@ -24,8 +24,7 @@ declare
     more boolean := false;
 begin
     for class in
-        select * from {schema}.jobs_first_of_classes(own_id, limited => true, bookmarks => null, cursor => cursor)
-        where run_at <= moment
+        select * from {schema}.jobs_first_of_classes(own_id, since, moment, limited => true, bookmarks => null)
     loop
         perform {schema}.jobs_lock_shared_state();
         due := array(
@@ -58,23 +57,34 @@ end $$;
 -- second row for a partition, and the two are merged at the next visit.
 create or replace function {schema}.jobs_add_partitions(ids bigint[], classes jsonb, under_lock boolean)
 returns void language plpgsql {by_index} as $$
+declare
+    present bigint := {schema}.job_generation();
 begin
-    insert into {schema}.job_partitions (name, version, key, rules, bucket, ready_at)
-    select name, version, key, rules, home, case
-        when row_number() over (partition by name, version, home order by run_at, id) = 1
-          and not (under_lock and exists (
-            select from {schema}.job_partitions p where (bucket, p.name, p.version) = (home, first.name, first.version)
-        )) then (select {schema}.clock()) end
-    from (
+    with first as (
         select distinct on (name, least_version, partition_key)
                name, least_version as version, partition_key as key, classes -> name -> 'rules' as rules,
                fields, run_at, id
         from {schema}.jobs where id = any(ids) order by name, least_version, partition_key, run_at, id
-    ) first, {schema}.job_home_bucket(rules, fields) home
+    ), brought_forward as (
+        update {schema}.job_partitions p set first_at = run_at from first
+        where under_lock and (generation, p.name, p.key) = (present, first.name, first.key)
+          and p.version + 0 = first.version and run_at < first_at
+    )
+    insert into {schema}.job_partitions (generation, name, version, key, rules, bucket, first_at, ready_at)
+    select present, name, version, key, rules, home, run_at, case
+        when row_number() over (partition by name, version, home order by run_at, id) = 1
+          and not (under_lock and exists (
+            select from {schema}.job_partitions p
+            where (generation, bucket, p.name, p.version) = (present, home, first.name, first.version)
+        )) then (select {schema}.clock()) end
+    from first, {schema}.job_home_bucket(rules, fields) home
     where not (under_lock and exists (
         select from {schema}.job_partitions p
-        where (p.name, p.key) = (first.name, first.key) and p.version + 0 = first.version))
+        where (generation, p.name, p.key) = (present, first.name, first.key) and p.version + 0 = first.version))
     order by run_at, id;
+    if not under_lock then
+        insert into {schema}.job_rechecks (job_id, asked_at, generation) values (0, {schema}.clock(), present);
+    end if;
 end $$;
 
 -- Adds the partition's next job to "chosen" if the rules let it start, and moves the partition on.
@@ -84,21 +94,24 @@ create or replace function {schema}.jobs_visit_partition(
 ) language plpgsql as $$
 declare
     oldest_version integer := part.version;
+    since timestamptz := (
+        select min(first_at) from {schema}.job_partitions
+        where (generation, name, key) = (part.generation, part.name, part.key));
     job record;
     obstacle record;
 begin
     if class.newest > 1 then  -- The jobs of one key start in order, whichever versions they have.
-        select p.version into oldest_version from {schema}.job_partitions p, lateral (
+        select p.version into oldest_version from {schema}.job_present_partitions p, lateral (
             select run_at, id from {schema}.jobs
             where name = p.name and partition_key = p.key and least_version = p.version
-              and state in ('pending', 'waiting') and id <> all(chosen)
+              and state in ('pending', 'waiting') and run_at >= since and id <> all(chosen)
             order by run_at, id limit 1
         ) first
         where p.name = part.name and p.key = part.key and p.version + 0 <= class.newest order by run_at, id limit 1;
     end if;
     select id, fields into job from {schema}.jobs
     where name = part.name and partition_key = part.key and least_version = oldest_version
-      and state in ('pending', 'waiting') and id <> all(chosen)
+      and state in ('pending', 'waiting') and run_at >= since and id <> all(chosen)
       and (affinity is null or affinity = own_id or {schema}.job_may_move(affinity, lease))
     order by run_at, id limit 1 for no key update skip locked;
     if not found then  -- It is empty, or its jobs are locked or for another worker. It must hold up no line meanwhile.
@@ -113,8 +126,9 @@ begin
         return;
     end if;
     chosen := chosen || job.id;
-    insert into {schema}.job_places (bucket, frees_at, job_id, token, seconds)
-    select {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, claim, (rule -> 'seconds')::float8
+    insert into {schema}.job_places (generation, bucket, frees_at, job_id, token, seconds)
+    select part.generation, {schema}.job_bucket(rule, job.fields), {schema}.never(), job.id, claim,
+           (rule -> 'seconds')::float8
     from jsonb_array_elements(class.rules) rule;
     part.ticket := nextval('{schema}.job_partitions_ticket_seq');
     perform {schema}.jobs_move_partition(
@@ -127,16 +141,20 @@ create or replace function {schema}.jobs_move_partition(
 ) returns void language plpgsql as $$
 declare
     left_lines text[];
+    since timestamptz;
 begin
     with merged as (
-        delete from {schema}.job_partitions where name = part.name and key = part.key and version + 0 = part.version
-        returning bucket
+        delete from {schema}.job_partitions
+        where (generation, name, key) = (part.generation, part.name, part.key) and version + 0 = part.version
+        returning bucket, first_at
     )
-    select array_agg(distinct bucket) filter (where bucket <> to_bucket) into left_lines from merged;
-    insert into {schema}.job_partitions (ticket, name, version, key, rules, bucket)
-    select part.ticket, part.name, part.version, part.key, part.rules, to_bucket from {schema}.jobs
+    select array_agg(distinct bucket) filter (where bucket <> to_bucket), min(first_at) into left_lines, since
+    from merged;
+    insert into {schema}.job_partitions (generation, ticket, name, version, key, rules, bucket, first_at)
+    select part.generation, part.ticket, part.name, part.version, part.key, part.rules, to_bucket, run_at
+    from {schema}.jobs
     where name = part.name and partition_key = part.key and least_version = part.version
-      and state in ('pending', 'waiting') and id <> all(leaving)
+      and state in ('pending', 'waiting') and run_at >= since and id <> all(leaving)
     order by run_at, id limit 1;
     if ready is not null then
         perform {schema}.jobs_ready_first(to_bucket, part.name, part.version, ready);
@@ -150,9 +168,9 @@ create or replace function {schema}.jobs_ready_first(line text, job_name text, j
 returns void language plpgsql as $$
 begin
     update {schema}.job_partitions set ready_at = ready
-    where (ready_at <= ready) is not true and ticket = (
-        select ticket from {schema}.job_partitions where (bucket, name, version) = (line, job_name, job_version)
-        order by bucket, name, version, ticket limit 1);
+    where (ready_at <= ready) is not true and (generation, ticket) = (
+        select generation, ticket from {schema}.job_present_partitions
+        where (bucket, name, version) = (line, job_name, job_version) order by bucket, name, version, ticket limit 1);
 end $$;
 
 -- Each class has its own line at a shared bucket, since the first might have no worker to visit it.
@@ -162,7 +180,7 @@ declare
     job_version integer := 0;
 begin
     loop
-        select name, version into job_name, job_version from {schema}.job_partitions
+        select name, version into job_name, job_version from {schema}.job_present_partitions
         where bucket = line and (bucket, name, version) > (line, job_name, job_version)
         order by bucket, name, version limit 1;
         exit when not found;
@@ -181,18 +199,19 @@ declare
     budget integer := 1000;
 begin
     for stale in
-        select p.ticket, c.rules from {schema}.worker_classes c join {schema}.job_partitions p using (name)
+        select p.ticket, c.rules
+        from {schema}.worker_classes c join {schema}.job_present_partitions p using (name)
         where worker_id = own_id and p.version + 0 <= c.version and p.rules is distinct from c.rules and not exists (
             select from {schema}.worker_classes other join {schema}.processes on id = other.worker_id
             where other.name = p.name and other.rules = p.rules and alive_until > moment)
     loop
         perform {schema}.jobs_lock_shared_state();
-        update {schema}.job_partitions p set rules = stale.rules, ready_at = moment
+        update {schema}.job_present_partitions p set rules = stale.rules, ready_at = moment
         where ticket = stale.ticket and stale.rules is not null and key = (
             select {schema}.job_partition(stale.rules, fields) from {schema}.jobs
             where name = p.name and partition_key = p.key and state in ('pending', 'waiting') limit 1);
         if not found then  -- Its jobs belong in other partitions, or in none.
-            select * into part from {schema}.job_partitions where ticket = stale.ticket;
+            select * into part from {schema}.job_present_partitions where ticket = stale.ticket;
             held := array(
                 select id from {schema}.jobs
                 where name = part.name and partition_key = part.key and least_version = part.version

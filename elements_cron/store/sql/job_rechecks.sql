@@ -5,24 +5,32 @@
 create or replace function {schema}.jobs_ask_recheck(target bigint, job_name text, orphaned boolean default false)
 returns void language plpgsql as $$
 begin
-    insert into {schema}.job_rechecks values (target, orphaned);
+    insert into {schema}.job_rechecks values (target, {schema}.clock(), orphaned);
     perform {schema}.jobs_notify(job_name);
 end $$;
 
 -- Looks at a batch of jobs, of any class. A locked one keeps its row for later. True if there may be more.
-create or replace function {schema}.jobs_recheck() returns boolean language plpgsql as $$
+create or replace function {schema}.jobs_recheck(since timestamptz) returns boolean language plpgsql as $$
 declare
     batch constant integer := 200;
     target bigint;
     was_orphaned boolean;
+    generations bigint[];
+    seen bigint[] := '{}';
     done integer := 0;
 begin
     perform {schema}.jobs_lock_shared_state();
-    for target in select distinct job_id from {schema}.job_rechecks order by job_id loop
+    for target in select job_id from {schema}.job_rechecks where asked_at >= since order by asked_at loop
+        continue when target = any(seen);
+        seen := seen || target;
         continue when not {schema}.job_try_lock(target);
         -- Deleted first, so that the statements below see all that these rows were about.
-        with asked as (delete from {schema}.job_rechecks where job_id = target returning orphaned)
-        select bool_or(orphaned) into was_orphaned from asked;
+        with asked as (delete from {schema}.job_rechecks where job_id = target and asked_at >= since returning *)
+        select bool_or(orphaned), array_agg(distinct generation) filter (where generation is not null)
+        into was_orphaned, generations from asked;
+        if generations is not null then
+            perform {schema}.jobs_adopt_partitions(old) from unnest(generations) old;
+        end if;
         if was_orphaned and not (select {schema}.job_is_awaited(j) from {schema}.jobs j where id = target) then
             perform {schema}.jobs_cancel_descendants({schema}.jobs_mark_cancelled(array[target], keep => null));
         end if;

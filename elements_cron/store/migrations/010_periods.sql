@@ -1,7 +1,7 @@
 -- What accounts for every period: owed and unresolved turns, past fields, and idempotency keys that outlast their jobs.
 
 -- With an empty salt, an install keeps the idempotency keys that it has handed out.
-create table {schema}.install (salt text not null);
+create table {schema}.install (salt text primary key);
 insert into {schema}.install values ('');
 
 create table {schema}.hung_runs (
@@ -13,6 +13,7 @@ create table {schema}.hung_runs (
     fills_worker boolean not null,
     valid_until timestamptz not null
 );
+alter table {schema}.hung_runs replica identity full;
 
 create table {schema}.cron_repeats (
     task_id integer not null,

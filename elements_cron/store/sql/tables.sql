@@ -1,5 +1,5 @@
 -- One row. The salt keeps this install's idempotency keys apart from any other's.
-create table {schema}.install (salt text not null);
+create table {schema}.install (salt text primary key);
 insert into {schema}.install values (gen_random_uuid());
 
 create table {schema}.processes (
@@ -26,6 +26,7 @@ create table {schema}.hung_runs (
     fills_worker boolean not null,
     valid_until timestamptz not null
 );
+alter table {schema}.hung_runs replica identity full;  -- Or a publication of all tables would forbid deletes.
 
 -- The classes that each worker runs, with their options. "rules" are the limits: see job_limits.sql.
 create table {schema}.worker_classes (
@@ -229,7 +230,7 @@ create table {schema}.job_rechecks (
     orphaned boolean not null default false,  -- Its parent was cancelled or replaced while it was locked.
     generation bigint  -- Set if the row is about the partitions of that generation, and about no job.
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
-alter table {schema}.job_rechecks replica identity full;  -- Or a publication of all tables would forbid deletes.
+alter table {schema}.job_rechecks replica identity full;
 create index on {schema}.job_rechecks (job_id, asked_at);
 create index job_rechecks_asked on {schema}.job_rechecks (asked_at);
 

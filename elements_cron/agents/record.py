@@ -94,9 +94,7 @@ class Record:
 
     async def _remember(self, memory: dict[str, object]) -> None:
         """Like `context.remember`, without its limit on size, which a tool's picture may exceed."""
-        journal = self._journal
-        if not await journal.next("memory", "", "context.remember"):
-            await journal.save(journal.new_position(), "memory", "", {"result": json.dumps(memory)})
+        await self._journal.remember(lambda: json.dumps(memory))
         self._said += messages_in([memory])
 
 

@@ -155,6 +155,8 @@ async def send_signal(
             f"That job has {MOST_UNREAD_SIGNALS:,} unread signals, which is the limit, so {name!r} was not sent. "
             "Check that it waits for signals of that name and that a worker is running, or send it again later."
         )
+    if answer == "undecided":
+        raise ValueError(f"The signal {name!r} stands for the decision on a tool call. Approve or deny that call.")
     return answer == "sent"
 
 

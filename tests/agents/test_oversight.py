@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from pydantic_ai import ApprovalRequired, RunContext, Tool
 
-from elements_cron import App, transaction
+from elements_cron import App, sql, transaction
 from elements_cron.testing import harness
 from tests.agents.chat import Chat
 from tests.agents.provider import APIS, call
@@ -55,6 +55,16 @@ async def test_each_call_of_a_reply_is_decided_once_and_no_message_decides_any(s
     for key, call_id in [("7", "made up"), ("8", refund.id)]:
         with pytest.raises(LookupError, match="has asked no approval"):
             await assistant.approve(key, call_id)
+
+
+async def test_no_signal_passes_for_a_decision(support, cron, clock):
+    await support.tell("Help.", call("refund", order=7), "Done.")
+    schema = cron._lifecycle.connected().database.schema
+    [(job_id, name)] = await sql(f"select job_id, signal from {schema}.job_approvals")
+    with pytest.raises(ValueError, match="Approve or deny that call"):
+        await cron.jobs.signal(job_id, name, {"approved": True})
+    await clock.advance()
+    assert support.done == []
 
 
 async def test_approval_timeout_says_when_a_call_is_denied(chat, clock):

@@ -97,6 +97,18 @@ async def test_a_signal_children_and_limits(route, request, db):
     assert await db.fetch("select from elements.job_places union all select from elements.job_partitions") == []
 
 
+async def test_limits_and_order_hold_while_an_old_snapshot_makes_workers_move_their_rows(database_url, db):
+    async with workers(database_url), db.transaction(isolation="repeatable_read"):
+        await db.execute("select")
+        for first in range(0, 60, 3):
+            await Job.schedule_many(Tenant(tenant=t, number=n) for t in range(5) for n in range(first, first + 3))
+            await eventually(lambda first=first: len(starts) >= 5 * first)
+        await eventually(lambda: len(starts) == 300)
+    assert peaks == {"all": 3} | dict.fromkeys(range(5), 1)
+    assert sorted(starts, key=lambda start: start[0]) == list(itertools.product(range(5), range(60)))
+    assert await db.fetchval("select elements.job_generation()") > 2
+
+
 async def test_no_window_has_more_starts_than_the_rate(database_url):
     async with workers(database_url):
         await Job.schedule_many(Paced() for _ in range(20))

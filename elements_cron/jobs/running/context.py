@@ -145,12 +145,10 @@ class JobContext:
         """Adds a JSON value to the job's memory: once, however often `run` starts again."""
         if self._claim.failure:
             self._journal.fail("on_failure can't add to the job's memory. Keep it in a table of yours, in a step.")
-        if not await self._journal.next("memory", "", "context.remember"):
-            try:
-                text = dump_data("The data", data)
-            except ValueError as error:
-                self._journal.fail(f"remember(): {error}")
-            await self._journal.save(self._journal.new_position(), "memory", "", {"result": text})
+        try:
+            await self._journal.remember(lambda: dump_data("The data", data))
+        except ValueError as error:
+            self._journal.fail(f"remember(): {error}")
 
     async def recall(self, turns: int | None = None) -> list[Memory]:
         """What earlier turns remembered, oldest first: all of them, or the last so many that remembered anything."""

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
@@ -230,6 +230,11 @@ class Journal:
         receipt: Receipt = await self.claim.fenced(lambda _: self.claim.notes.add(note, size))
         self.has_advanced |= content.get("status") != "retrying"
         return receipt
+
+    async def remember(self, dump: Callable[[], str]) -> None:
+        if not await self.next("memory", "", "context.remember"):
+            text = dump()
+            await self.save(self.new_position(), "memory", "", {"result": text})
 
     async def suspend(self, until: datetime | None, reason: str | None, affinity: bool) -> NoReturn:
         assert until

@@ -30,7 +30,9 @@ def callee_of(function: Any) -> Callee:
 
 
 def _is_lasting(function: object) -> bool:
-    return type(function) is FunctionType and "<locals>" not in function.__qualname__
+    """A wrapper of a bound method has the method's name, and would keep its object alive."""
+    inner = getattr(function, "__wrapped__", function)
+    return type(function) is FunctionType is type(inner) and "<locals>" not in inner.__qualname__
 
 
 def _described(function: Any, owner: type | None) -> Callee:

@@ -117,14 +117,17 @@ async def enqueue_many(
     return list((await fetch(session, _ENQUEUE_MANY, **values, at=at, delay=delay.total_seconds()))[0]["ids"])
 
 
+SignalAnswer = Literal["sent", "no job", "full", "undecided"]
+
+
 async def signal(
     session: Session, job: int | tuple[str, str], name: str, data: str, idempotency_key: str | None, by: str | None
-) -> Literal["sent", "no job", "full"]:
+) -> SignalAnswer:
     """`job` is an id, or a name and a key."""
     job_id, job_name, key = (job, None, None) if isinstance(job, int) else (None, *job)
     target = {"job_id": job_id, "job_name": job_name, "key": key, "by": by}
     rows = await fetch(session, _SIGNAL, **target, name=name, data=data, once=idempotency_key, most=MOST_UNREAD_SIGNALS)
-    answer: Literal["sent", "no job", "full"] = rows[0]["answer"]
+    answer: SignalAnswer = rows[0]["answer"]
     return answer
 
 

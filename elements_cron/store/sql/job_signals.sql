@@ -2,7 +2,7 @@
 -- shows the later one without it. So taking the lowest id keeps their order.
 
 -- Signals the job with this id, or else the newest with this name and key. That job must be unfinished, or have failed,
--- since it may be retried. Returns sent, no job, or full.
+-- since it may be retried. Returns sent, no job, full, or undecided if only jobs_decide may send it.
 create or replace function {schema}.jobs_signal(
     target bigint, job_name text, job_key text, signal_name text, signal_data text, once text, most_unread integer,
     who text default null
@@ -28,6 +28,11 @@ begin
         where job_id = target and idempotency_key = once)
     then
         return 'sent';
+    elsif starts_with(signal_name, 'approval ') then
+        perform from {schema}.job_approvals a where job_id = target and a.signal = signal_name and approved is null;
+        if found then
+            return 'undecided';
+        end if;
     end if;
     -- The last signal carries an estimate of how many are unread. Counting them for each signal would be quadratic.
     select backlog into unread from {schema}.job_signals where job_id = target order by id desc limit 1;

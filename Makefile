@@ -19,7 +19,7 @@ run: .venv/run.stamp postgres
 	@exec $(VENV_PYTHON) example_app/run.py
 
 test: .venv/dev.stamp postgres
-	$(VENV_PYTHON) -m pytest -n 4 $(ARGS)
+	$(VENV_PYTHON) -m pytest -n 4 --dist worksteal $(ARGS)
 
 faults: .venv/dev.stamp postgres
 	$(VENV_PYTHON) -m faults $(ARGS)

@@ -8,6 +8,7 @@ import pytest
 
 from elements_cron import Cron
 from elements_cron.store import sandbox
+from elements_cron.store.migrations import scripts
 from elements_cron.testing import harness
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import Cluster, folder_in_memory
@@ -19,6 +20,8 @@ gc.set_threshold(20_000)
 
 # Each new backend maps the buffers, and each dropped table or database scans them.
 LIGHT = {"shared_buffers": "32MB"}
+# The tests in these folders get a copy of the schema, which takes a tenth of the time of installing it.
+NOT_ABOUT_INSTALLING = {"admin", "agents", "inapp", "jobs", "runtime", "ticker", "values"}
 
 
 def pytest_collection_finish():
@@ -54,10 +57,20 @@ def superuser(cluster):
         yield connection
 
 
+@pytest.fixture(scope="session")
+def installed(cluster, superuser):
+    """The name of a database that has our schema."""
+    superuser.execute("create database installed")
+    with psycopg.connect(cluster.url_of("installed"), autocommit=True) as connection:
+        connection.execute(scripts.script("elements"))
+    return "installed"
+
+
 @pytest.fixture
-def database_url(cluster, superuser):
+def database_url(cluster, superuser, installed, request):
     name = cluster.new_database_name()
-    superuser.execute(f"create database {name}")
+    template = installed if request.path.parent.name in NOT_ABOUT_INSTALLING else "template1"
+    superuser.execute(f"create database {name} template {template}")
     yield cluster.url_of(name)
     superuser.execute(f"drop database if exists {name} with (force)")
 

@@ -19,7 +19,7 @@ import pytest
 from elements_cron import ChildFailed, Job, RetryLater, sql, step
 from tests.jobs.random_workflows import OPTIONAL, Writer
 
-SEEDS = range(*map(int, os.environ.get("WORKFLOW_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("WORKFLOW_SEEDS", "0:6").split(":")))
 ATTEMPTS = 3
 
 

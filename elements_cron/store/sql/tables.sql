@@ -478,8 +478,8 @@ create table {schema}.job_places (
     bucket text not null,
     frees_at timestamptz not null,
     job_id bigint,  -- Null, like the token, once frees_at is known.
-    token uuid,
     seconds float8,
+    token uuid,
     generation bigint not null
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 create index job_places_bucket on {schema}.job_places (generation, bucket, frees_at);

@@ -213,9 +213,8 @@ class Worker(Service):
         for task in self._watching:
             task.cancel()
         self._outcomes.resume()
-        if (
-            self._limited and self._slots.holds_any
-        ):  # While it drains, other workers must not leave shared places to it.
+        # While it drains, other workers must not leave shared places to it.
+        if self._limited and self._slots.holds_any:
             self.workload.spawn(self.farewell(self.join()))
 
     async def leave(self) -> None:

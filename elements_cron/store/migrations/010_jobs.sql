@@ -39,7 +39,7 @@ create table {schema}.job_timers (
 insert into {schema}.job_timers
 select id, '', timer, armed_at, fires,
        coalesce(timer_due, case when started_at is null or (state = 'waiting' and attempts = 0) then run_at end),
-           timer_tick
+       timer_tick
 from {schema}.jobs where timer is not null
 union all
 select id, each.key, value -> 'spec', (value ->> 'armed_at')::timestamptz, (value -> 'fires')::integer,
@@ -59,7 +59,7 @@ alter table {schema}.job_turns alter column finished_at drop not null, alter col
 insert into {schema}.job_turns (job_id, number, status, wake, version, error, started_at, finished_at, keep_until)
 select id, coalesce(rerun, turns + 1), case when finished_at is null then 'running' else state end, wake,
        coalesce(turn_version, version), error, coalesce((wake ->> 'at')::timestamptz, created_at), finished_at,
-           keep_until
+       keep_until
 from {schema}.jobs where wake is not null or rerun is not null
 on conflict (job_id, number) do update
 set status = excluded.status, finished_at = excluded.finished_at, keep_until = excluded.keep_until;
@@ -76,7 +76,7 @@ set turn = coalesce(rerun, turns + 1), revision = revision + 1, overdue_at = nul
         when attempts = 0 and num_nonnulls(timer, timers, listens) > 0 then 'between_turns'
         else 'sleeping' end,
     state = case when lease_until is not null and token is not null and finished_at is null
-    then 'pending' else state end,
+                 then 'pending' else state end,
     attempts = attempts - (state = 'running')::integer,
     started_at = case
         when state <> 'waiting' then started_at
@@ -104,7 +104,7 @@ delete from {schema}.job_journal e using {schema}.jobs j where e.job_id = j.id a
 update {schema}.job_journal e set turn = j.turn from {schema}.jobs j where e.job_id = j.id and j.turn <> 1;
 insert into {schema}.job_journal (
     job_id, turn, position, kind, name, status, result, until, started_at, finished_at, signals, first_child,
-        last_child)
+    last_child)
 select job_id, turn, position, kind, name, 'succeeded', result, until, started_at, finished_at, signals, first_child,
        last_child
 from {schema}.job_past_journal;

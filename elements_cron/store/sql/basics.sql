@@ -7,8 +7,8 @@ begin
     if exists (select from {schema}.migrations where version > known) then
         raise object_not_in_prerequisite_state using message = format(
             'The schema {schema} is at version %s, and this process knows only %s, so it has stopped claiming work. '
-            'Replace it with one that runs the newer elements_cron.', (select max(version) from {schema}.migrations),
-                known);
+            'Replace it with one that runs the newer elements_cron.',
+            (select max(version) from {schema}.migrations), known);
     end if;
     return true;
 end $$;

@@ -51,8 +51,8 @@ create or replace function {schema}.job_results_page(parent bigint, first_id big
 returns json language plpgsql {by_index} as $$
 begin
     return (
-        select coalesce(json_agg(json_build_array(id, name, state, result, unsaved, right(error, 2000)) order by id),
-            '[]')
+        select coalesce(
+            json_agg(json_build_array(id, name, state, result, unsaved, right(error, 2000)) order by id), '[]')
         from (
             select *, sum(coalesce(octet_length(result), 2000)) over (
                 order by id rows between unbounded preceding and 1 preceding) as bytes_before

@@ -50,8 +50,8 @@ create type {schema}.claimed_job as (
 create or replace function {schema}.job_as_claimed(j {schema}.jobs, largest integer, has_history boolean)
 returns {schema}.claimed_job language sql as $$
     select row(
-        j.id, greatest(j.run_at, '1900-01-01 00:00+00'), j.created_at, j.attempts, j.revision, j.version, j.turn,
-        j.name,
+        j.id, greatest(j.run_at, '1900-01-01 00:00+00'), j.created_at, j.attempts, j.revision, j.version,
+        j.turn, j.name,
         case when octet_length(j.fields::text) + coalesce(octet_length(j.hints::text), 0) <= largest then j.fields end,
         case when octet_length(j.hints::text) <= largest then j.hints end,
         j.trace, j.restart, case when has_history then {schema}.job_history(j) end

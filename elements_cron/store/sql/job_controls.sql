@@ -22,9 +22,9 @@ declare
 begin
     with moved as (
         update {schema}.jobs
-        set phase = case when phase in ('running', 'stopping')
-        then 'stopping' else 'cancelled' end, state = 'cancelled',
-            finished_at = moment, keep_until = moment + make_interval(secs => coalesce(keep, retention)),
+        set phase = case when phase in ('running', 'stopping') then 'stopping' else 'cancelled' end,
+            state = 'cancelled', finished_at = moment,
+            keep_until = moment + make_interval(secs => coalesce(keep, retention)),
             partition_key = '', revision = revision + 1
         where id = any(ids) and finished_at is null returning id, phase
     )

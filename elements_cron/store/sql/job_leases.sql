@@ -112,6 +112,7 @@ create or replace function {schema}.job_is_quiet(target bigint) returns boolean 
     select pg_try_advisory_xact_lock('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
 $$;
 
+-- Until this transaction ends, the job is not quiet.
 create or replace function {schema}.job_break_quiet(target bigint) returns void language sql as $$
     select pg_advisory_xact_lock_shared('{schema}.job_journal'::regclass::oid::integer, (target % 2147483647)::integer)
 $$;

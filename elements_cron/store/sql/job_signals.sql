@@ -24,9 +24,9 @@ begin
     end if;
     if target is null then
         return 'no job';
-    elsif once is not null and exists (select from {schema}.job_signals
-        where job_id = target and idempotency_key = once)
-    then
+    elsif once is not null and exists (
+        select from {schema}.job_signals where job_id = target and idempotency_key = once
+    ) then
         return 'sent';
     elsif starts_with(signal_name, 'approval ') then
         perform from {schema}.job_approvals a where job_id = target and a.signal = signal_name and approved is null;

@@ -54,8 +54,7 @@ begin
         insert into {schema}.job_journal (
             job_id, turn, position, kind, name, status, result, version, started_at, finished_at)
         values (job.id, job.turn, 0, 'signal', signal.name, 'succeeded', {schema}.jobs_take_signal(signal),
-            class_version,
-                moment, moment);
+                class_version, moment, moment);
     elsif owed.due <= coalesce(timer.due, owed.due) then
         wake := jsonb_build_object('catch_up', catch_up) || owed.wake || jsonb_build_object('at', moment);
         delete from {schema}.job_owed_turns where job_id = job.id and id = owed.id;

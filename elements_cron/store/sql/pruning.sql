@@ -37,7 +37,7 @@ declare
 begin
     foreach finished in array array['succeeded', 'failed', 'cancelled'] loop
         expired := array(select id from {schema}.jobs
-            where state = finished and keep_until < moment and phase <> 'stopping'
+                         where state = finished and keep_until < moment and phase <> 'stopping'
                          order by keep_until limit batch for update skip locked);
         more := more or cardinality(expired) = batch;
         -- Those that must stay are moved out of the way, so that no later batch reads them again.

@@ -9,13 +9,12 @@ from functools import partial
 from typing import Any
 
 from elements_cron.jobs.serializing import dump_data
+from elements_cron.jobs.serializing.defaults import AT_START
 from elements_cron.jobs.serializing.digests import digest_of
 
 Variables = Collection[ContextVar[Any]]
 
 _MOST_BYTES = 10_000
-
-_AT_START: ContextVar[dict[ContextVar[Any], object] | None] = ContextVar("elements_cron carried", default=None)
 
 
 def carried_now(variables: Variables) -> str:
@@ -41,20 +40,14 @@ def restore(variables: Variables, carried: str | None) -> None:
             variable.set(values[variable.name])
 
 
-def note_start(variables: Variables) -> None:
-    """Called just before `run`, inside its middleware and dependencies."""
-    if variables:
-        _AT_START.set({variable: variable.get(None) for variable in variables})
-
-
-def with_changes(digest: str) -> str:
+def with_changes(digest: str, variables: Variables) -> str:
     """Adds the carried variables that `run` has changed, since equal calls for two tenants are not the same call.
 
     Those that middleware has set don't count, since a replay may not have the same values.
     """
-    if (start := _AT_START.get()) is None:
+    if not variables or (start := AT_START.get()) is None:
         return digest
-    changed = {variable.name: now for variable, value in start.items() if (now := variable.get(None)) != value}
+    changed = {each.name: each.get(None) for each in variables if each.get(None) != start.get(each)}
     return digest_of((digest, sorted(changed.items()))) if changed else digest
 
 

@@ -15,7 +15,7 @@ from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.jobs.declaring.shapes import shape_of
 from elements_cron.jobs.once import is_once_only, sending
 from elements_cron.jobs.serializing import dump_data, dump_fields
-from elements_cron.jobs.serializing.digests import digest_of_many, rearranged
+from elements_cron.jobs.serializing.digests import digest_of, digest_of_many, rearranged
 from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, has_ended, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
@@ -51,14 +51,14 @@ class ScheduleOptions(TypedDict, total=False):
     connection: object
 
 
-class _CarriedInChild(NamedTuple):
-    """The carried variables in a job's child process, and a digest of what `run` changed. Its worker can't see them."""
+class _SeenInChild(NamedTuple):
+    """What follows from the context variables of a job's child process, which its worker can't see."""
 
     carried: str
-    changes: str
+    digest: str
 
 
-async def enqueue(job: JobModel, options: ScheduleOptions, child: _CarriedInChild | None = None) -> int:
+async def enqueue(job: JobModel, options: ScheduleOptions, child: _SeenInChild | None = None) -> int:
     refuse_unknown("schedule() has no option", options, ScheduleOptions.__annotations__)
     at, delay = _start(options.get("at"), options.get("delay"))
     key, once = _key("key", options.get("key")), _key("idempotency_key", options.get("idempotency_key"))
@@ -73,10 +73,12 @@ async def enqueue(job: JobModel, options: ScheduleOptions, child: _CarriedInChil
         raise ValueError("replace=True needs a key, to say which job to replace. Add key=.")
     max_delay, expires = _max_delay(options), options.get("expires")
     deadline = None if expires is None else await _deadline(session, expires, at, delay)
-    carried, changes = child or (carried_now(settings.carry), "")
+    carried = child.carried if child else carried_now(settings.carry)
     new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
     # A repeat of this call is recognised without at= and delay=, which are often worked out from the current time.
-    sent = sending("schedule", new.name, job, key, once, replace, spec and spec["description"], changes)
+    sent = sending(
+        "schedule", new.name, child.digest if child else job, key, once, replace, spec and spec["description"]
+    )
     if sent.earlier:
         return int(sent.earlier["id"])
     while True:
@@ -103,7 +105,8 @@ async def enqueue(job: JobModel, options: ScheduleOptions, child: _CarriedInChil
 
 
 def enqueue_sync(job: JobModel, options: ScheduleOptions) -> int:
-    child = _CarriedInChild(carried_now(declared.carried_in_child()), with_changes("")) if FORWARD else None
+    variables = declared.carried_in_child() if FORWARD else ()
+    child = _SeenInChild(carried_now(variables), with_changes(digest_of(job), variables)) if FORWARD else None
     return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, child))
 
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from elements_cron.jobs import carrying
 from elements_cron.jobs.running.journal import IN_RUN
 from elements_cron.jobs.serializing.digests import digest_of
 from elements_cron.runtime.calls.calling import FORWARD
@@ -53,15 +52,10 @@ def sending(method: str, *what: object, lineage: Sequence[int] = ()) -> Sending:
 
     Making an equal call twice in one `run` still sends twice.
     """
-    if not (FORWARD or is_once_only()):
-        return _ORDINARY
-    digest = digest_of(what)
-    if method != "signal":  # A signal carries no variables.
-        digest = carrying.with_changes(digest)
     if FORWARD:  # A job's child process, with a connection of its own.
-        sent: Sending = FORWARD[0](_in_worker, method, digest)
+        sent: Sending = FORWARD[0](_in_worker, method, digest_of(what))
         return sent
-    return _from_journal(method, digest, lineage)
+    return _from_journal(method, digest_of(what), lineage) if is_once_only() else _ORDINARY
 
 
 async def _in_worker(method: str, digest: str) -> Sending:
@@ -73,6 +67,8 @@ def _from_journal(method: str, digest: str, lineage: Sequence[int]) -> Sending:
     # A cancelled job can no longer write to its journal, so what it sends on its way out is not recorded.
     if not journal or journal.is_over or journal.claim.execution.stopped is LEASE_LOST:
         return _ORDINARY
+    if method != "signal":  # A signal carries no variables.
+        digest = journal.with_carried(digest)
     if entry := journal.replay.take_once(method, digest):
         return Sending(json.loads(entry.result or ""), entry.lineage)
     return Sending(note=journal.note(journal.new_position(), "once", method, {"digest": digest, "lineage": lineage}))

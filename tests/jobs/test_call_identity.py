@@ -15,6 +15,7 @@ from elements_cron import Cron, Job, RetryLater
 
 tenant = ContextVar("tenant", default="")
 request_id = ContextVar("request_id", default="")
+shop = ContextVar("shop")  # Not carried.
 billed = []
 
 
@@ -38,6 +39,22 @@ class Bill(Job, name="identity: bill"):
     async def run(self):
         billed.append(tenant.get() or str(self.address or self.lines[0]))
         return tenant.get()
+
+
+class BillShop(Job, name="identity: bill a shop"):
+    direct: str = Field(default_factory=shop.get)
+    request: str = Field(default_factory=request_id.get)
+    unique: str = Field(default_factory=lambda: f"{shop.get()} {uuid4()}")
+
+    async def run(self):
+        billed.append(self.direct)
+
+
+class BillLabel(Job, name="identity: bill a label"):
+    label: str = Field(default_factory=lambda: shop.get().upper())
+
+    async def run(self):
+        billed.append(self.label)
 
 
 class Driver(Job, name="identity: driver"):
@@ -76,7 +93,20 @@ async def by_changed_default(name):
     await bill.schedule()
 
 
-@pytest.mark.parametrize("send", [by_tenant, many_by_tenant, by_address, by_changed_default])
+async def by_default_from_context(name):
+    shop.set(name)
+    await BillShop().schedule()
+
+
+async def by_default_made_from_context(name):
+    shop.set(name)
+    await BillLabel().schedule()
+
+
+@pytest.mark.parametrize(
+    "send",
+    [by_tenant, many_by_tenant, by_address, by_changed_default, by_default_from_context, by_default_made_from_context],
+)
 async def test_a_list_that_has_grown_by_the_replay_schedules_each_item_once(run, send):
     names = ["10.0.0.1", "10.0.0.2"]
 

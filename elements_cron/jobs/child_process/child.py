@@ -14,7 +14,7 @@ from functools import partial
 from io import TextIOWrapper
 from typing import Any, cast
 
-from elements_cron.jobs.carrying import context_with, note_start
+from elements_cron.jobs.carrying import context_with
 from elements_cron.jobs.child_process.context import ChildAttempt, ChildContext
 from elements_cron.jobs.child_process.importing import Source, import_source
 from elements_cron.jobs.child_process.messages import LENGTH, Call, Raised, Returned, framed
@@ -22,6 +22,7 @@ from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.errors import JobFailed
 from elements_cron.jobs.running.calling import current_run
 from elements_cron.jobs.serializing import ResultCodec, StoredFields, load_fields
+from elements_cron.jobs.serializing.defaults import AT_START
 from elements_cron.jobs.serializing.results import Dumped
 from elements_cron.jobs.timer import Wake
 from elements_cron.runtime.calls.calling import FORWARD
@@ -79,7 +80,7 @@ def run(
 
 
 def _run_plain(job: JobModel) -> object:
-    note_start(carried_in_child())
+    AT_START.set(copy_context())
     if inspect.isawaitable(result := job.run()):
         raise JobFailed("run() returned a coroutine, so it did nothing. process=True is for a plain function.")
     return result

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from elements_cron.jobs import carrying
 from elements_cron.jobs.carrying import carried_now
 from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.enqueueing import new_job, with_hints
@@ -41,7 +40,7 @@ async def gather(
     journal.begin_call("context.gather")
     named = [(getattr(job, "__job_options__", JobModel.__job_options__).name, job) for job in given]
     digest, ranks = await digest_of_many(named)
-    digest = carrying.with_changes(digest)
+    digest = journal.with_carried(digest)
     if entry := journal.replay.find("gather", "", digest):
         journal.take(entry)
     else:

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
+from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, Mismatch, Rehearsed, StepMustRetry, Suspension
 from elements_cron.jobs.running.claim import Claim
 from elements_cron.jobs.steps.flight import LONGEST_SILENCE, Flight
@@ -102,6 +103,9 @@ class Journal:
     @cached_property
     def flight(self) -> Flight:
         return Flight(self.main, self.branches, self.replay.has_unread_before)
+
+    def with_carried(self, digest: str) -> str:
+        return carrying.with_changes(digest, self.claim.execution.runtime.settings.carry)
 
     def open_stream(self) -> StreamWriter:
         with self._counting:

@@ -4,11 +4,12 @@ import asyncio
 import dis
 import traceback
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from types import TracebackType
 
-from elements_cron.jobs import carrying
 from elements_cron.jobs.errors import JobFailed, StepMustRetry, Suspension, due_later, members
 from elements_cron.jobs.running.journal import IN_RUN, SWALLOWED, Journal
+from elements_cron.jobs.serializing.defaults import AT_START
 from elements_cron.runtime.containment.tasks import BRANCHES
 from elements_cron.runtime.runs.ending import Unwinding
 
@@ -18,7 +19,7 @@ _DEEPEST_CHAIN = 20
 async def run_through(journal: Journal, run: Callable[[], Awaitable[object]]) -> object:
     """Calls `run`. If a step's failure ends it, that step's own exception is raised, for the log and the middleware."""
     journal.main = asyncio.current_task()
-    carrying.note_start(journal.claim.execution.runtime.settings.carry)
+    AT_START.set(copy_context())
     in_run, branches = IN_RUN.set(journal), BRANCHES.set(journal.branches)
     try:
         result = await run()

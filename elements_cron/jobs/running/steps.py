@@ -59,7 +59,7 @@ class _StepRun:
         except ValueError as error:
             journal.fail(f"The result of step {name_of(call.function)} can't be restored: {error}")
         self._name, self._options, self._codec, _ = callee
-        self._digest = carrying.with_changes(call.digest(callee)) if call.key is None else call.key
+        self._digest = journal.with_carried(call.digest(callee)) if call.key is None else call.key
         self._task = task = asyncio.current_task()
         self._lineage = self._replay.lineage(
             self._name, self._digest, place_here(journal.branches), in_branch=task is not journal.main

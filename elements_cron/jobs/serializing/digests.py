@@ -6,7 +6,7 @@ import hashlib
 import marshal
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -21,6 +21,8 @@ from zoneinfo import ZoneInfo
 
 from asyncpg import Record
 from pydantic import AnyUrl, BaseModel, NameEmail
+
+from elements_cron.jobs.serializing.defaults import telling_defaults
 
 T = TypeVar("T")
 
@@ -75,8 +77,8 @@ def _encoded(value: Any, outer: frozenset[int]) -> bytes:
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, BaseModel):  # A field that a later release adds, with a default, changes nothing.
-        return {name: getattr(value, name) for name in {*value.model_fields_set, *_filled_in_place(value)}}
+    if isinstance(value, BaseModel):
+        return {name: getattr(value, name) for name in {*value.model_fields_set, *telling_defaults(value)}}
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_sa_instance_state"):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
     if isinstance(value, dict | Record):
@@ -109,15 +111,6 @@ def _slots_of(kind: type) -> list[str]:
 
 def _is_cached(kind: type, name: str) -> bool:
     return isinstance(getattr(kind, name, None), cached_property)
-
-
-def _filled_in_place(model: BaseModel) -> Iterator[str]:
-    """The fields whose empty default has been added to, as by `append`, which pydantic does not count as set."""
-    for name, field in model.__pydantic_fields__.items():
-        if isinstance(held := vars(model).get(name), list | set | dict) and held:
-            is_empty_literal = isinstance(field.default, list | set | dict) and not field.default
-            if is_empty_literal or field.default_factory in (list, set, dict):
-                yield name
 
 
 def _scalar(value: Any) -> str | None:

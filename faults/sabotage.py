@@ -63,11 +63,13 @@ SABOTAGES = {
         ],
         {"wake-up vanished"},
     ),
+    # Takes out the mark on a signal that has been taken.
     "signal-once": Sabotage(
         "signals",
         [("jobs_take_signal", r"and id = signal\.id", r"\g<0> and name <> 'letter'")],
         {"signal taken twice"},
     ),
+    # Takes out taking the oldest signal first.
     "signal-order": Sabotage(
         "signals", [("job_next_signal", r"order by name, id", r"\g<0> desc")], {"signal out of order"}
     ),
@@ -77,36 +79,46 @@ SABOTAGES = {
         [("job_next_signal", r"sent_at <= deadline", r"\g<0> - interval '0.5 seconds'")],
         {"signal lost"},
     ),
+    # Takes out waking a job when its signal comes.
     "signal-waking": Sabotage(
         "waking",
         [("jobs_signal", r"jobs_ask_recheck\(target, job_name\)", r"\g<0> where signal_name <> 'last post'")],
         {"signal woke nobody"},
     ),
+    # Takes out storing each child only once.
     "children-once": Sabotage(
         "children", [("jobs_gather", r"ids := ([^;]*;)", r"perform \1 \g<0>")], {"child doubled"}
     ),
+    # Takes out the look for unfinished children.
     "children-all": Sabotage(
         "children",
         [("job_children_finished", r"and finished_at is null", "and false")],
         {"parent woken early"},
     ),
+    # Takes out waking a parent after its last child.
     "children-waking": Sabotage(
         "children", [("jobs_tell_waiters", r"if parents is not null", "if false")], {"parent not woken"}
     ),
+    # Takes out the look at a key's free places.
     "concurrency": Sabotage(
         "limits", [("jobs_visit_partition", r"obstacle\.bucket is not null", "false")], {"concurrency exceeded"}
     ),
+    # Takes out the window for which a start keeps its place.
     "rate": Sabotage("limits", [("jobs_report_places", r"secs => seconds", "secs => 0")], {"rate exceeded"}),
+    # Takes out freeing a place when its attempt ends.
     "places": Sabotage("limits", [("jobs_report_places", r"seconds is null and ended", "false")], {"place leaked"}),
+    # Takes out passing over a locked job when outcomes are written.
     "skipping": Sabotage(
         "claims",
         [("jobs_end_attempts", r"for no key update skip locked", "for no key update")],
         {"worker waited for a user"},
         ["a user's open transaction"] * 2,
     ),
+    # Takes out the look at whether a tool call is decided already.
     "decide-once": Sabotage(
         "agents", [("jobs_decide", r"and approved is null\s+and exists .*", "")], {"decided twice"}
     ),
+    # Takes out owing `on_failure` in the commit that fails a job.
     "on-failure": Sabotage(
         "orders", [("jobs_complete_move", r"if details \? 'handler'", "if false")], {"wrong on_failure"}
     ),
@@ -116,6 +128,7 @@ SABOTAGES = {
         [("jobs_save_with_work", r"begin\n", r"\g<0>if note ->> 'name' = 'enter_on_pool' then return true; end if;")],
         {"atomic step doubled"},
     ),
+    # Takes out saving that a step has failed.
     "refund": Sabotage(
         "orders", [("jobs_save", r"coalesce\(status,", "coalesce(nullif(status, 'failed'),")], {"wrong refund"}
     ),

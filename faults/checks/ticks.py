@@ -41,8 +41,18 @@ def outcomes(evidence: Evidence) -> Iterator[Violation]:
             if run.status == "succeeded" and (name, tick, run.pid) not in finished:
                 yield Violation("false success", story)
             # No fault is the task's own exception, and for an atomic task that would forfeit the rerun.
-            if run.status in ("failed", "timed_out") and ON_PURPOSE not in (run.error or ""):
+            is_failure = run.status in ("failed", "timed_out")
+            if is_failure and ON_PURPOSE not in (run.error or "") and not _had_slow_statement(evidence, run):
                 yield Violation("false failure", f"{story}\n{run.error}")
+
+
+def _had_slow_statement(evidence: Evidence, run: Run) -> bool:
+    """The host's statement_timeout rightly fails a task if Postgres stalls, but not if a fault hit its process."""
+    if not (run.error or "").endswith("canceling statement due to statement timeout"):
+        return False
+    own = [event.at for event in evidence.events if (event.name, event.due, event.pid) == (run.name, run.tick, run.pid)]
+    hits = [event.at for event in evidence.of_kind("healed") if event.pid == run.pid]
+    return bool(own) and not any(min(own) < at < max(own) + 1 for at in hits)
 
 
 def commits(evidence: Evidence) -> Iterator[Violation]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from elements_cron import Cron
+from elements_cron import Cron, sql
 from faults.deployment import Deployment
 from faults.insisting import insist
 from faults.victims import JOBS, is_unfinished, next_start
@@ -18,6 +18,8 @@ async def cancel_and_retry(names: Collection[str], deployment: Deployment, rando
     """It leaves the job's process to other faults. Half of the retries come at once."""
     ledger, cron = deployment.ledger, Cron(database_url=deployment.servers.url_of_either)
     async with cron.connect():
+        # Most jobs are over in less time than a first call takes on a busy machine.
+        await insist(partial(sql, "select elements.jobs_cancel('{}', 0, '')"))
         _, start = await next_start(deployment, names)
         ledger.write("cancelled", job=start.job)
         landed = await insist(partial(cron.jobs.cancel, start.job)) and is_unfinished(ledger, start)

@@ -146,6 +146,15 @@ SPOILT = {
         lambda s: (s.erase("atomic in line", 105), s.row("atomic in line", 105, "failed", error="connection lost")),
         {"false failure"},
     ),
+    "a freeze taken for a slow statement": (
+        lambda s: (
+            s.erase("atomic in line", 105),
+            s.call("atomic in line", 105, REPLICA, due=105, took=None),
+            s.row("atomic in line", 105, "failed", error="canceling statement due to statement timeout"),
+            s.note("healed", 105.5, name="replica-1"),
+        ),
+        {"false failure"},
+    ),
     "no rerun": (
         lambda s: (s.erase("atomic in line", 105), s.row("atomic in line", 105, "interrupted")),
         {"atomic tick not rerun"},

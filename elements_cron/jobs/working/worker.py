@@ -139,7 +139,7 @@ class Worker(Service):
         try:
             attempt, put_off = self._attempt(job, hold, now), None
             if attempt.claim.is_suspect:
-                async with self._suspects.trial() as put_off:
+                async with self._suspects.trial(job.id) as put_off:
                     ending = SHUTDOWN if put_off else await attempt.run(self.workload, self._report_start)
             else:
                 ending = await attempt.run(self.workload, self._report_start)

@@ -36,6 +36,10 @@ class Slots(Generic[Job]):
     def holds_any(self) -> bool:
         return bool(self._running or self._waiting)
 
+    @property
+    def free(self) -> int:
+        return max(self._size - self._running - len(self._waiting), 0)
+
     def capacity(self) -> int:
         """How many jobs to hold. A single slot is chosen for its order, which claiming ahead would loosen."""
         since = time.monotonic() - _LATELY

@@ -248,6 +248,7 @@ class Worker(Service):
             insist=self.pace.insist,
             upkeep=self.pace.look_at <= time.monotonic(),
             cursor=self._cursor.instant,
+            free_slots=self._slots.free,
         )
 
     async def _send(self, lease: Lease, request: Request) -> tuple[Request, Exchange]:

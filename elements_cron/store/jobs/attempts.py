@@ -160,7 +160,7 @@ Bookmark = tuple[int, str, int]
 
 
 class Request(NamedTuple):
-    """What a worker brings to an exchange, and what it asks for."""
+    """What a worker brings to an exchange, and what it asks for. It may want more jobs than it has `free_slots`."""
 
     outcomes: Sequence[tuple[int, Outcome]]
     places: Sequence[PlaceReport]
@@ -171,6 +171,7 @@ class Request(NamedTuple):
     insist: bool
     upkeep: bool
     cursor: datetime | None = None
+    free_slots: int | None = None
 
 
 class Exchange(NamedTuple):
@@ -208,7 +209,7 @@ _EXCHANGE = f"""
         claim => $token, own_id => $worker_id, worker_name => $name, lease => $lease, repeated => $repeated,
         outcomes => $outcomes, outcome_count => $outcome_count, places => $places, wanted => $wanted,
         largest => $largest, has_limits => $has_limits, bookmarks => $bookmarks, listen => $listen,
-        insist => $insist, upkeep => $upkeep, cursor => $cursor)
+        insist => $insist, upkeep => $upkeep, cursor => $cursor, free_slots => $free_slots)
     where {IS_CURRENT}
 """
 _HISTORY = ClaimedJob._fields.index("history")

@@ -200,7 +200,8 @@ end $$;
 create or replace function {schema}.jobs_exchange(
     claim uuid, own_id uuid, worker_name text, lease interval, repeated boolean,
     outcomes json, outcome_count integer, places json, wanted integer, largest integer, has_limits boolean,
-    bookmarks jsonb, listen boolean, insist boolean, upkeep boolean, cursor timestamptz default null
+    bookmarks jsonb, listen boolean, insist boolean, upkeep boolean, cursor timestamptz default null,
+    free_slots integer default null
 ) returns table (
     job {schema}.claimed_job, is_new boolean, written bigint[], next_due timestamptz, unsure boolean,
     next_expiry timestamptz, more_upkeep boolean, unregistered boolean, now timestamptz, clear_until timestamptz,
@@ -285,7 +286,7 @@ begin
             get diagnostics taken = row_count;
         end if;
     end if;
-    if listens and taken = wanted then
+    if listens and taken >= least(wanted, free_slots) then
         perform pg_advisory_unlock_all();  -- It comes back once it has a free slot, so it stops listening.
     elsif listens then
         unsure := not heard;

@@ -4,11 +4,11 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import asyncpg
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.support.processes import Processes, require_program
+from tests.support.browser import chromium
+from tests.support.processes import Processes
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 LOGIN = {"username": "ops", "password": "token"}
 FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
 WIDE_FONT = "document.body.style.cssText = 'font-family: monospace; letter-spacing: 0.15em'"
@@ -16,16 +16,13 @@ WIDE_FONT = "document.body.style.cssText = 'font-family: monospace; letter-spaci
 
 @asynccontextmanager
 async def served(app, cluster, folder):
-    chromium, url = require_program("chromium"), cluster.create_database()
+    url = cluster.create_database()
     settings = {"DATABASE_URL": url, "ELEMENTS_WORKER": "on", "ELEMENTS_ADMIN_TOKEN": "token"}
-    expect.set_options(timeout=30_000)
     with Processes(folder) as processes:
         server = processes.uvicorn(app, env=settings)
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
+        async with chromium() as browser:
             home, db = f"{(await server.ready(60)).url}/_elements/cron", await asyncpg.connect(url)
             yield SimpleNamespace(browser=browser, server=server, home=home, db=db, mended=folder / "mended")
-            await browser.close()
             await db.close()
     cluster.drop_database(url)
 

@@ -2,11 +2,11 @@
 
 import re
 
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.admin.browsing import FLAGS
 from tests.agents.provider import KEY, call
-from tests.support.processes import REPOSITORY, require_program
+from tests.support.browser import chromium
+from tests.support.processes import REPOSITORY
 
 
 async def test_the_loop_of_one_s_own(cron, clock, provider, monkeypatch, capsys):
@@ -37,9 +37,8 @@ async def test_the_guide_s_assistant_in_a_browser(processes, database_url, provi
         "OPENAI_API_KEY": KEY,
     }
     server = await processes.uvicorn("index:app", env=env).ready(60)
-    async with async_playwright() as playwright:
-        chromium = await playwright.chromium.launch(executable_path=require_program("chromium"), args=FLAGS.split())
-        chat, admin = await chromium.new_page(), await chromium.new_page()
+    async with chromium() as browser:
+        chat, admin = await browser.new_page(), await browser.new_page()
         await chat.goto(server.url)
         await chat.get_by_label("Message").fill("Refund order 42.")
         await chat.keyboard.press("Enter")

@@ -4,12 +4,12 @@ import asyncio
 import re
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.support.processes import REPOSITORY, require_program
+from tests.support.browser import chromium
+from tests.support.processes import REPOSITORY
 from tests.support.waiting import eventually
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 PHONE = {"width": 320, "height": 640}
 
 pytestmark = pytest.mark.timeout(300)
@@ -17,17 +17,13 @@ pytestmark = pytest.mark.timeout(300)
 
 @pytest.fixture
 async def page(processes, proxy, mailbox):
-    chromium = require_program("chromium")
     settings = {"DATABASE_URL": proxy.url, "ELEMENTS_DEV": "on"}
     server = processes.uvicorn("index:app", env=settings, cwd=REPOSITORY / "example_app")
-    expect.set_options(timeout=30_000)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
+    async with chromium() as browser:
         context = await browser.new_context(base_url=(await server.ready(60)).url)
         errors = []
         context.on("weberror", errors.append)
         yield await context.new_page()
-        await browser.close()
     assert errors == []
 
 

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import asyncpg
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.example_app.test_browser import FLAGS
-from tests.support.processes import REPOSITORY, require_program
+from tests.support.browser import chromium
+from tests.support.processes import REPOSITORY
 from tests.test_docs import code_of
 
 GUIDE = REPOSITORY / "docs/fastapi.md"
@@ -31,11 +31,9 @@ async def url():
 
 
 async def test_the_bar_fills_on_the_embedded_database_and_a_failure_is_logged_with_its_tenant(processes):
-    chromium = require_program("chromium")
     (processes.folder / "index.py").write_text(code_of(GUIDE) + ADDED)
     server = processes.uvicorn("index:api", env={"ELEMENTS_DEV": 1})
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
+    async with chromium() as browser:
         page = await browser.new_page(base_url=(await server.ready(60)).url)
         db = await asyncpg.connect(await (await page.request.get("/url")).json())
         await page.goto("/")
@@ -47,7 +45,6 @@ async def test_the_bar_fills_on_the_embedded_database_and_a_failure_is_logged_wi
         await expect(page.locator("progress")).to_have_js_property("value", 0.5)
         assert (await page.request.get("/exports/1/events", headers={"Cookie": "tenant=other"})).status == 404
         await db.close()
-        await browser.close()
     server.terminate()
     await server.exited()
     [record] = [json.loads(line) for line in server.output.splitlines() if "no refunds" in line]

@@ -29,6 +29,14 @@ class Page(Job):
 Page(number=1)
 Page(size=1)  # wrong
 """
+PLUGIN_CONFIG = """
+[mypy]
+plugins = pydantic.mypy
+always_false = CHECK_JOB_KEYWORDS
+# The plugin has no need of these, and reading them would take most of the test's time.
+[mypy-django.*,fastapi.*,holidays.*,icalendar.*,lark.*,opentelemetry.*,psycopg.*,rich.*,sentry_sdk.*,sqlalchemy.*]
+follow_imports = skip
+"""
 
 pytestmark = pytest.mark.timeout(300)
 
@@ -47,7 +55,7 @@ def test_a_checker_finds_the_mistakes_and_nothing_else(checker, monkeypatch):
 
 
 def test_pydantics_plugin_can_be_left_in_charge(tmp_path, monkeypatch):
-    (tmp_path / "mypy.ini").write_text("[mypy]\nplugins = pydantic.mypy\nalways_false = CHECK_JOB_KEYWORDS\n")
+    (tmp_path / "mypy.ini").write_text(PLUGIN_CONFIG)
     (tmp_path / "pages.py").write_text(FOR_THE_PLUGIN)
     command = [*MYPY, "--config-file", tmp_path / "mypy.ini", "--cache-dir", REPOSITORY / ".mypy_cache" / "plugin"]
     assert_objects_where_marked(command, tmp_path / "pages.py", monkeypatch)

@@ -62,6 +62,13 @@ class Story(Evidence):
         self.call("Sleeper", at, WORKER, *notes, took=None, job=7, attempt=attempt)
         self.events.append(self.events[-1]._replace(kind="unwound", at=at + 0.1))
 
+    def runs_on(self, seconds):
+        """A frozen attempt, which thaws at 106 and makes another call that much later, beside its successor."""
+        self.call("Assistant", 101, OTHER, job=11, attempt=1, value="a", took=5)
+        self.lapses.append(Lapse(11, OTHER, 100.9, 103))
+        self.call("Assistant", 104, WORKER, job=11, attempt=2, value="b", took=5)
+        self.call("Assistant", 106 + seconds, OTHER, job=11, attempt=1, value="c")
+
     def letter_wait(self, position, at, letter, took=0.1):
         self.note("listening", at, job=8, number=position)
         self.note("heard", at + took, job=8, number=position, value=letter)
@@ -218,6 +225,7 @@ SPOILT = {
         ),
         {"job overlapped itself"},
     ),
+    "a thawed attempt that is never stopped": (lambda s: s.runs_on(2), {"job overlapped itself"}),
     "one signal for two waits": (
         lambda s: (s.letter_wait(0, 101, "0"), s.letter_wait(1, 102, "0")),
         {"signal taken twice"},
@@ -313,6 +321,7 @@ def test_what_faults_may_rightly_cause_is_no_violation():
     story.note("sent", 101.7, job=8, value="0")
     story.letter_wait(0, 101, "", took=1)
     story.letter_wait(1, 102, "0")
+    story.runs_on(0.1)
     story.family()
     story.order("1", "succeeded", "shipped")
     story.order("2 refused", "failed", "refunded", "reported")

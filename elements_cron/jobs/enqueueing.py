@@ -13,15 +13,15 @@ from elements_cron.jobs.declaring.model import JobModel
 from elements_cron.jobs.declaring.options import JobOptions
 from elements_cron.jobs.declaring.registry import name_of
 from elements_cron.jobs.declaring.shapes import shape_of
-from elements_cron.jobs.once import is_once_only, sending
+from elements_cron.jobs.once import send_sync, sending
 from elements_cron.jobs.serializing import dump_data, dump_fields
-from elements_cron.jobs.serializing.digests import digest_of, digest_of_many, rearranged
+from elements_cron.jobs.serializing.digests import encoded
 from elements_cron.jobs.signals import signal_name
 from elements_cron.jobs.timer import Spec, Timer, has_ended, spec_of, warn_of_caveat
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls import declared
 from elements_cron.runtime.calls.calling import FORWARD
-from elements_cron.runtime.calls.given import GivenSession, run_sync
+from elements_cron.runtime.calls.given import GivenSession
 from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.options import read_duration, read_time_allowed
 from elements_cron.runtime.telemetry import Telemetry
@@ -55,7 +55,7 @@ class _SeenInChild(NamedTuple):
     """What follows from the context variables of a job's child process, which its worker can't see."""
 
     carried: str
-    digest: str
+    job: object
 
 
 async def enqueue(job: JobModel, options: ScheduleOptions, child: _SeenInChild | None = None) -> int:
@@ -76,11 +76,9 @@ async def enqueue(job: JobModel, options: ScheduleOptions, child: _SeenInChild |
     carried = child.carried if child else carried_now(settings.carry)
     new = with_hints(new, carry=carried, expires=deadline, max_delay=max_delay)
     # A repeat of this call is recognised without at= and delay=, which are often worked out from the current time.
-    sent = sending(
-        "schedule", new.name, child.digest if child else job, key, once, replace, spec and spec["description"]
-    )
-    if sent.earlier:
-        return int(sent.earlier["id"])
+    send = new.name, child.job if child else job, key, once, replace, spec and spec["description"]
+    if (sent := await sending("schedule", [send], has_key=bool(key or once))).earlier:
+        return sent.earlier[0]
     while True:
         tick = None
         if spec:
@@ -106,8 +104,8 @@ async def enqueue(job: JobModel, options: ScheduleOptions, child: _SeenInChild |
 
 def enqueue_sync(job: JobModel, options: ScheduleOptions) -> int:
     variables = declared.carried_in_child() if FORWARD else ()
-    child = _SeenInChild(carried_now(variables), with_changes(digest_of(job), variables)) if FORWARD else None
-    return run_sync("schedule", options.get("connection"), partial(enqueue, job, options, child))
+    child = _SeenInChild(carried_now(variables), (encoded(job), with_changes("", variables))) if FORWARD else None
+    return send_sync("schedule", options.get("connection"), partial(enqueue, job, options, child))
 
 
 async def enqueue_many(
@@ -128,12 +126,10 @@ async def enqueue_many(
     )
     if not (new := [with_hints(new_job(job), carry=carried, expires=deadline) for job in jobs]):
         return []
-    if not is_once_only():
-        return await controls.enqueue_many(session, new, provenance, at=at, delay=pause)
-    digest, ranks = await digest_of_many([(each.name, job) for each, job in zip(new, jobs, strict=True)])
-    if (sent := sending("schedule_many", digest, lineage=ranks)).earlier:
-        return rearranged(sent.earlier["ids"], sent.lineage, ranks)
-    return await controls.enqueue_many(sent.on(session), new, provenance, at=at, delay=pause)
+    sent = await sending("schedule_many", ((each.name, job) for each, job in zip(new, jobs, strict=True)))
+    unsent = [each for index, each in enumerate(new) if index not in sent.earlier]
+    ids = iter(await controls.enqueue_many(sent.on(session), unsent, provenance, at=at, delay=pause) if unsent else ())
+    return [sent.earlier.get(index) or next(ids) for index in range(len(new))]
 
 
 async def send_signal(
@@ -150,7 +146,7 @@ async def send_signal(
         raise TypeError(f"signal() got {job!r:.80}. Pass a job's id, or its class with the key= that it was given.")
     name, text = signal_name(name), dump_data("The signal's data", data)
     once = _key("idempotency_key", once)
-    if (sent := sending("signal", target, name, data, once)).earlier:
+    if (sent := await sending("signal", [(target, name, data, once)], has_key=bool(once))).earlier:
         return True
     answer = await controls.signal(sent.on(session, "answer = 'sent'"), target, name, text, once, _key("by", by))
     if answer == "full":

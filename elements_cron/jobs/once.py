@@ -1,24 +1,44 @@
 """`schedule` and `signal`, called from `run` outside a step, happen once however often `run` starts again."""
 
-import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from contextvars import ContextVar
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeVar
 
-from elements_cron.jobs.running.journal import IN_RUN
-from elements_cron.jobs.serializing.digests import digest_of
+from elements_cron.jobs.errors import Mismatch
+from elements_cron.jobs.running.journal import ANYWAY, IN_RUN, Journal
+from elements_cron.jobs.serializing.digests import BETWEEN_PAUSES, digest_of, encoded
+from elements_cron.jobs.steps.calls import site_of
+from elements_cron.jobs.steps.loops import is_in_loop
+from elements_cron.jobs.steps.sends import without_present_time, without_times_and_uuids
 from elements_cron.runtime.calls.calling import FORWARD
-from elements_cron.runtime.containment.tasks import current_task
+from elements_cron.runtime.calls.given import run_sync
+from elements_cron.runtime.containment.tasks import Branches, Frames, current_task, frames_here
 from elements_cron.runtime.runs.ending import LEASE_LOST
 from elements_cron.store.drivers import sqlstate_of
 from elements_cron.store.jobs.journal import ATTEMPT_IS_OVER, Note, SavingSession
 from elements_cron.store.session import Session
 
+T = TypeVar("T")
+
+# Stands for the site of a call that one pass may come to many times.
+_IN_LOOP = "in a loop"
+# The site of a `_sync` call, whose async twin runs in another thread or process.
+_SYNC_SITE: ContextVar[str | None] = ContextVar("elements_cron site", default=None)
+# How far Postgres's clock may be ahead of our estimate, in seconds.
+_CLOCK_ERROR = 0.1
+_SENT_AGAIN = (
+    "{}() is about to send again what it sent before run() started again, with only the present time changed. "
+    "Take the time from a step, or make the call inside a step. "
+)
+
 
 class Sending(NamedTuple):
-    """`earlier` is what an equal call returned before `run` started again. Otherwise `note` is the entry to save."""
+    """`earlier` has the ids of what was sent before `run` started again, by index. `note` is the entry for the rest."""
 
-    earlier: dict[str, Any] | None = None
-    lineage: list[int] | None = None
+    earlier: dict[int, int]
     note: Note | None = None
 
     def on(self, session: Session, was_sent: str = "true") -> Session:
@@ -40,35 +60,77 @@ class _FencedSession(NamedTuple):
             raise
 
 
-_ORDINARY = Sending()
+_ORDINARY = Sending({})
 
 
-def is_once_only() -> bool:
-    return IN_RUN.get() is not None
-
-
-def sending(method: str, *what: object, lineage: Sequence[int] = ()) -> Sending:
-    """Looks the call up in the journal by `what` it sends.
-
-    Making an equal call twice in one `run` still sends twice.
-    """
+async def sending(method: str, sends: Iterable[object], *, has_key: bool = False) -> Sending:
+    """Looks each of a call's jobs or signals up in the journal. Two equal ones in one pass of `run` are still two."""
     if FORWARD:  # A job's child process, with a connection of its own.
-        sent: Sending = FORWARD[0](_in_worker, method, digest_of(what))
+        sent: Sending = FORWARD[0](_from_journal, method, [*map(encoded, sends)], _SYNC_SITE.get(), has_key)
         return sent
-    return _from_journal(method, digest_of(what), lineage) if is_once_only() else _ORDINARY
+    if not (journal := IN_RUN.get()):
+        return _ORDINARY
+    site = _IN_LOOP if method == "schedule_many" else _SYNC_SITE.get() or _site(frames_here(journal.branches))
+    return await _from_journal(method, map(encoded, sends), site, has_key)
 
 
-async def _in_worker(method: str, digest: str) -> Sending:
-    return _from_journal(method, digest, ())
+def send_sync(method: str, connection: object, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    if FORWARD or IN_RUN.get():
+        start = partial(_at_site, _site(frames_here(Branches())), start)
+    return run_sync(method, connection, start)
 
 
-def _from_journal(method: str, digest: str, lineage: Sequence[int]) -> Sending:
+async def _at_site(site: str, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    token = _SYNC_SITE.set(site)
+    try:
+        return await start()
+    finally:
+        _SYNC_SITE.reset(token)
+
+
+@lru_cache(maxsize=1024)
+def _site(frames: Frames) -> str:
+    return _IN_LOOP if is_in_loop(frames) else site_of(frames)
+
+
+async def _from_journal(method: str, sends: Iterable[bytes], site: str, has_key: bool) -> Sending:
     journal = IN_RUN.get()
     # A cancelled job can no longer write to its journal, so what it sends on its way out is not recorded.
     if not journal or journal.is_over or journal.claim.execution.stopped is LEASE_LOST:
         return _ORDINARY
-    if method != "signal":  # A signal carries no variables.
-        digest = journal.with_carried(digest)
-    if entry := journal.replay.take_once(method, digest):
-        return Sending(json.loads(entry.result or ""), entry.lineage)
-    return Sending(note=journal.note(journal.new_position(), "once", method, {"digest": digest, "lineage": lineage}))
+
+    def digest(value: object) -> str:
+        """A signal carries no variables."""
+        return digest_of(value) if method == "signal" else journal.with_carried(digest_of(value))
+
+    earlier, new = {}, []
+    for index, send in enumerate(sends):
+        if (job_id := journal.replay.sent.take(method, exact := digest(send))) is not None:
+            earlier[index] = job_id
+        elif (rest := _lasting_part(journal, send, site, has_key)) == send:
+            new.append(exact)
+        elif (job_id := journal.replay.sent.take(method, likeness := digest((site, rest)))) is None:
+            new.append(f"{exact}:{likeness}")
+        elif site != _IN_LOOP:  # Like a step, a call that stands where the saved one stood is that call.
+            earlier[index] = job_id
+        elif journal.claim.job.history.waives("mismatch"):
+            new.append(f"{exact}:{likeness}")
+        else:  # It could also be a row that was written just now, so neither sending nor skipping it is safe.
+            journal.end(Mismatch(_SENT_AGAIN.format(method) + ANYWAY))
+        if (index + 1) % BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)
+    note = journal.note(journal.new_position(), "once", method, {"digest": " ".join(new)}) if new else None
+    return Sending(earlier, note)
+
+
+def _lasting_part(journal: Journal, send: bytes, site: str, has_key: bool) -> bytes:
+    """In a loop, a UUID or another time may be all that tells two items apart, and a key says which item is meant."""
+    if site != _IN_LOOP:
+        return without_times_and_uuids(send)
+    return send if has_key else without_present_time(send, partial(_is_in_this_pass, journal))
+
+
+def _is_in_this_pass(journal: Journal, moment: float) -> bool:
+    """By this machine's clock, or by Postgres's."""
+    claimed, now = journal.claim.claimed_at.timestamp(), journal.claim.execution.runtime.clock.now().timestamp()
+    return journal.began <= moment <= time.time() or claimed <= moment <= now + _CLOCK_ERROR

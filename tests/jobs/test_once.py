@@ -1,7 +1,9 @@
 """`schedule` and `signal` from `run` happen once, and an atomic step's writes commit with its result."""
 
+import asyncio
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from uuid import UUID, uuid4
 
 import psycopg
 import pytest
@@ -20,6 +22,7 @@ def cron(database_url):
 
 class Charge(Job, name="once: charge"):
     invoice: int
+    stamp: datetime | UUID | str | None = None
 
     async def run(self): ...
 
@@ -61,6 +64,145 @@ async def test_calls_are_known_by_what_they_send(rows, run, seen):
     assert seen == [{invoice: id for id, invoice in (await charged()).items() if invoice}] * 3
     assert len(await charged()) == 5
     assert len(await rows("select from {schema}.job_signals")) == 2
+
+
+async def test_each_job_of_a_list_that_changes_is_enqueued_once(run, seen):
+    lists = [[1, 2, 2], [4, 2, 3, 2, 2], [3, 1]]
+
+    async def script(job):
+        invoices = lists[len(seen)]
+        seen.append(await Job.schedule_many(Charge(invoice=n) for n in invoices))
+        await job.wait(1)
+        await job.wait(1)
+
+    assert (await run(script)).state == "succeeded"
+    invoice_of = await charged()
+    assert sorted(invoice_of.values()) == [1, 2, 2, 2, 3, 4]
+    assert [[invoice_of[id] for id in ids] for ids in seen] == lists
+    assert len({*seen[1]}) == 5
+
+
+PRESENT = {
+    "now": lambda _: datetime.now(UTC),
+    "naive": lambda _: datetime.now(UTC).astimezone().replace(tzinfo=None),
+    "text": lambda _: f"sent at {datetime.now(UTC).isoformat()}",
+    "context": lambda job: job.context.now,
+}
+MADE_ANEW = PRESENT | {
+    "later": lambda _: datetime.now(UTC) + timedelta(days=3),
+    "uuid": lambda _: uuid4(),
+    "hex": lambda _: f"order-{uuid4().hex}",
+}
+
+
+@pytest.mark.parametrize("made", MADE_ANEW)
+async def test_a_call_with_a_new_time_or_uuid_is_the_same_call(rows, run, seen, made):
+    listener = await Charge(invoice=0).schedule(delay="1 day")
+
+    async def script(job):
+        first = await Charge(invoice=1, stamp=MADE_ANEW[made](job)).schedule()
+        [second] = await asyncio.gather(Charge(invoice=1, stamp=MADE_ANEW[made](job)).schedule())
+        await CURRENT_JOBS.signal(
+            listener, "paid", [str(uuid4()), datetime.now(UTC).isoformat(timespec="microseconds")]
+        )
+        seen.append([listener, first, second])
+        assert job.context.attempt > 1
+        await job.wait(1)
+
+    assert (await run(script)).state == "succeeded"
+    assert seen == [[*await charged()]] * 3
+    assert len(await rows("select from {schema}.job_signals")) == 1
+
+
+async def test_a_call_from_another_line_or_with_other_contents_is_sent(run):
+    async def script(job):
+        if job.context.attempt == 1:
+            await Charge(invoice=7, stamp=uuid4()).schedule()
+        else:
+            await Charge(invoice=7, stamp=uuid4()).schedule()
+        await Charge(invoice=job.context.attempt, stamp=uuid4()).schedule()
+        assert job.context.attempt > 1
+
+    assert (await run(script)).state == "succeeded"
+    assert [*(await charged()).values()] == [7, 1, 7, 2]
+
+
+async def one_by_one(charges):
+    for charge in charges:
+        await charge.schedule()
+
+
+async def at_once(charges):
+    await asyncio.gather(*[charge.schedule() for charge in charges])
+
+
+LOOPS = pytest.mark.parametrize("send", [one_by_one, at_once, Job.schedule_many])
+
+
+@LOOPS
+@pytest.mark.parametrize("made", [uuid4, lambda: datetime.now(UTC) - timedelta(hours=1)])
+async def test_a_loop_s_items_may_differ_only_in_a_uuid_or_a_past_time(run, send, made):
+    stamps = [made() for _ in range(4)]
+
+    async def script(job):
+        await send([Charge(invoice=1, stamp=stamp) for stamp in stamps[job.context.attempt - 1 :][:2]])
+        assert job.context.attempt == 3
+
+    assert (await run(script)).state == "succeeded"
+    assert len({job.fields["stamp"] for job in await CURRENT_JOBS.list(Charge)}) == len(await charged()) == 4
+
+
+@LOOPS
+@pytest.mark.parametrize("made", PRESENT)
+async def test_a_loop_that_sends_the_present_time_stops_before_it_doubles(cron, clock, run, send, made):
+    async def script(job):
+        await send([Charge(invoice=n, stamp=PRESENT[made](job)) for n in (1, 2)])
+        await job.wait(1)
+
+    job = await run(script)
+    assert (job.state, sorted((await charged()).values())) == ("failed", [1, 2])
+    assert "with only the present time changed. Take the time from a step" in job.error
+
+    await cron.jobs.retry(job.id, anyway=True)
+    await clock.advance("1m")
+    assert ((await cron.jobs.get(job.id)).state, len(await charged())) == ("succeeded", 4)
+
+
+async def test_a_loop_may_send_a_step_s_time_or_give_each_job_a_key(run):
+    async def script(job):
+        began = await job.step(datetime.now, UTC)
+        for n in (1, 2):
+            await Charge(invoice=n, stamp=began).schedule()
+            await Charge(invoice=-n, stamp=datetime.now(UTC)).schedule(idempotency_key=str(n))
+        await job.wait(1)
+
+    assert (await run(script)).state == "succeeded"
+    assert [*(await charged()).values()] == [1, -1, 2, -2]
+
+
+class Stamps(Job, name="once: stamps", backoff=1):
+    url: str
+
+    def run(self):
+        listener = Charge(invoice=1, stamp=uuid4()).schedule_sync(delay="1 day")
+        CURRENT_JOBS.signal_sync(listener, "paid", str(uuid4()))
+        with psycopg.connect(self.url) as connection:
+            Charge(invoice=2, stamp=datetime.now(UTC)).schedule_sync(connection=connection)
+        for _ in range(1):
+            Charge(invoice=3, stamp=uuid4()).schedule_sync()
+        assert self.context.attempt == 2
+
+
+class StampsInChild(Stamps, name="once: stamps in a child", process=True):
+    pass
+
+
+@pytest.mark.parametrize("plain", [Stamps, StampsInChild])
+async def test_a_plain_run_knows_its_calls_in_the_same_way(cron, clock, rows, database_url, plain):
+    job_id = await plain(url=database_url).schedule()
+    await clock.advance("1m", raise_errors=False)
+    assert ((await cron.jobs.get(job_id)).state, [*(await charged()).values()]) == ("succeeded", [1, 2, 3, 3])
+    assert len(await rows("select from {schema}.job_signals")) == 1
 
 
 async def test_a_call_that_was_rolled_back_is_made_again(run, db):

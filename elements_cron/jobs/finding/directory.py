@@ -21,7 +21,7 @@ from elements_cron.jobs.streams.reader import StreamEvent, events_of
 from elements_cron.runtime import scope
 from elements_cron.runtime.calls.calling import FORWARD, must_be_awaited
 from elements_cron.runtime.calls.declared import DeclaredSession
-from elements_cron.runtime.calls.given import GivenSession, run_sync
+from elements_cron.runtime.calls.given import GivenSession
 from elements_cron.runtime.calls.queries import session_for
 from elements_cron.runtime.runtime import Runtime
 from elements_cron.schedule import parse_duration
@@ -107,11 +107,13 @@ class Jobs:
         connection: object = None,
     ) -> bool:
         """`signal` for plain functions."""
+        from elements_cron.jobs.once import send_sync  # An app with no jobs is spared pydantic's memory.
+
         jobs = CURRENT_JOBS if FORWARD else self  # In a job's child process, the worker's app is meant.
         send = partial(
             jobs.signal, job, name, data, key=key, idempotency_key=idempotency_key, by=by, connection=connection
         )
-        return run_sync("signal", connection, send)
+        return send_sync("signal", connection, send)
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         """Waits for the job, and returns what its `run` did. Raises `JobFailed` if it failed or was cancelled."""

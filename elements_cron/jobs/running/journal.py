@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -79,6 +80,7 @@ class Retry(NamedTuple):
 class Journal:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
+        self.began = time.time()
         self.verdict: BaseException | None = None  # The exception that ends the attempt, even if `run` catches it.
         self.length = claim.job.history.journal_length
         self.has_advanced = False

@@ -26,7 +26,7 @@ from elements_cron.jobs.serializing.defaults import telling_defaults
 
 T = TypeVar("T")
 
-_BETWEEN_PAUSES = 500
+BETWEEN_PAUSES = 500
 # Later versions of the format depend on which equal objects happen to be one object.
 _MARSHAL_VERSION = 2
 _DEEPEST = 50
@@ -40,12 +40,17 @@ def digest_of(value: object) -> str:
     return hashlib.blake2b(_encoded(value, frozenset()), digest_size=10).hexdigest()
 
 
+def encoded(value: object) -> bytes:
+    """What its digest is taken of. Text, times and UUIDs stand in it as UTF-8."""
+    return _encoded(value, frozenset())
+
+
 async def digest_of_many(values: Sequence[object]) -> tuple[str, list[int]]:
     """A digest that is the same in any order, and the order itself: the indexes, sorted by the values' digests."""
     digests = []
     for number, value in enumerate(values, 1):
         digests.append(digest_of(value))
-        if number % _BETWEEN_PAUSES == 0:
+        if number % BETWEEN_PAUSES == 0:
             await asyncio.sleep(0)  # The worker's other jobs go on meanwhile.
     return digest_of(sorted(digests)), sorted(range(len(digests)), key=digests.__getitem__)
 
@@ -120,8 +125,8 @@ def _scalar(value: Any) -> str | None:
         return str(value.pk)
     if isinstance(value, Enum):
         return value.name
-    if isinstance(value, datetime) and value.utcoffset() is not None:
-        return value.astimezone(UTC).isoformat()
+    if isinstance(value, datetime):  # Always of one length, which is encoded too.
+        return (value if value.utcoffset() is None else value.astimezone(UTC)).isoformat(timespec="microseconds")
     if isinstance(value, Decimal):
         return str(value.normalize())
     return str(value) if isinstance(value, (*_BY_TEXT, str, int, float)) else None

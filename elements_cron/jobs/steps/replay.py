@@ -2,10 +2,12 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from elements_cron.jobs.steps.calls import StepCall, site_of
 from elements_cron.jobs.steps.loops import is_in_loop
+from elements_cron.jobs.steps.sends import EarlierSends
 from elements_cron.runtime.containment.tasks import NO_PARENT, Place
 from elements_cron.store.jobs.journal import Entry
 
@@ -34,10 +36,13 @@ class Replay:
         self._counts: dict[object, int] = {}
         self._reassigned: set[tuple[str, str | None]] = set()
         self._has_branches = False
+        self._sends: list[Entry] = []
         for entry in entries:
+            if entry.kind == "once":
+                self._sends.append(entry)
+                continue
             self._by_call[entry.kind, entry.name * (entry.kind != "gather"), entry.digest].append(entry)
-            if entry.kind != "once":
-                (self.unfinished if entry.status == "retrying" else self.unread)[entry.position] = entry
+            (self.unfinished if entry.status == "retrying" else self.unread)[entry.position] = entry
             if entry.lineage and entry.kind == "step":
                 after, _, same_name, same_digest, in_branch = entry.lineage
                 self._by_lineage[entry.name, after, same_name] = entry
@@ -46,6 +51,10 @@ class Replay:
                 if entry.horizon is not None:
                     self._failures[entry.position] = entry.horizon
         self.is_empty = not self._by_call
+
+    @cached_property
+    def sent(self) -> EarlierSends:
+        return EarlierSends(self._sends)
 
     def lineage(self, name: str, digest: str, place: Place, *, in_branch: bool) -> Lineage:
         named, alike, counts = (name, place.after), (name, place.after, digest), self._counts
@@ -121,10 +130,6 @@ class Replay:
     def begin_raising(self, entry: Entry) -> None:
         """Not when it is taken, since its call may then wait for an earlier failure, and a later one slip past."""
         self._failures.pop(entry.position, None)
-
-    def take_once(self, name: str, digest: str) -> Entry | None:
-        equal = self._by_call.get(("once", name, digest))
-        return equal.popleft() if equal else None
 
     def _in_place_of(self, name: str, lineage: Lineage) -> Entry | None:
         entry = self._by_lineage.get((name, lineage.after, lineage.same_name))

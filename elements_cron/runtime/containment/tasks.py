@@ -63,13 +63,15 @@ def frames_here(branches: Branches) -> Frames:
     """From the caller of our own code up to where the run began, through the places that started its task."""
     frame: FrameType | None = sys._getframe(2)
     frames = []
-    while frame:
+    branch = branches.get(task) if branches and (task := current_task()) else None
+    # Below it is the event loop. In `gather(job.schedule())`, no frame of the user's comes before.
+    outermost = getattr(task.get_coro(), "cr_frame", None) if branch and task else None
+    while frame and frame is not outermost:
         if not frame.f_globals.get("__name__", "").startswith(_OURS):
             frames.append((frame.f_code, frame.f_lasti))
         elif frames:
             break
         frame = frame.f_back
-    branch = branches.get(task) if branches and (task := current_task()) else None
     return (*frames, *(branch.started_by if branch else ()))
 
 

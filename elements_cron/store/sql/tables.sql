@@ -263,7 +263,7 @@ create table {schema}.job_journal (
     error text,
     version integer not null default 1,  -- This and the shape are those of the class that wrote it.
     shape text,
-    -- Which call it belongs to: see jobs/steps/replay.py. A gather's lineage has the order of its children.
+    -- Which call it belongs to: see replay.py and sends.py. A gather's lineage has the order of its children.
     digest text,
     lineage integer[],
     site text,

@@ -30,8 +30,8 @@ _SYNC_SITE: ContextVar[str | None] = ContextVar("elements_cron site", default=No
 # How far Postgres's clock may be ahead of our estimate, in seconds.
 _CLOCK_ERROR = 0.1
 _SENT_AGAIN = (
-    "{}() is about to send again what it sent before run() started again, with only the present time changed. "
-    "Take the time from a step, or make the call inside a step. "
+    "{}() is about to send what it sent before run() started again, with only a time or a UUID changed. "
+    "Take that value from a step, make the call inside a step, or give it an idempotency_key. "
 )
 
 
@@ -103,31 +103,28 @@ async def _from_journal(method: str, sends: Iterable[bytes], site: str, has_key:
         """A signal carries no variables."""
         return digest_of(value) if method == "signal" else journal.with_carried(digest_of(value))
 
+    def likeness(send: bytes, without: Callable[[bytes], bytes], kind: str) -> str:
+        return "" if (rest := without(send)) == send else digest((kind, site, rest))
+
+    without_now = partial(without_present_time, is_present=partial(_is_in_this_pass, journal))
+    take, in_loop = partial(journal.replay.sent.take, method), site == _IN_LOOP
     earlier, new = {}, []
     for index, send in enumerate(sends):
-        if (job_id := journal.replay.sent.take(method, exact := digest(send))) is not None:
-            earlier[index] = job_id
-        elif (rest := _lasting_part(journal, send, site, has_key)) == send:
-            new.append(exact)
-        elif (job_id := journal.replay.sent.take(method, likeness := digest((site, rest)))) is None:
-            new.append(f"{exact}:{likeness}")
-        elif site != _IN_LOOP:  # Like a step, a call that stands where the saved one stood is that call.
-            earlier[index] = job_id
-        elif journal.claim.job.history.waives("mismatch"):
-            new.append(f"{exact}:{likeness}")
-        else:  # It could also be a row that was written just now, so neither sending nor skipping it is safe.
-            journal.end(Mismatch(_SENT_AGAIN.format(method) + ANYWAY))
-        if (index + 1) % BETWEEN_PAUSES == 0:
+        if index % BETWEEN_PAUSES == BETWEEN_PAUSES - 1:
             await asyncio.sleep(0)
+        exact, timeless = digest(send), likeness(send, without_now, "now")
+        if (job_id := take(exact)) is not None or (not in_loop and (job_id := take(timeless)) is not None):
+            earlier[index] = job_id
+            continue
+        # In a loop, a UUID or a past time is often all that tells two items apart.
+        bare = "" if in_loop else likeness(send, without_times_and_uuids, "any")
+        # It may be the earlier one made anew or another row's, so neither sending nor skipping it is safe.
+        is_doubtful = not has_key and (take(timeless) is not None or take(bare) is not None)
+        if is_doubtful and not journal.claim.job.history.waives("mismatch"):
+            journal.end(Mismatch(_SENT_AGAIN.format(method) + ANYWAY))
+        new.append(":".join(filter(None, (exact, timeless, bare))))
     note = journal.note(journal.new_position(), "once", method, {"digest": " ".join(new)}) if new else None
     return Sending(earlier, note)
-
-
-def _lasting_part(journal: Journal, send: bytes, site: str, has_key: bool) -> bytes:
-    """In a loop, a UUID or another time may be all that tells two items apart, and a key says which item is meant."""
-    if site != _IN_LOOP:
-        return without_times_and_uuids(send)
-    return send if has_key else without_present_time(send, partial(_is_in_this_pass, journal))
 
 
 def _is_in_this_pass(journal: Journal, moment: float) -> bool:

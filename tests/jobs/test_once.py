@@ -88,23 +88,21 @@ PRESENT = {
     "text": lambda _: f"sent at {datetime.now(UTC).isoformat()}",
     "context": lambda job: job.context.now,
 }
-MADE_ANEW = PRESENT | {
+MADE_ANEW = {
     "later": lambda _: datetime.now(UTC) + timedelta(days=3),
     "uuid": lambda _: uuid4(),
     "hex": lambda _: f"order-{uuid4().hex}",
 }
 
 
-@pytest.mark.parametrize("made", MADE_ANEW)
-async def test_a_call_with_a_new_time_or_uuid_is_the_same_call(rows, run, seen, made):
+@pytest.mark.parametrize("made", PRESENT)
+async def test_a_call_with_a_new_present_time_is_the_same_call(rows, run, seen, made):
     listener = await Charge(invoice=0).schedule(delay="1 day")
 
     async def script(job):
-        first = await Charge(invoice=1, stamp=MADE_ANEW[made](job)).schedule()
-        [second] = await asyncio.gather(Charge(invoice=1, stamp=MADE_ANEW[made](job)).schedule())
-        await CURRENT_JOBS.signal(
-            listener, "paid", [str(uuid4()), datetime.now(UTC).isoformat(timespec="microseconds")]
-        )
+        first = await Charge(invoice=1, stamp=PRESENT[made](job)).schedule()
+        [second] = await asyncio.gather(Charge(invoice=1, stamp=PRESENT[made](job)).schedule())
+        await CURRENT_JOBS.signal(listener, "paid", datetime.now(UTC).isoformat(timespec="microseconds"))
         seen.append([listener, first, second])
         assert job.context.attempt > 1
         await job.wait(1)
@@ -112,6 +110,19 @@ async def test_a_call_with_a_new_time_or_uuid_is_the_same_call(rows, run, seen, 
     assert (await run(script)).state == "succeeded"
     assert seen == [[*await charged()]] * 3
     assert len(await rows("select from {schema}.job_signals")) == 1
+
+
+@pytest.mark.parametrize("made", MADE_ANEW)
+async def test_a_call_with_another_time_or_uuid_stops_unless_it_has_a_key(run, made):
+    async def script(job):
+        await Charge(invoice=1, stamp=MADE_ANEW[made](job)).schedule(idempotency_key=str(job.context.attempt))
+        await Charge(invoice=2, stamp=MADE_ANEW[made](job)).schedule(idempotency_key="same")
+        await Charge(invoice=3, stamp=MADE_ANEW[made](job)).schedule()
+        assert job.context.attempt > 1
+
+    job = await run(script)
+    assert (job.state, [*(await charged()).values()]) == ("failed", [1, 2, 3, 1])
+    assert "with only a time or a UUID changed" in job.error
 
 
 async def test_a_call_from_another_line_or_with_other_contents_is_sent(run):
@@ -161,7 +172,7 @@ async def test_a_loop_that_sends_the_present_time_stops_before_it_doubles(cron, 
 
     job = await run(script)
     assert (job.state, sorted((await charged()).values())) == ("failed", [1, 2])
-    assert "with only the present time changed. Take the time from a step" in job.error
+    assert "with only a time or a UUID changed. Take that value from a step" in job.error
 
     await cron.jobs.retry(job.id, anyway=True)
     await clock.advance("1m")
@@ -184,8 +195,8 @@ class Stamps(Job, name="once: stamps", backoff=1):
     url: str
 
     def run(self):
-        listener = Charge(invoice=1, stamp=uuid4()).schedule_sync(delay="1 day")
-        CURRENT_JOBS.signal_sync(listener, "paid", str(uuid4()))
+        listener = Charge(invoice=1, stamp=datetime.now(UTC)).schedule_sync(delay="1 day")
+        CURRENT_JOBS.signal_sync(listener, "paid", datetime.now(UTC).isoformat(timespec="microseconds"))
         with psycopg.connect(self.url) as connection:
             Charge(invoice=2, stamp=datetime.now(UTC)).schedule_sync(connection=connection)
         for _ in range(1):

@@ -33,9 +33,9 @@ def without_present_time(send: bytes, is_present: Callable[[float], bool]) -> by
 
 
 class EarlierSends:
-    """An entry's digest has a word for each job or signal: its own digest, and perhaps a colon and its *likeness*.
+    """An entry's digest has a word for each job or signal: its own digest and its *likenesses*, joined by colons.
 
-    That is the digest of what is left of it without the values that a replay would make anew.
+    A likeness is the digest of what is left of it without values that a replay might make anew.
     """
 
     def __init__(self, entries: Iterable[Entry]) -> None:
@@ -43,7 +43,7 @@ class EarlierSends:
         for entry in entries:
             row = json.loads(entry.result or "")
             for word, job_id in zip((entry.digest or "").split(), row.get("ids") or [row.get("id", 0)], strict=True):
-                untaken = [job_id]  # Shared, so that it is taken once by either of its digests.
+                untaken = [job_id]  # Shared, so that it is taken once by any of its digests.
                 for digest in word.split(":"):
                     self._ids[entry.name, digest].append(untaken)
 

@@ -106,7 +106,7 @@ SABOTAGES = {
     # Takes out the window for which a start keeps its place.
     "rate": Sabotage("limits", [("jobs_report_places", r"secs => seconds", "secs => 0")], {"rate exceeded"}),
     # Takes out freeing a place when its attempt ends.
-    "places": Sabotage("limits", [("jobs_report_places", r"seconds is null and ended", "false")], {"place leaked"}),
+    "places": Sabotage("limits", [("jobs_report_places", r"seconds is null", "false")], {"place leaked"}),
     # Takes out passing over a locked job when outcomes are written.
     "skipping": Sabotage(
         "claims",

@@ -10,7 +10,6 @@ STEADY = Sample(
     job_ms=20,
     others_ms=20,
     tick_ms=5,
-    queue_pages=50,
     memory_mib=160,
     live_rows=90_000,
     dead_rows=80_000,
@@ -25,7 +24,7 @@ def failed(phases, failures=0):
 
 
 def test_during_the_transaction_the_tables_may_bulge_but_not_the_latency():
-    assert not failed({"transaction": STEADY._replace(job_ms=39, queue_pages=300_000, dead_rows=900_000)})
+    assert not failed({"transaction": STEADY._replace(job_ms=39, dead_rows=900_000)})
     (text,) = failed({"transaction": STEADY._replace(job_ms=41)})
     assert "holds in the transaction" in text
 

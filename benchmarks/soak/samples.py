@@ -1,26 +1,17 @@
 """What is measured, again and again."""
 
-import json
 from typing import NamedTuple
 
 import asyncpg
 
 from benchmarks.usage import resident_mib
 
-_OLDEST_DUE = """
-    select run_at from elements.jobs
-    where name = 'Errand' and partition_key = '' and least_version = 1 and state in ('pending', 'waiting')
-    order by run_at limit 1
-"""
-# A job that has not started counts with its wait so far, and so does the oldest in a backlog. A signal starts the
-# count anew.
+# A job that has not started counts with its wait so far, in each sample until it has. A signal starts the count anew.
 _WAIT = "extract(epoch from case when started_at >= since then started_at else now() end - since)"
 _MEASURE = f"""
-    select coalesce(max(id), $1) as last_id,
-           1000 * greatest(
-               percentile_cont(0.99) within group (order by {_WAIT}),
-               extract(epoch from now() - ({_OLDEST_DUE})),
-               0)::float8 as job_ms,
+    select greatest(max(id), $1) as last_id,
+           array_agg(id) filter (where started_at is null) as unstarted,
+           1000 * coalesce(percentile_cont(0.99) within group (order by {_WAIT}), 0)::float8 as job_ms,
            1000 * coalesce(percentile_cont(0.99) within group (order by {_WAIT})
                            filter (where name <> 'Errand'), 0)::float8 as others_ms,
            (select 1000 * extract(epoch from coalesce(
@@ -34,7 +25,7 @@ _MEASURE = f"""
     left join (
         select id, name, started_at, coalesce(case name when 'Waiter' then (
             select sent_at from elements.job_signals where job_id = j.id) end, created_at) as since
-        from elements.jobs j where id > $1
+        from elements.jobs j where id > $1 or id = any($3)
     ) jobs on true
     group by live_rows, dead_rows, tables_mib, indexes_mib
 """
@@ -45,7 +36,6 @@ class Sample(NamedTuple):
     job_ms: float  # From enqueue to start, at the 99th percentile.
     others_ms: float  # The same, for only the jobs with limits or signals.
     tick_ms: float  # How late the least punctual tick was.
-    queue_pages: int  # What finding the next job reads. Unlike a time, it does not depend on the machine.
     memory_mib: float  # Of all the processes.
     live_rows: int
     dead_rows: int
@@ -58,16 +48,10 @@ class Sampler:
         self._connection = connection
         self._pids = pids
         self._last_id = last_id
+        self._unstarted: list[int] = []
 
     async def take(self, seconds: float) -> Sample:
         """Covers the `seconds` since the last."""
-        row = dict(await self._connection.fetchrow(_MEASURE, self._last_id, seconds))
-        before, self._last_id = self._last_id, row.pop("last_id")
-        explained = await self._connection.fetchval(f"explain (analyze, buffers, format json) {_OLDEST_DUE}")
-        plan = json.loads(explained)[0]["Plan"]
-        return Sample(
-            rate=(self._last_id - before) / seconds,
-            queue_pages=plan["Shared Hit Blocks"] + plan["Shared Read Blocks"],
-            memory_mib=sum(map(resident_mib, self._pids)),
-            **row,
-        )
+        row = dict(await self._connection.fetchrow(_MEASURE, self._last_id, seconds, self._unstarted))
+        before, self._last_id, self._unstarted = self._last_id, row.pop("last_id"), row.pop("unstarted") or []
+        return Sample(rate=(self._last_id - before) / seconds, memory_mib=sum(map(resident_mib, self._pids)), **row)

@@ -35,7 +35,6 @@ CHECKS = (
     Check("The latter recovers", "others_ms", median, "before", 2, 50),
     Check("Jobs' latency recovers", "job_ms", median, "before", 2, 50),
     Check("Ticks' lateness recovers", "tick_ms", median, "before", 2, 50),
-    Check("The claim's cost recovers", "queue_pages", mean, "before", 2, 10),
     Check("Memory levels off", "memory_mib", max, "before", 1.1, 5),
     Check("Pruning keeps up", "live_rows", mean, "before", 1.3, 1000),
     Check("Vacuum catches up", "dead_rows", mean, "before", 1.5, 5000),

@@ -8,6 +8,7 @@ from elements_cron.store.session import Session, fetch
 FAILURES_STAY_LONGER = 3
 RUNS_ALWAYS_KEPT = 100
 _BATCH = 500
+_LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 
 # Walks the old rows instead of searching them, so that a batch costs the same however many must stay.
 _RUNS = """
@@ -40,19 +41,17 @@ _RUNS = """
 async def prune_runs(session: Session, retention: timedelta) -> None:
     longer = retention * FAILURES_STAY_LONGER
     terms = {"retention": retention, "longer": longer, "batch": _BATCH, "kept": RUNS_ALWAYS_KEPT}
-    after = [{"ran_at": datetime(1900, 1, 1, tzinfo=UTC), "id": 0}]
+    after = [{"ran_at": _LONG_AGO, "id": 0}]
     while after:
         after = await fetch(session, _RUNS, **after[0], **terms)
-    await _repeat(session, "cron_prune", longer)
+    while (await fetch(session, "select {schema}.cron_prune(batch => $batch, age => $longer)", **terms))[0][0]:
+        pass
 
 
 async def prune_jobs(session: Session, retention: timedelta = Settings.retention) -> None:
     while (await session.fetch(f"select {{schema}}.jobs_release_kept(batch => {20 * _BATCH})"))[0][0]:
         pass
-    await _repeat(session, "jobs_prune", retention * FAILURES_STAY_LONGER)
-
-
-async def _repeat(session: Session, function: str, age: timedelta) -> None:
-    query = f"select {{schema}}.{function}(batch => {_BATCH}, age => $age)"
-    while (await fetch(session, query, age=age))[0][0]:
-        pass
+    query = "select {schema}.jobs_prune(batch => $batch, age => $age, since => $since)"
+    since: datetime | None = _LONG_AGO
+    while since:
+        [(since,)] = await fetch(session, query, batch=_BATCH, age=retention * FAILURES_STAY_LONGER, since=since)

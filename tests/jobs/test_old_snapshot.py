@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import asyncpg
 import pytest
@@ -168,6 +169,37 @@ async def test_a_limited_job_costs_no_more_as_the_dead_rows_pile_up(database_url
         (early, first), _, (late, last) = await run(12), await run(30), await run(12)
     assert late <= 1.5 * early
     assert first + last == [*range(1, 121), *range(421, 541)]
+
+
+async def test_freeing_a_place_costs_no_more_as_the_dead_rows_pile_up(database_url, db):
+    async def pages():
+        report = "select elements.jobs_report_places(json_build_array(json_build_object('id', 1, 'token', $1::uuid)))"
+        await db.execute("analyze elements.job_places")
+        return min([await pages_of(db, report, uuid4()) for _ in range(2)])
+
+    await db.execute("set enable_seqscan = off")  # As in the exchange that calls it.
+    async with old_snapshot(database_url):
+        fresh = await pages()
+        await db.execute("""
+            insert into elements.job_places (bucket, frees_at, job_id, token, generation)
+            select 'a', now(), n, gen_random_uuid(), 1 from generate_series(1, 20000) n;
+            delete from elements.job_places where job_id > 2
+        """)
+        assert await pages() <= fresh + 20
+
+
+async def test_pruning_does_not_read_again_what_it_has_deleted(database_url, db):
+    async with old_snapshot(database_url):
+        await db.execute(FILL, "counted", "succeeded", "-1 day", 3000)
+        await db.execute("update elements.jobs set keep_until = now() - id * interval '1 second'")
+        since, entries = LONG_AGO, []
+        while since:
+            async with db.transaction():
+                before = await db.fetchval(ENTRIES_READ)
+                since = await db.fetchval("select elements.jobs_prune(100, '1 day', $1)", since)
+                entries.append(await db.fetchval(ENTRIES_READ) - before)
+    assert await db.fetchval("select count(*) from elements.jobs") == 0
+    assert max(entries[-3:]) <= 1.2 * entries[1]
 
 
 async def test_places_and_a_bulk_enqueue_that_commits_late_reach_the_next_generation(database_url, db):

@@ -166,13 +166,17 @@ begin
     perform {schema}.jobs_lock_shared_state();
     moment := {schema}.clock();
     for freed in
-        with report as (select * from json_to_recordset(reports) r(id bigint, token uuid, ended boolean)), timed as (
-            update {schema}.job_places p
+        -- Each is looked up alone. As a join, a plan made for few live rows would read all the dead ones too.
+        with report as materialized (
+            select place, ended from json_to_recordset(reports) r(id bigint, token uuid, ended boolean), lateral (
+                select ctid as place from {schema}.job_places where token = r.token and job_id = r.id offset 0) p
+        ), timed as (
+            update {schema}.job_places
             set job_id = null, token = null, frees_at = moment + make_interval(secs => seconds)
-            from report r where (p.token, p.job_id) = (r.token, r.id) and seconds is not null returning bucket, frees_at
+            where ctid = any(array(select place from report)) and seconds is not null returning bucket, frees_at
         ), ended as (
-            delete from {schema}.job_places p using report r
-            where (p.token, p.job_id) = (r.token, r.id) and seconds is null and ended returning bucket, moment
+            delete from {schema}.job_places
+            where ctid = any(array(select place from report where ended)) and seconds is null returning bucket, moment
         )
         select bucket, min(frees_at) as at from (table timed union all table ended) places group by bucket
     loop

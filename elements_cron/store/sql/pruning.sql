@@ -1,5 +1,6 @@
--- Each deletes at most one batch from each of its tables, and returns whether there may be more.
+-- Each deletes at most one batch from each of its tables.
 
+-- True if there may be more.
 create or replace function {schema}.cron_prune(batch integer, age interval) returns boolean language plpgsql as $$
 declare
     actions integer;
@@ -26,20 +27,23 @@ begin
         or (job.state <> 'cancelled' and exists (select from {schema}.jobs_unresolved_turns where job_id = job.id));
 end $$;
 
--- "age" is how long a signal that has been taken is remembered.
-create or replace function {schema}.jobs_prune(batch integer, age interval)
-returns boolean language plpgsql {by_index} as $$
+-- "age" is how long a signal that has been taken is remembered. Returns the "since" of the next batch, or null if there
+-- is none. While an old snapshot keeps the deleted rows, a batch that began at the start would read them all again.
+create or replace function {schema}.jobs_prune(batch integer, age interval, since timestamptz default '-infinity')
+returns timestamptz language plpgsql {by_index} as $$
 declare
     moment timestamptz := {schema}.clock();
     finished text;
     expired bigint[];
-    more boolean := false;
+    left_off timestamptz;
 begin
     foreach finished in array array['succeeded', 'failed', 'cancelled'] loop
-        expired := array(select id from {schema}.jobs
-                         where state = finished and keep_until < moment and phase <> 'stopping'
-                         order by keep_until limit batch for update skip locked);
-        more := more or cardinality(expired) = batch;
+        select array_agg(id), least(left_off, case when count(*) = batch then max(keep_until) end)
+        into expired, left_off from (
+            select id, keep_until from {schema}.jobs
+            where state = finished and keep_until >= since and keep_until < moment and phase <> 'stopping'
+            order by keep_until limit batch for update skip locked) old;
+        continue when expired is null;
         -- Those that must stay are moved out of the way, so that no later batch reads them again.
         update {schema}.jobs j set keep_until = {schema}.never(), retention = {schema}.job_retention(j)
         where id = any(expired) and {schema}.job_must_stay(j);
@@ -48,21 +52,24 @@ begin
         perform {schema}.jobs_detach_keys(expired);
         delete from {schema}.jobs where id = any(expired);
     end loop;
-    delete from {schema}.job_keys where ctid = any(array(
-        select ctid from {schema}.job_keys where keep_until < moment
-        order by keep_until limit batch for update skip locked));
-    more := more or found;
-    delete from {schema}.job_errors where id = any(array(
-        select id from {schema}.job_errors where keep_until < moment
-        order by keep_until limit batch for update skip locked));
-    more := more or found;
+    with gone as (
+        delete from {schema}.job_keys where ctid = any(array(
+            select ctid from {schema}.job_keys where keep_until >= since and keep_until < moment
+            order by keep_until limit batch for update skip locked)) returning keep_until
+    ) select least(left_off, case when count(*) = batch then max(keep_until) end) into left_off from gone;
+    with gone as (
+        delete from {schema}.job_errors where id = any(array(
+            select id from {schema}.job_errors where keep_until >= since and keep_until < moment
+            order by keep_until limit batch for update skip locked)) returning keep_until
+    ) select least(left_off, case when count(*) = batch then max(keep_until) end) into left_off from gone;
     with old as (
         -- An unresolved turn stays, unless its job has so many that they would pile up without end.
-        select job_id, number,
+        select job_id, number, keep_until,
                unresolved and number > (select turns - 10000 from {schema}.jobs where id = t.job_id) as stays
         from {schema}.job_turns t
         -- A finished job's last turn stays with the job, for a retry.
-        where keep_until < moment and number <> (select turn from {schema}.jobs where id = t.job_id)
+        where keep_until >= since and keep_until < moment
+          and number <> (select turn from {schema}.jobs where id = t.job_id)
         order by keep_until limit batch for update skip locked
     ), kept as (
         update {schema}.job_turns t set keep_until = {schema}.never()
@@ -77,20 +84,23 @@ begin
     ), turns as (
         delete from {schema}.job_turns t using old where not stays and (t.job_id, t.number) = (old.job_id, old.number)
     )
-    select more or count(*) > 0 into more from old;
+    select least(left_off, case when count(*) = batch then max(keep_until) end) into left_off from old;
     with old as (
-        select job_id, id, idempotency_key from {schema}.job_signals where taken_at < moment - age
-        order by taken_at limit batch for update skip locked
+        select job_id, id, idempotency_key, taken_at from {schema}.job_signals
+        where taken_at >= since - age and taken_at < moment - age order by taken_at limit batch for update skip locked
     ), repeats as (
         delete from {schema}.job_signals s using old
         where (s.job_id, s.idempotency_key) = (old.job_id, old.idempotency_key) and s.id <> old.id
+    ), signals as (
+        delete from {schema}.job_signals s using old where (s.job_id, s.id) = (old.job_id, old.id)
     )
-    delete from {schema}.job_signals s using old where (s.job_id, s.id) = (old.job_id, old.id);
-    more := more or found;
-    delete from {schema}.job_places where id = any(array(
-        select id from {schema}.job_places where token is null and frees_at <= moment
-        order by frees_at limit batch for update skip locked));
-    return more or found;
+    select least(left_off, case when count(*) = batch then max(taken_at) + age end) into left_off from old;
+    with gone as (
+        delete from {schema}.job_places where id = any(array(
+            select id from {schema}.job_places where token is null and frees_at >= since and frees_at <= moment
+            order by frees_at limit batch for update skip locked)) returning frees_at
+    ) select least(left_off, case when count(*) = batch then max(frees_at) end) into left_off from gone;
+    return left_off;
 end $$;
 
 -- Lets the jobs expire that jobs_prune kept and that need no longer stay. True if it found any.

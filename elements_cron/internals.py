@@ -191,9 +191,17 @@ class SteeredEarley:
 
 
 class PoolerSafeConnection(asyncpg.Connection):
-    """Mends two things that asyncpg does by itself, and that go wrong behind PgBouncer."""
+    """Mends three things that asyncpg does by itself, and that go wrong above all behind PgBouncer."""
 
     pooled = False
+    _protocol: Any
+
+    def _abort(self) -> None:
+        # asyncpg forgets its protocol here. A statement that is between two round trips, as each is behind a pooler,
+        # would then fail with an AttributeError, and not with the protocol's word that the connection is closed.
+        protocol = self._protocol
+        super()._abort()  # type: ignore[misc]
+        self._protocol = protocol
 
     async def _cancel(self, *args: Any) -> None:
         # PgBouncer 1.18 exits if a cancel request is hung up on, which asyncpg does when its connection closes.

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from faults.slot import PATIENCE
 from faults.storm import Tally, rage
 from faults.victims import happens
 
-_OWN_FAULT = "elements_cron met a fault of its own"
+_OWN_FAULT = re.compile("elements_cron met a fault of its own|Exception in thread elements_cron")
 
 
 @dataclass
@@ -48,8 +49,8 @@ async def trial(
         await _calm(deployment, began, horizon, 3 * LEASE if sabotages else PATIENCE)
         await asyncio.gather(*(slot.stop() for slot in deployment.slots))
         for process in deployment.processes.started:
-            if _OWN_FAULT in (output := process.output):
-                deployment.ledger.write("broke", pid=process.pid, value=output[output.index(_OWN_FAULT) :][:3000])
+            if found := _OWN_FAULT.search(process.output):
+                deployment.ledger.write("broke", pid=process.pid, value=found.string[found.start() :][:8000])
         evidence = await _evidence(deployment, began, horizon)
     (folder / "evidence.json").write_text(json.dumps(vars(evidence)))
     return Verdict(route, folder, tally, evidence, checks.violations(evidence))

@@ -64,6 +64,8 @@ async def owner_of(
         deployment, names, lambda slot: not slot.taken.locked() and (not recovered or slot.has_recovered())
     )
     async with slot.taken:
+        if recovered:  # A fault that was already waiting for the slot has had it meanwhile.
+            await slot.recovery()
         yield slot, start
         slot.healed()
 

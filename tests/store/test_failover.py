@@ -1,6 +1,8 @@
 """Real standbys, promoted while apps run."""
 
 import asyncio
+import itertools
+import time
 from contextlib import AsyncExitStack
 
 import asyncpg
@@ -8,6 +10,9 @@ import httpx2
 import pytest
 
 from elements_cron import App, Cron, Job, sql
+from elements_cron.errors import Unavailable
+from elements_cron.runtime import scope
+from elements_cron.store.connections.link import Link
 from tests.support.apps import QUICK, runs, seconds_accounted_for, serving, unbroken, until_job, until_runs
 from tests.support.postgres import Cluster, with_hosts
 from tests.support.proxy import Proxy
@@ -126,3 +131,25 @@ async def test_a_silent_host_is_passed_over_and_not_asked_first_again(cluster, d
         proxy.heal()
         assert await sql("select 1")
     assert proxy.statements == 0
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+async def test_a_statement_meets_an_outage_wherever_its_link_leaves_the_server(database_url, in_transaction):
+    """A new statement takes two round trips, or four in a transaction, and the link may leave between any two."""
+    async with Cron(database_url=database_url).connect():
+        runtime = scope.current().runtime
+        link, outages = Link(runtime.database, "ticker", runtime.settings.lease), 0
+        for passes in itertools.count(1):
+            await link.fetch("select")
+            link._connection.needs_transaction = in_transaction
+            statement = asyncio.create_task(link.fetch(f"select {passes}"))
+            for _ in range(passes):
+                time.sleep(0.002)  # Each reply is there by the loop's next pass.
+                await asyncio.sleep(0)
+            link.close()
+            try:
+                assert [tuple(row) for row in await statement] == [(passes,)]
+                break
+            except Unavailable:
+                outages += 1
+    assert outages

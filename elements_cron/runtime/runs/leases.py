@@ -149,7 +149,10 @@ class Keeper:
             while time.monotonic() < due and not self._hurried:
                 await self._alarm.sleep_until(due)
             due = time.monotonic() + self._period
-            await self._link.persist(self._renew)
+            try:
+                await self._link.persist(self._renew)
+            except Exception:  # Without this thread, work would run on after its lease had ended.
+                log.exception("elements_cron met a fault of its own while renewing leases, and will try again.")
 
     async def _renew(self, _repeated: bool) -> None:
         hurried, self._hurried = self._hurried, False

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
@@ -40,7 +41,7 @@ async def lifespan(_: App) -> AsyncIterator[dict[str, Cron]]:
 
 def _report(task: asyncio.Task[None]) -> None:
     if not task.cancelled() and (error := task.exception()):
-        ledger.write("broke", value=repr(error))
+        ledger.write("broke", value="".join(traceback.format_exception(error)))
 
 
 # The drain is shorter than the longest tasks, so that a deploy interrupts some.

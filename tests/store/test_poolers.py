@@ -2,12 +2,17 @@
 
 import asyncio
 from contextlib import ExitStack
+from datetime import timedelta
 
 import asyncpg
 import pytest
 
 from elements_cron import App, Cron, Job, sql, transaction
+from elements_cron.errors import Unavailable
 from elements_cron.runtime import scope
+from elements_cron.store.connections.database import Database
+from elements_cron.store.connections.pool import Pool
+from elements_cron.store.connections.url import DatabaseUrl
 from tests.support.apps import serving, until_job
 from tests.support.pgbouncer import PgBouncer
 from tests.support.processes import require_program
@@ -81,3 +86,18 @@ async def test_a_pool_that_others_fill_is_named_as_the_cause(pgbouncer, caplog):
         await other.execute("commit")
         assert await queued
         await other.close()
+
+
+async def test_a_connection_that_closes_before_it_is_lent_is_an_outage(database_url):
+    async def lose_the_pooler(pool):
+        await asyncio.to_thread(pooler.close)
+        await eventually(lambda: pool._pool.get_size() == 0)
+
+    require_program("pgbouncer")
+    with ExitStack() as pooler:
+        url = DatabaseUrl.parse(pooler.enter_context(PgBouncer(database_url)).url)
+        pool = Pool(Database(url, "elements", migrate=None), 1, timedelta(seconds=LEASE), lose_the_pooler)
+        await pool.open()
+        with pytest.raises(Unavailable, match="not answering"):
+            await pool.fetch("select")
+    assert pool.in_use == 0

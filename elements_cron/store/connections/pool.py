@@ -95,6 +95,9 @@ class Pool:
         try:
             if self._before_lending and self.database.pooled:
                 await self._before_lending(self)
+                # Once it has closed, asyncpg's proxy for it answers our own methods with an AttributeError.
+                if borrowed.is_closed():
+                    raise asyncpg.ConnectionDoesNotExistError("connection is closed")
             yield borrowed
         except asyncpg.ReadOnlySQLTransactionError:
             await self._start_afresh()

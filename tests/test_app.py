@@ -120,10 +120,10 @@ async def test_the_users_lifespan_surrounds_the_ticker_and_may_use_sql(database_
 
     @asynccontextmanager
     async def lifespan(app):
-        events.append(await sql("select from elements.processes"))
+        events.append(await sql("select 1 from elements.processes"))
         cron("every second", "late", lambda tick: events.append(tick.state.colour))
         yield {"colour": "red"}
-        events.append(await sql("select from elements.processes"))
+        events.append(await sql("select 1 from elements.processes"))
 
     app = FastAPI(lifespan=lifespan)
     cron.attach(app)
@@ -137,9 +137,9 @@ def test_a_router_included_after_attaching_has_its_lifespan_around_the_ticker_to
 
     @asynccontextmanager
     async def lifespan(app):
-        replicas.extend(await sql("select from elements.processes"))
+        replicas.extend(await sql("select 1 from elements.processes"))
         yield {"colour": "red"}
-        replicas.extend(await sql("select from elements.processes"))
+        replicas.extend(await sql("select 1 from elements.processes"))
 
     cron("every second", "paint", lambda tick: ticked.put(tick.state.get("colour")))
     cron.attach(app)
@@ -248,7 +248,7 @@ def test_a_plain_script_connects_with_a_plain_with(database_url):
         assert sql_sync("select id from elements.jobs")[0][0] == job_id
         raise KeyError
     with pytest.raises(RuntimeError, match="No app is running"):
-        sql_sync("select")
+        sql_sync("select 1")
     with pytest.raises(SetupError, match="DATABASE_URL"), Cron().connect():
         pass
 

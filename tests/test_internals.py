@@ -29,7 +29,7 @@ from elements_cron.internals import (
 from elements_cron.store.connections.database import Database
 from elements_cron.store.connections.url import DatabaseUrl
 from tests.support.pgbouncer import PgBouncer
-from tests.support.processes import require_program
+from tests.support.processes import REPOSITORY, require_program
 from tests.support.waiting import eventually
 
 
@@ -92,7 +92,7 @@ async def test_looking_up_a_type_through_pgbouncer_leaves_jit_on_everywhere(pgbo
 
 async def test_closing_a_connection_does_not_hang_up_on_its_cancel_request(database_url, db):
     require_program("pgbouncer")
-    sleeping = "select from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()"
+    sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()"
     with PgBouncer(database_url) as pgbouncer:
         database = Database(DatabaseUrl.parse(pgbouncer.url), "elements", migrate=None)
         for passes in range(12):  # The close comes at each stage of the request.
@@ -130,3 +130,11 @@ async def test_waiting_for_other_tasks_is_told_from_waiting_for_anything_else():
         assert waits_for_other_tasks(task) is expected
         task.cancel()
     never.set()
+
+
+def test_no_query_of_ours_returns_rows_without_columns():
+    """asyncpg 0.32 writes past the end of such a record, which corrupts the heap under PYTHONMALLOC=malloc."""
+    patterns = ("elements_cron/**/*.py", "example_app/**/*.py", "docs/*.md", "README.md")
+    files = [file for pattern in patterns for file in REPOSITORY.glob(pattern)]
+    assert len(files) > 100
+    assert [file.name for file in files if re.search(r'"\s*select\s+(from|where)\b', file.read_text())] == []

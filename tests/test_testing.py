@@ -167,16 +167,16 @@ async def test_it_refuses_a_database_in_real_use_unless_the_test_names_it(real, 
     if real == "idle worker":  # Postgres counts a moment later.
         await eventually(lambda: db.fetchval("select pg_stat_get_tuples_inserted('shop.processes'::regclass)"))
     else:  # As in a restored dump.
-        others = "select from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+        others = "select 1 from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
         await eventually(lambda: db.fetchval(f"select not exists ({others})"))
         await db.execute("select pg_stat_reset()")
     for cron in (Cron(), Cron(database_url=database_url)):
         with pytest.raises(SetupError, match=r'(?s)schema "shop".*harness\(app, database_url='):
             await harness(cron).__aenter__()
-    assert not await db.fetch("select from pg_namespace where nspname ~ '_test_'")
+    assert not await db.fetch("select 1 from pg_namespace where nspname ~ '_test_'")
     monkeypatch.setenv("DATABASE_URL", "not even a URL")
     async with harness(Cron(), database_url=database_url):
-        assert await sql("select from shop.migrations")
+        assert await sql("select 1 from shop.migrations")
 
 
 async def test_misuse_names_the_repair(app):

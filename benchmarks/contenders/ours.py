@@ -18,7 +18,7 @@ _BATCH = 20_000
 
 async def install() -> None:
     async with app.cron.connect():
-        await sql("select from elements.jobs")
+        await sql("select 1 from elements.jobs")
 
 
 async def fill() -> None:

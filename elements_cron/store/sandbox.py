@@ -28,14 +28,14 @@ _REAL_SCHEMAS = """
 """
 # A process deletes its row when it stops, and a restored dump has no statistics. So each of these may be the only sign.
 _HAS_RUN = """
-    select from {schema}.processes
-    union all select from {schema}.cron_tasks
-    union all select from {schema}.jobs where attempts > 0 or state = 'succeeded'
-    union all select where pg_stat_get_tuples_inserted('{schema}.processes'::regclass) > 0
+    select 1 from {schema}.processes
+    union all select 1 from {schema}.cron_tasks
+    union all select 1 from {schema}.jobs where attempts > 0 or state = 'succeeded'
+    union all select 1 where pg_stat_get_tuples_inserted('{schema}.processes'::regclass) > 0
     limit 1
 """
 _IDLE_HOLDERS = """
-    select from pg_locks l join pg_class c on c.oid = l.relation join pg_stat_activity a using (pid)
+    select 1 from pg_locks l join pg_class c on c.oid = l.relation join pg_stat_activity a using (pid)
     where relnamespace = to_regnamespace('{schema}') and datname = current_database()
       and starts_with(state, 'idle in transaction')
 """

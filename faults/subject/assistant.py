@@ -26,7 +26,7 @@ _KEY = str(os.getpid() % 3)
 _ANSWERING: ContextVar[AgentJob] = ContextVar("answering")
 _OPEN_CALLS = "select key, call_id from elements.job_open_approvals join elements.jobs on id = job_id"
 _UNREAD = """
-    select from elements.job_signals s join elements.jobs j on j.id = job_id
+    select 1 from elements.job_signals s join elements.jobs j on j.id = job_id
     where j.name = $1 and j.key = $2 and s.name = 'message' and taken_at is null
 """
 _MOST_UNREAD = 4

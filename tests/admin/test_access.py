@@ -33,7 +33,7 @@ async def test_every_route_but_health_is_closed(database_url, db, visit):
                 assert (await client.post(f"http://localhost{path}", headers=headers)).status_code == 403, path
         assert (await client.get("cron/nowhere")).status_code == 401
         assert (await client.get("cron/health")).text == "ok"
-    assert not await db.fetch("select from elements.cron_actions")
+    assert not await db.fetch("select 1 from elements.cron_actions")
 
 
 async def test_the_token_opens_it_as_bearer_or_basic(database_url, db, visit):

@@ -102,7 +102,7 @@ async def test_nothing_in_a_request_is_ignored(app, db, visit):
         ]:
             assert (response.status_code, repair in response.json()["error"]) == (400, True), response.text
         assert (await client.get("cron/health?monitor=1")).status_code == 200
-    assert not await db.fetch("select from elements.cron_actions")
+    assert not await db.fetch("select 1 from elements.cron_actions")
 
 
 BAD_ADDRESSES = {
@@ -138,4 +138,4 @@ async def test_bad_input_is_refused_with_a_reason(app, db, visit):
             assert (response.status_code, response.json()["near"]) == (404, ["archive"])
         for path in ("jobs/7/cancel", f"jobs/{'9' * 25}/retry", "tasks/%00/run"):
             assert (await client.post(f"cron/{path}")).status_code == 404
-    assert not await db.fetch("select from elements.cron_actions")
+    assert not await db.fetch("select 1 from elements.cron_actions")

@@ -146,7 +146,7 @@ async def test_find_one_customer_then_pause_a_class_and_retry_an_outage(page, si
     await expect(page.get_by_role("heading", level=1)).to_have_text("Retry 4 jobs?")
     assert await retried(site) == []
     async with site.db.transaction():
-        await site.db.execute("select from elements.jobs where id = $1 for update", ids[3])
+        await site.db.execute("select 1 from elements.jobs where id = $1 for update", ids[3])
         await button(page, "Retry 4 jobs").press("Enter")
         await expect(page.get_by_role("heading", level=1)).to_have_text("Retried 3 jobs, skipped 1")
     await expect(page.locator("#outcome")).to_contain_text("another transaction has it locked")

@@ -283,7 +283,7 @@ async def test_missed_ticks_are_run_once_each_or_dismissed(page, site):
         await press(page, "Run them all again")
     await until_runs(site.db, BILL, count=8)
     await page.request.post((await sent.value).url, data=(await sent.value).post_data)
-    assert not await site.db.fetch("select from elements.cron_requests")
+    assert not await site.db.fetch("select 1 from elements.cron_requests")
     years = [run["scheduled_at"].year for run in await runs(site.db, BILL) if run["status"] != "missed"]
     assert years == [2012, 2016, 2020, 2004, 2008, 2004, 2008, 2012]
 

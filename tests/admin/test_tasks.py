@@ -112,7 +112,7 @@ async def test_a_run_asked_of_an_inactive_task_can_be_withdrawn(database_url, db
             assert "/tasks/t/withdraw" in (await client.get(path, headers=PAGE)).text
         assert [(await client.post("cron/tasks/t/withdraw")).json()["changed"] for _ in "12"] == [True, False]
         assert "withdrew the run" in (await client.get("cron/tasks/t", headers=PAGE)).text
-    assert not await db.fetch("select from elements.cron_requests")
+    assert not await db.fetch("select 1 from elements.cron_requests")
 
 
 async def test_a_replica_whose_connection_is_gone_is_silent_after_a_lease(app, proxy, db, visit):

@@ -184,7 +184,7 @@ async def test_conversations_outlive_a_worker_and_postgres(own_cluster, processe
                 "Your timer 'once' has fired, for Sunday 2027-03-28 08:00:00 Europe/Berlin"
             ]
             assert await eventually(
-                lambda: sql("select from elements.jobs where key = 'wall_clock' and run_at = '2027-03-29 07:00Z'")
+                lambda: sql("select 1 from elements.jobs where key = 'wall_clock' and run_at = '2027-03-29 07:00Z'")
             )
 
             polled = await ledger("polling")

@@ -41,7 +41,7 @@ async def test_every_call_commits_or_rolls_back_with_each_library(cron, database
                 async with AsyncExitStack() as stack:
                     connection = await entered(stack, begin(database_url))
                     ids = await use_every_call(cron, connection, begin.__name__)
-                    assert not await db.fetch("select from elements.jobs"), begin
+                    assert not await db.fetch("select 1 from elements.jobs"), begin
                     if not commit:
                         raise ZeroDivisionError
         stored = await db.fetch("delete from elements.jobs returning id, fields ->> 'text'")
@@ -68,7 +68,7 @@ async def test_calls_in_tasks_of_their_own_join_the_callers_transaction_one_at_a
         async with AsyncExitStack() as stack:
             connection = await entered(stack, begin(database_url))
             ids = await asyncio.gather(*[Invoice().schedule(connection=connection) for _ in range(3)])
-            assert not await db.fetch("select from elements.jobs"), begin
+            assert not await db.fetch("select 1 from elements.jobs"), begin
         assert {row["id"] for row in await db.fetch("delete from elements.jobs returning id")} == set(ids), begin
 
 
@@ -100,7 +100,7 @@ async def test_a_blocked_statement_leaves_the_loop_free_and_ends_before_a_cancel
         await Invoice().schedule(key="k", connection=first)
         blocked = asyncio.create_task(Invoice().schedule(key="k", connection=second))
         await eventually(
-            lambda: db.fetch("select from pg_locks where pid = $1 and not granted", second.info.backend_pid)
+            lambda: db.fetch("select 1 from pg_locks where pid = $1 and not granted", second.info.backend_pid)
         )
         blocked.cancel()
         assert not (await asyncio.wait([blocked], timeout=0.05))[0]
@@ -108,7 +108,7 @@ async def test_a_blocked_statement_leaves_the_loop_free_and_ends_before_a_cancel
         with pytest.raises(asyncio.CancelledError):
             await blocked
         second.rollback()
-    assert not await db.fetch("select from elements.jobs")
+    assert not await db.fetch("select 1 from elements.jobs")
 
 
 async def test_what_is_no_connection_to_postgres_is_refused_by_name(cron, database_url):

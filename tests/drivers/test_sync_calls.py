@@ -77,7 +77,7 @@ async def test_a_thread_may_use_an_async_connection_of_the_running_apps_loop(dat
     async with Cron(database_url=database_url).connect(), db.transaction():
         job_id = await asyncio.to_thread(Parcel().schedule_sync, connection=db)
         assert await db.fetchval("select id from elements.jobs") == job_id
-        assert rows(database_url, "select from elements.jobs") == []
+        assert rows(database_url, "select 1 from elements.jobs") == []
 
 
 async def test_a_thread_cannot_mean_the_session_of_an_asyncio_task(database_url):
@@ -156,7 +156,7 @@ def test_nothing_is_prepared_on_a_backend_that_pgbouncer_shares(database_url, pg
     migrated(database_url)
     with psycopg.connect(pgbouncer_url, autocommit=True, prepare_threshold=0) as connection:
         Parcel().schedule_sync(connection=connection)
-        assert connection.execute("select from pg_prepared_statements", prepare=False).fetchall() == []
+        assert connection.execute("select 1 from pg_prepared_statements", prepare=False).fetchall() == []
 
 
 def test_only_the_library_in_use_is_imported(database_url):

@@ -80,7 +80,7 @@ async def test_a_form_sent_twice_at_once_counts_once_and_one_edited_since_counts
             ("follow_ups where title = 'Call'", 1),
             ("exports where rep_id = 2", 1),
         ]:
-            assert len(await sql(f"select from crm.{rows}")) == count
+            assert len(await sql(f"select 1 from crm.{rows}")) == count
         assert len(await app.cron.jobs.list("SendFollowUpsNow")) == 1
 
 

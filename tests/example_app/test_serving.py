@@ -58,7 +58,7 @@ async def until_page_has(process, path, text):
 
 async def until_it_works(db):
     """A task has succeeded, and the first start's mail has been sent, once."""
-    task = "select from elements.cron_runs where name = 'refresh stats' and status = 'succeeded'"
+    task = "select 1 from elements.cron_runs where name = 'refresh stats' and status = 'succeeded'"
     await eventually(lambda: db.fetch(task), 60, "no task succeeded")
     mail = "select bool_and(state = 'succeeded') from elements.jobs where name = 'SendMail'"
     await eventually(lambda: db.fetchval(mail), 60, "the mail was not sent")
@@ -156,7 +156,7 @@ async def test_three_uvicorn_workers_boot_together_and_seed_once(folder, process
     server = processes.uvicorn("index:app", "--workers", "3", env=env, cwd=folder)
     await eventually(lambda: server.output.count("Application startup complete") >= 3, 90, lambda: str(server))
     await until_it_works(db)
-    assert not await db.fetch("select from elements.cron_runs group by name, scheduled_at having count(*) > 1")
+    assert not await db.fetch("select 1 from elements.cron_runs group by name, scheduled_at having count(*) > 1")
     assert (await get(server, "/_elements/cron")).status_code == 401, "a DATABASE_URL leaves dev off"
     server.terminate()
     await server.exited(60)

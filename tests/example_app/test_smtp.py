@@ -15,7 +15,7 @@ async def test_mail_goes_to_the_server_and_not_to_the_outbox(mailbox, running):
         await clock.advance()
         assert mailbox.recipients == ["ada@example.com", "bo@example.com", "chika@example.com"]
         assert len({message["Message-ID"] for message in mailbox.messages}) == 3
-        assert not await sql("select from crm.outbox")
+        assert not await sql("select 1 from crm.outbox")
 
 
 async def test_a_company_name_cannot_add_a_header(mailbox, running):

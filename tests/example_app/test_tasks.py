@@ -36,7 +36,7 @@ async def test_a_deal_is_archived_only_once_its_follow_ups_are_done_even_one_add
             """)
             night = asyncio.create_task(clock.advance("1 day"))
             await eventually(
-                lambda: db.fetch("select from pg_locks where pg_backend_pid() = any(pg_blocking_pids(pid))")
+                lambda: db.fetch("select 1 from pg_locks where pg_backend_pid() = any(pg_blocking_pids(pid))")
             )
         await night
         assert "Ask again" in (await browser.get("/reps/2")).text

@@ -33,4 +33,4 @@ async def test_its_rows_and_timers_carry_on(app, processes, database_url, db, mo
         assert (await browser.post("/reps/2/mail/now")).status_code == 303
         sent = "select count(*) >= 6 from crm.deliveries where subject similar to '%(follow-ups|proposal)%'"
         await eventually(lambda: db.fetchval(sent), 30)
-        assert not await sql("select from elements.job_errors")
+        assert not await sql("select 1 from elements.job_errors")

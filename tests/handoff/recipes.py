@@ -42,7 +42,7 @@ async def key_of_a_tick_that_outlived_its_replica(heading, processes, db):
     await processes.uvicorn("index:app", env={"ELEMENTS_LEASE": 2}).exited(60)
     survivor = processes.uvicorn("index:app", env={"ELEMENTS_LEASE": 2})
     rerun = """
-        select from elements.cron_runs as died join elements.cron_runs as again using (scheduled_at)
+        select 1 from elements.cron_runs as died join elements.cron_runs as again using (scheduled_at)
         where died.status = 'interrupted' and again.status = 'succeeded'
     """
     await eventually(lambda: db.fetch(rerun), 60, "the tick did not run again")

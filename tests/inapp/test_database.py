@@ -36,7 +36,7 @@ async def test_each_new_connection_asks_for_the_password(role, db, is_async):
         return plain()
 
     async with Cron(database_url=url, database_password=awaited if is_async else plain).connect():
-        await sql("select")
+        await sql("select 1")
         await db.execute(f"alter role {name} password 'second'")
         current[0] = "second"
         assert len(await asyncio.gather(*(sql("select pg_sleep(0.05)") for _ in range(3)))) == 3

@@ -107,7 +107,7 @@ async def test_reads_row_locks_and_runs_own_writes_are_no_reason_to_refuse(cron,
     opens, write = ways["AsyncSession"]
 
     async def lock(db):
-        await db.execute(text("select from ledger for update"))
+        await db.execute(text("select 1 from ledger for update"))
 
     class Careful(Job, name="writes: careful"):
         async def run(self, db: Annotated[object, Depends(opens)]):

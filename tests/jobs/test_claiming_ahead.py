@@ -86,7 +86,7 @@ async def test_jobs_that_find_no_slot_are_handed_back_with_nothing_on_their_reco
         let_go.append(True)
         await until_states(db, slow, {("succeeded", 1): 20})
     assert len(started) == 50
-    assert not await db.fetch("select from elements.job_errors") and not caplog.records
+    assert not await db.fetch("select 1 from elements.job_errors") and not caplog.records
 
 
 async def test_a_shutdown_hands_them_back_at_once(app, db, monkeypatch):

@@ -204,8 +204,8 @@ async def test_an_attempt_that_has_lost_its_claim_writes_nothing_and_stops(clock
 
     await start(script)
     await clock.advance("1m")
-    assert seen == await rows("select from {schema}.job_journal") == []
-    assert await rows("select from {schema}.job_timers") == []
+    assert seen == await rows("select 1 from {schema}.job_journal") == []
+    assert await rows("select 1 from {schema}.job_timers") == []
     assert tuple((await rows("select state from {schema}.jobs"))[0]) == ("running",)
 
 

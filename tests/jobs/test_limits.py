@@ -63,7 +63,7 @@ async def test_a_rate_for_each_key(clock, seen, rows):
     await job(tenant="c").schedule()
     await clock.advance("2h")
     assert seen == [("a0", 0), ("b0", 0), ("c0", 1800), ("a1", 3600), ("b1", 3600)]
-    assert await rows("select from {schema}.job_partitions") == []
+    assert await rows("select 1 from {schema}.job_partitions") == []
 
 
 async def test_stored_jobs_follow_a_limit_that_comes_changes_and_goes(clock, seen):
@@ -115,7 +115,7 @@ async def test_an_ordered_limit_keeps_the_place_through_retries_and_waits(cron, 
     assert await finished(rows) == ["a1", "b1"]
     await quietly("1h")
     assert await finished(rows) == ["a1", "a2", "a3", "b1"]
-    assert await rows("select from {schema}.job_order") == []
+    assert await rows("select 1 from {schema}.job_order") == []
 
 
 async def test_the_order_goes_on_past_a_job_that_fails_is_cancelled_or_moves_to_another_key(cron, rows, quietly):

@@ -63,7 +63,7 @@ async def test_calls_are_known_by_what_they_send(rows, run, seen):
     assert (await run(script)).state == "succeeded"
     assert seen == [{invoice: id for id, invoice in (await charged()).items() if invoice}] * 3
     assert len(await charged()) == 5
-    assert len(await rows("select from {schema}.job_signals")) == 2
+    assert len(await rows("select 1 from {schema}.job_signals")) == 2
 
 
 async def test_each_job_of_a_list_that_changes_is_enqueued_once(run, seen):
@@ -109,7 +109,7 @@ async def test_a_call_with_a_new_present_time_is_the_same_call(rows, run, seen, 
 
     assert (await run(script)).state == "succeeded"
     assert seen == [[*await charged()]] * 3
-    assert len(await rows("select from {schema}.job_signals")) == 1
+    assert len(await rows("select 1 from {schema}.job_signals")) == 1
 
 
 @pytest.mark.parametrize("made", MADE_ANEW)
@@ -213,7 +213,7 @@ async def test_a_plain_run_knows_its_calls_in_the_same_way(cron, clock, rows, da
     job_id = await plain(url=database_url).schedule()
     await clock.advance("1m", raise_errors=False)
     assert ((await cron.jobs.get(job_id)).state, [*(await charged()).values()]) == ("succeeded", [1, 2, 3, 3])
-    assert len(await rows("select from {schema}.job_signals")) == 1
+    assert len(await rows("select 1 from {schema}.job_signals")) == 1
 
 
 async def test_a_call_that_was_rolled_back_is_made_again(run, db):

@@ -154,7 +154,7 @@ async def test_changes_in_a_backlog_leave_each_day_its_schedule_and_its_fields(c
         await Priced(price=price).schedule(repeat=f"every day at {hour}", key="k")
     await clock.advance("2 days")
     assert seen == ["01 13 1", "02 13 1", "03 13 1", "03 15 2", "04 15 2", "06 13 3", "07 13 3"]
-    assert await rows("select from {schema}.job_past_fields") == []
+    assert await rows("select 1 from {schema}.job_past_fields") == []
 
 
 async def test_a_timer_that_run_changes_still_owes_its_backlog(clock, leap, seen):

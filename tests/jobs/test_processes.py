@@ -71,7 +71,7 @@ async def test_a_frozen_worker_cannot_overwrite_the_new_owner(connected, db, wor
     first.thaw()
     await first.logged("was cancelled or taken over")
     assert await db.fetchval("select state from elements.jobs") == "running"
-    assert await db.fetch("select from elements.job_journal") == []
+    assert await db.fetch("select 1 from elements.job_journal") == []
     await sql("insert into gates values ('attempt 2')")
     assert (await until_job(db, job_id, "succeeded"))["worker"].endswith(f":{second.pid}")
     assert await failures(db) == ["lost"]
@@ -142,7 +142,7 @@ async def test_a_wait_outlasts_every_worker_and_a_crash_of_postgres(own_cluster,
     own_cluster.execute(TABLES)
     async with Cron(database_url=own_cluster.url).connect():
         job_id = await Sleeper(seconds=3).schedule()
-        await eventually(lambda: sql("select from elements.job_journal where kind = 'wait'"))
+        await eventually(lambda: sql("select 1 from elements.job_journal where kind = 'wait'"))
     first.kill()
     own_cluster.crash()
     own_cluster.start()

@@ -151,7 +151,7 @@ async def test_a_key_that_found_a_job_holds_against_a_repeat_before_its_commit(c
     await found.wait()
     await clock.advance()
     repeat = asyncio.create_task(Note(value=2).schedule(key="k", idempotency_key="event"))
-    waiting = "select from pg_stat_activity where wait_event = 'transactionid' and query ~ '{channel}'"
+    waiting = "select 1 from pg_stat_activity where wait_event = 'transactionid' and query ~ '{channel}'"
     await eventually(lambda: rows(waiting))
     commit.set()
     await slow
@@ -287,7 +287,7 @@ async def test_pruning_keeps_failures_longer_and_unfinished_jobs_for_ever(cron, 
         await clock.advance(pause)
         await pruning.prune_jobs(cron._lifecycle.connected().reports)
         assert [job.id for job in await cron.jobs.list()] == kept
-    assert await rows("select from {schema}.job_errors") == []
+    assert await rows("select 1 from {schema}.job_errors") == []
 
 
 async def test_a_plain_run_uses_the_sync_helpers_in_a_thread(clock):

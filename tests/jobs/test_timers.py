@@ -154,11 +154,11 @@ async def test_a_turn_that_gives_up_is_recorded_and_the_timer_goes_on(clock, row
             await clock.advance("1h")
     await clock.advance("1h")
     assert (attempts, fired()[-1]) == ([*range(1, tries + 1), 1], "14:00")
-    assert len(await rows("select from {schema}.job_errors where gave_up")) == 1
+    assert len(await rows("select 1 from {schema}.job_errors where gave_up")) == 1
 
 
 async def test_a_year_of_turns_leaves_a_bounded_journal(clock, rows, start):
-    lengths, present = [], "select from {schema}.job_journal where turn = (select turn from {schema}.jobs)"
+    lengths, present = [], "select 1 from {schema}.job_journal where turn = (select turn from {schema}.jobs)"
 
     async def script(job):
         await job.step(asyncio.sleep, 0)
@@ -168,7 +168,7 @@ async def test_a_year_of_turns_leaves_a_bounded_journal(clock, rows, start):
     await start(script, repeat="every monday at 8am")
     await clock.advance("365 days")
     assert lengths == [2] * 52
-    assert await rows("select from {schema}.job_journal where result is not null") == []
+    assert await rows("select 1 from {schema}.job_journal where result is not null") == []
 
 
 async def test_a_schedule_per_customer_is_made_changed_and_cancelled(cron, clock, start):

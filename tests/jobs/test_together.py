@@ -94,7 +94,7 @@ async def test_a_signal_children_and_limits(route, request, db):
         assert await result == 5 * 15
     assert peaks == {"all": 3} | dict.fromkeys(range(5), 1)
     assert sorted(starts, key=lambda start: start[0]) == list(itertools.product(range(5), range(6)))
-    assert await db.fetch("select from elements.job_places union all select from elements.job_partitions") == []
+    assert await db.fetch("select 1 from elements.job_places union all select 1 from elements.job_partitions") == []
 
 
 async def test_limits_and_order_hold_while_an_old_snapshot_makes_workers_move_their_rows(database_url, db):

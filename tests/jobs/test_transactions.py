@@ -72,7 +72,7 @@ async def test_everything_commits_or_rolls_back_with_the_user_s_transaction(cron
                 assert (timer.fields, timer.run_at.hour) == ({"text": "50% :off $1"}, 8)
                 assert await cron.jobs.cancel(timer.id, connection=connection)
                 await cron.jobs.retry(timer.id, connection=connection)
-                assert await db.fetch("select from elements.jobs") == []
+                assert await db.fetch("select 1 from elements.jobs") == []
                 if not commit:
                     raise ZeroDivisionError
     stored = await db.fetch("select id, fields ->> 'text' from elements.jobs order by id")

@@ -114,7 +114,7 @@ async def test_only_timers_that_will_fire_count_toward_the_limit(cron, clock, ro
 
     await Reminders().schedule()
     await clock.advance("6 days")
-    assert len(await rows("select from {schema}.job_timers")) == 4
+    assert len(await rows("select 1 from {schema}.job_timers")) == 4
 
 
 async def test_jitter_moves_the_start_and_not_the_tick(cron, clock, seen):

@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 
 WAITED_FOR = "select true from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))"
 HAS_LOOKED = """
-    select from pg_stat_activity where datname = current_database() and state = 'idle' and query ~ 'jobs_[e]xchange'
+    select 1 from pg_stat_activity where datname = current_database() and state = 'idle' and query ~ 'jobs_[e]xchange'
 """
 
 started, stopped, let_go = [], [], set()
@@ -155,7 +155,7 @@ async def test_a_transaction_that_locks_a_running_job_harms_no_job(database_url,
         if finishes_meanwhile:
             let_go.add(1)
         renewed = """
-            select from elements.jobs join elements.job_leases using (token)
+            select 1 from elements.jobs join elements.job_leases using (token)
             where id = $1 and started_at < now() - interval '2.2 s' and expires_at > now()
         """
         await eventually(lambda: sql(renewed, locked))

@@ -15,7 +15,7 @@ async def note(event: str) -> int:
 
 
 async def gate(name):
-    while not await sql("select from gates where name = $1", name):
+    while not await sql("select 1 from gates where name = $1", name):
         await asyncio.sleep(0.05)
 
 

@@ -112,7 +112,7 @@ async def test_the_dump_opens_whole(database_url, db, release):
         elif old.get("phase") == "held":  # Until a worker has sorted it again.
             old["phase"] = "queued"
     assert [{key: new[key] for key in old} for new, old in zip(records, as_released, strict=True)] == as_released
-    assert not await db.fetch("select from elements.cron_schedules where description like '%2999%'")
+    assert not await db.fetch("select 1 from elements.cron_schedules where description like '%2999%'")
 
 
 @each_release

@@ -30,4 +30,4 @@ def pooled():
 @app.cron("every february 29")
 def holds_the_gil():
     ctypes.PyDLL(None).sleep(2)
-    sql_sync("select")
+    sql_sync("select 1")

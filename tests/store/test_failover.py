@@ -70,7 +70,7 @@ async def test_a_primary_that_turns_read_only_is_left_for_the_promoted_standby(o
         await until_health(app, 503)
         with pytest.raises(ConnectionError, match="read-only"):
             await Crossing().schedule()
-        assert await sql("select from elements.jobs")
+        assert await sql("select 1 from elements.jobs")
         await eventually(lambda: "default_transaction_read_only" in caplog.text)
 
         await asyncio.to_thread(standby.catch_up)
@@ -140,7 +140,7 @@ async def test_a_statement_meets_an_outage_wherever_its_link_leaves_the_server(d
         runtime = scope.current().runtime
         link, outages = Link(runtime.database, "ticker", runtime.settings.lease), 0
         for passes in itertools.count(1):
-            await link.fetch("select")
+            await link.fetch("select 1")
             link._connection.needs_transaction = in_transaction
             statement = asyncio.create_task(link.fetch(f"select {passes}"))
             for _ in range(passes):

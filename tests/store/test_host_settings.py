@@ -62,7 +62,7 @@ async def test_a_limit_that_comes_later_is_met_too(database_url, db):
     pool = Pool(Database(DatabaseUrl.parse(database_url), "elements", migrate=None), 1, timedelta(seconds=30))
     await pool.open()
     await pool.fetch("set statement_timeout = '50ms'")
-    assert await pool.fetch("select from pg_sleep(0.2)")
+    assert await pool.fetch("select 1 from pg_sleep(0.2)")
     pool.close()
 
 
@@ -72,7 +72,7 @@ async def test_racing_for_one_key_under_serializable_raises_nothing(url, db, cap
         ids = await asyncio.gather(*(Chore().schedule(key=str(number % 3)) for number in range(40)))
         for job_id in set(ids):
             await until_job(db, job_id, "succeeded")
-    assert not await db.fetch("select from elements.job_errors")
+    assert not await db.fetch("select 1 from elements.job_errors")
     assert not [record for record in caplog.records if record.levelname in ("WARNING", "ERROR")]
 
 
@@ -96,7 +96,7 @@ async def test_a_dead_workers_job_is_taken_back_though_idle_connections_are_clos
                 "select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() "
                 "and state = 'idle' and state_change between now() - interval '0.5s' and now() - interval '0.3s'"
             )
-        return await db.fetch("select from elements.job_errors where job_id = $1 and status = 'lost'", job_id)
+        return await db.fetch("select 1 from elements.job_errors where job_id = $1 and status = 'lost'", job_id)
 
     async with serving(App(database_url=proxy.url, worker=True, **QUICK)):
         await eventually(is_taken_back)
@@ -109,7 +109,7 @@ async def test_a_connection_is_not_lent_when_idle_session_timeout_is_near(databa
     async with Cron(database_url=database_url).connect():
         ((pid, timeout),) = await sql("select pg_backend_pid(), current_setting('idle_session_timeout')")
         await asyncio.sleep(0.55)
-        assert await sql("select where pg_backend_pid() <> $1", pid)
+        assert await sql("select 1 where pg_backend_pid() <> $1", pid)
     assert timeout == "1s"
 
 

@@ -38,7 +38,7 @@ async def test_a_process_that_finds_a_newer_schema_stops_claiming_and_says_so(da
         await eventually(lambda: "at version 999, and this process knows only" in caplog.text)
         assert (await browser.get("/_elements/cron/health")).status_code == 503
         await eventually(lambda: db.fetchval("select now() > $1::timestamptz + interval '1.5 s'", stopped_at))
-    assert not await db.fetch("select from elements.cron_runs where ran_at > $1", stopped_at)
+    assert not await db.fetch("select 1 from elements.cron_runs where ran_at > $1", stopped_at)
     assert await db.fetchval("select attempts from elements.jobs where id = $1", job_id) == 0
 
 

@@ -57,13 +57,13 @@ async def test_renewals_get_through_a_pool_that_the_jobs_transactions_fill(pgbou
             from elements.jobs join elements.job_leases using (token)
         """
         await eventually(lambda: db.fetchval(outlived, LEASE))
-        kept = "select from pg_stat_activity where datname = current_database() and state = 'idle in transaction'"
+        kept = "select 1 from pg_stat_activity where datname = current_database() and state = 'idle in transaction'"
         await eventually(lambda: db.fetch(f"{kept} and backend_xmin is null and backend_xid is null"))
         await db.execute("select pg_advisory_unlock(7)")
         for job_id in ids:
             assert (await until_job(db, job_id, "succeeded"))["attempts"] == 1
         await eventually(lambda: db.fetchval(f"select not exists ({kept})"))
-    assert not await db.fetch("select from elements.job_errors")
+    assert not await db.fetch("select 1 from elements.job_errors")
 
 
 async def test_the_only_backend_is_not_kept_from_the_jobs(pgbouncer, db):
@@ -99,5 +99,5 @@ async def test_a_connection_that_closes_before_it_is_lent_is_an_outage(database_
         pool = Pool(Database(url, "elements", migrate=None), 1, timedelta(seconds=LEASE), lose_the_pooler)
         await pool.open()
         with pytest.raises(Unavailable, match="not answering"):
-            await pool.fetch("select")
+            await pool.fetch("select 1")
     assert pool.in_use == 0

@@ -110,7 +110,7 @@ async def test_an_upgrade_that_the_last_release_left_half_done_is_finished(datab
     pid = await eventually(lambda: db.fetchval(UPGRADER, "concurrently", "virtualxid"), 60)
     await kill(db, command, pid)
     await user.execute("commit")
-    assert await db.fetch("select from pg_index where not indisvalid")
+    assert await db.fetch("select 1 from pg_index where not indisvalid")
     await connect(database_url)
     await assert_equals_a_fresh_install(db)
 

@@ -27,7 +27,7 @@ _STALLED_REVIEWS = 3
 _PAUSE_AFTER_STALL = 300.0
 
 _IS_CROWDED = f"""
-    select from pg_stat_activity
+    select 1 from pg_stat_activity
     where starts_with(application_name, $name) and datname = current_database() and usename = session_user
       and client_addr is not distinct from inet_client_addr() and xact_start is not null
     having count(*) filter (where application_name ~ '{LABEL_PATTERN}') >= {_COMPANY} * (1 + count(*) filter (

@@ -123,7 +123,7 @@ class Pool:
 
     async def check_writable(self) -> None:
         """Raises `Unavailable` unless a server takes writes."""
-        query = "select where current_setting('transaction_read_only')::boolean"
+        query = "select 1 where current_setting('transaction_read_only')::boolean"
         if await self.fetch(query):
             await self._start_afresh()
             if await self.fetch(query):

@@ -18,7 +18,7 @@ _REPLY_TIME = 1.0
 # A pooler hides the backend's id. Most pass application_name on, and some add to it. Where that is hidden
 # too, any statement of this role's that has been running for a while may be ours.
 _BUSY = """
-    select from pg_stat_activity
+    select 1 from pg_stat_activity
     where state not like 'idle%' and pid <> pg_backend_pid()
       and (strpos(application_name, $name) > 0 or pid = $pid
            or $nameless and usename = session_user and query_start < now() - interval '0.5 seconds')

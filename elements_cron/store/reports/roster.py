@@ -191,7 +191,7 @@ async def processes(session: Session, lease: timedelta) -> list[Process]:
 async def has_replica(session: Session, task: str) -> bool:
     """Whether a live replica would run this task."""
     query = f"""
-        select from {{schema}}.cron_tasks t join {{schema}}.cron_schedules s on s.task_id = t.id
+        select 1 from {{schema}}.cron_tasks t join {{schema}}.cron_schedules s on s.task_id = t.id
         where t.name = $1 and s.id in (select unnest(schedule_ids) from {_ALIVE}) limit 1
     """
     return bool(await session.fetch(query, task))

@@ -94,7 +94,7 @@ async def schedules(session: Session, name: str) -> list[str]:
 async def nobody_would_hear(session: Session, name: str) -> bool:
     """Whether it is a task of every replica, which keeps no request for later, and no live replica has it."""
     query = """
-        select from {schema}.cron_tasks t
+        select 1 from {schema}.cron_tasks t
         where name = $name and {schema}.cron_on_every_replica(id) and not exists (
             select from {schema}.cron_schedules s join {schema}.processes p on s.id = any(p.schedule_ids)
             where s.task_id = t.id and p.alive_until > {schema}.clock())
@@ -103,7 +103,7 @@ async def nobody_would_hear(session: Session, name: str) -> bool:
 
 
 async def has_run(session: Session, name: str, tick: datetime) -> bool:
-    query = "select from {schema}.cron_runs where name = $name and scheduled_at = $tick and ran_at >= $tick limit 1"
+    query = "select 1 from {schema}.cron_runs where name = $name and scheduled_at = $tick and ran_at >= $tick limit 1"
     return bool(await fetch(session, query, name=name, tick=tick))
 
 

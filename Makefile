@@ -14,14 +14,23 @@ FIND_POSTGRES := from elements_cron.store.embedded import account, binaries; \
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test faults soak evaluate install-check bench lint constraints postgres embedded-extra
+PYTEST := $(VENV_PYTHON) -m pytest -n 4 --dist worksteal
+# The type checkers, the example app, and the longer tests that kill processes or cut them off. CI runs these too.
+SLOW_TESTS := tests/typing tests/example_app tests/faults tests/agents/test_processes.py tests/jobs/test_processes.py \
+	tests/inapp/test_scripts.py tests/inapp/test_stream_replicas.py tests/store/test_failover.py \
+	tests/ticker/test_atomic_deaths.py tests/ticker/test_network.py
+
+.PHONY: run test test-slow faults soak evaluate install-check bench lint constraints postgres embedded-extra
 .NOTPARALLEL:
 
 run: .venv/run.stamp postgres
 	@exec $(VENV_PYTHON) example_app/run.py
 
 test: .venv/dev.stamp postgres
-	$(VENV_PYTHON) -m pytest -n 4 --dist worksteal $(ARGS)
+	$(PYTEST) $(SLOW_TESTS:%=--ignore=%) $(ARGS)
+
+test-slow: .venv/dev.stamp postgres
+	$(PYTEST) $(SLOW_TESTS) $(ARGS)
 
 faults: .venv/dev.stamp postgres
 	$(VENV_PYTHON) -m faults $(ARGS)

@@ -70,7 +70,9 @@ def installed(cluster, superuser):
 def database_url(cluster, superuser, installed, request):
     name = cluster.new_database_name()
     template = installed if request.path.parent.name in NOT_ABOUT_INSTALLING else "template1"
-    superuser.execute(f"create database {name} template {template}")
+    # Since 15, Postgres copies through its log unless told otherwise, which takes three times as long.
+    strategy = "strategy file_copy" if superuser.info.server_version >= 150000 else ""
+    superuser.execute(f"create database {name} template {template} {strategy}")
     yield cluster.url_of(name)
     superuser.execute(f"drop database if exists {name} with (force)")
 

@@ -1,7 +1,9 @@
 """A worker beside a transaction that holds an old snapshot, and so keeps every dead row."""
 
+import time
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from uuid import uuid4
 
 import asyncpg
@@ -9,7 +11,10 @@ import pytest
 
 from elements_cron import App, Job, Limit, transaction
 from elements_cron.jobs.finding.directory import CURRENT_JOBS
+from elements_cron.jobs.working import cursor as cursor_module
+from elements_cron.jobs.working.pace import Pace
 from elements_cron.jobs.working.worker import Worker
+from elements_cron.runtime.clock import NOT_UNTIL_WOKEN
 from tests.jobs.test_cost import EXCHANGE, FILL, Claims, Counted, limited, pages_of
 from tests.support.apps import QUICK, serving, until_job
 from tests.support.waiting import eventually
@@ -98,6 +103,34 @@ async def test_jobs_run_whether_they_are_ahead_of_the_cursor_or_behind_it(clutte
         await eventually(is_behind)
     await until_job(db, late, "succeeded")
     await eventually(lambda: db.fetchval("select count(*) = 0 from elements.job_leases"))
+
+
+async def test_a_job_that_a_claim_from_close_by_passes_over_still_runs(cluttered, db, monkeypatch):
+    worker, _ = cluttered
+    for look_behind in worker._watching:  # It would find the job too.
+        look_behind.cancel()
+    monkeypatch.setattr(cursor_module, "_LAG", timedelta(hours=1))
+    monkeypatch.setattr(cursor_module, "_NEAR", timedelta(seconds=1))
+    cursor = worker._cursor
+    await eventually(lambda: worker.hear() or cursor.current() > cursor.instant + timedelta(seconds=0.5))
+    await until_job(db, await Plain().schedule(at=cursor.instant), "succeeded")
+
+
+def test_a_claim_from_close_by_leaves_the_cursor_alone_and_asks_for_another(monkeypatch):
+    def claim(clear_until):
+        pace.claim_at = NOT_UNTIL_WOKEN
+        request = SimpleNamespace(cursor=cursor.current())
+        cursor.move(request, SimpleNamespace(clear_until=clear_until, entries_read=5000))
+        return request.cursor
+
+    hour = timedelta(hours=1)
+    monkeypatch.setattr(cursor_module, "_LAG", 2 * hour)
+    monkeypatch.setattr(cursor_module, "_NEAR", hour)
+    cursor = cursor_module.Cursor(None, pace := Pace(None))
+    assert (claim(LONG_AGO), pace.claim_at) == (None, NOT_UNTIL_WOKEN)
+    assert claim(LONG_AGO + hour) == LONG_AGO - hour
+    assert cursor.instant == LONG_AGO - 2 * hour
+    assert pace.claim_at <= time.monotonic() + hour.total_seconds()
 
 
 async def test_a_dead_workers_job_is_taken_over(cluttered, db):

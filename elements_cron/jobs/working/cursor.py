@@ -22,6 +22,8 @@ from elements_cron.store.jobs.attempts import Exchange, Request
 _MANY_ENTRIES = 2000
 # A job whose transaction commits within this time is not behind the cursor.
 _LAG = timedelta(seconds=0.5)
+# Reading that far back at every claim is slow too. So after one has, claims for this long go only this far back.
+_NEAR = timedelta(seconds=0.05)
 # In multiples of a look's own length, so that looking takes at most a tenth of one backend's time.
 _REST = 9
 
@@ -29,15 +31,21 @@ _REST = 9
 class Cursor:
     def __init__(self, worker: Service, pace: Pace) -> None:
         self.instant: datetime | None = None
+        self._near: datetime | None = None
+        self._near_until = AT_ONCE
         self._worker = worker
         self._pace = pace
         self._owes_a_look = asyncio.Event()
 
+    def current(self) -> datetime | None:
+        return self._near if time.monotonic() < self._near_until else self.instant
+
     def move(self, request: Request, reply: Exchange) -> None:
-        is_wanted = request.cursor or reply.entries_read >= _MANY_ENTRIES
-        # A look behind may have moved it back during the exchange.
-        if is_wanted and reply.clear_until and self.instant == request.cursor:
+        if request.cursor != self.instant:  # It started close by, or a look behind has moved the cursor meanwhile.
+            self._pace.claim_at = min(self._pace.claim_at, self._near_until)
+        elif reply.clear_until and (request.cursor or reply.entries_read >= _MANY_ENTRIES):
             self.instant = max(reply.clear_until - _LAG, request.cursor or reply.clear_until - _LAG)
+            self._near, self._near_until = reply.clear_until - _NEAR, time.monotonic() + _NEAR.total_seconds()
         if request.cursor:
             self._owes_a_look.set()
 
@@ -63,7 +71,8 @@ class Cursor:
             worker.alarm.ring()
 
     def _move_back(self, instant: datetime | None) -> None:
-        self.instant, self._pace.claim_at = instant, AT_ONCE
+        self.instant = instant
+        self._near_until = self._pace.claim_at = AT_ONCE
         if not instant:
             self._pace.look_at = AT_ONCE
         self._worker.alarm.ring()

@@ -247,7 +247,7 @@ class Worker(Service):
             listen=bool(self.loop),
             insist=self.pace.insist,
             upkeep=self.pace.look_at <= time.monotonic(),
-            cursor=self._cursor.instant,
+            cursor=self._cursor.current(),
             free_slots=self._slots.free,
         )
 

@@ -1,6 +1,5 @@
 """Keeping a replica's agenda true to the database, with as few statements as will do."""
 
-import logging
 import time
 from datetime import datetime, timedelta
 
@@ -10,8 +9,7 @@ from elements_cron.store.ticks import claims, runs, tasks
 from elements_cron.store.ticks.claims import ClaimRow
 from elements_cron.ticker.agenda import Agenda, AgendaItem
 from elements_cron.ticker.claimed import ClaimedTick
-
-log = logging.getLogger("elements_cron")
+from elements_cron.ticker.unserved import Unserved
 
 _OVERTAKEN = "A replica with another schedule for this task took a later tick first."
 
@@ -24,6 +22,7 @@ class Outlook:
         self.by_task: dict[int, AgendaItem] = {}
         self.requested: set[AgendaItem] = set()
         self.survey_at = AT_ONCE
+        self.unserved = Unserved(ticker)
         self._ticker = ticker
         self._runtime = ticker.runtime
         self._link = ticker.link
@@ -31,7 +30,6 @@ class Outlook:
         self._declared = declared
         self._registered = False
         self._guessed: set[AgendaItem] = set()
-        self._unserved: set[str] = set()
 
     async def register(self) -> None:
         declarations = [item.declaration() for item in self._declared]
@@ -62,9 +60,7 @@ class Outlook:
             runtime.announcer.announce_rows(await runs.by_id(self._link, survey.reaped))
         self.requested = {self.by_task[task_id] for task_id in survey.requested if task_id in self.by_task}
         await self.refresh(list(self._guessed))
-        for name in set(survey.unserved) - self._unserved:
-            log.warning("Job %r is due, and no live worker knows it. Start one: elements worker index:app", name)
-        self._unserved = set(survey.unserved)
+        self.unserved.notice(survey.unserved)
 
     async def refresh(self, items: list[AgendaItem]) -> None:
         if ids := [item.schedule_id for item in items if not item.claimed_here]:

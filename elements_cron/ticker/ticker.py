@@ -98,6 +98,7 @@ class Ticker(Service):
 
     def stop_claiming(self) -> None:
         super().stop_claiming()
+        self._outlook.unserved.stop()
         if self._every_replica:
             self._every_replica.alarm.ring()
         for line in self._lines:

@@ -221,6 +221,22 @@ async def test_freeing_a_place_costs_no_more_as_the_dead_rows_pile_up(database_u
         assert await pages() <= fresh + 20
 
 
+async def test_a_replica_warns_of_jobs_with_no_worker_but_its_ticks_do_not_wait_for_the_search(
+    database_url, db, caplog
+):
+    async with App(database_url=database_url).cron.connect(), old_snapshot(database_url):
+        await db.execute(FILL, "counted", "pending", "-1 hour", 30_000)
+        await db.execute(FINISH, "counted")
+        await db.execute(FILL, "old snapshot: plain", "pending", "-1 hour", 1)
+        await db.execute("vacuum elements.jobs")  # It can remove nothing, but counts the dead rows at once.
+        async with db.transaction():
+            before = await db.fetchval(ENTRIES_READ)
+            await db.execute("select elements.cron_peek_at_jobs('1 second')")
+            assert await db.fetchval(ENTRIES_READ) - before < 100
+        async with serving(App(database_url=database_url, **QUICK | {"worker": False})):
+            await eventually(lambda: "'old snapshot: plain' is due, and no live worker knows it" in caplog.text)
+
+
 async def test_pruning_does_not_read_again_what_it_has_deleted(database_url, db):
     async with old_snapshot(database_url):
         await db.execute(FILL, "counted", "succeeded", "-1 day", 3000)

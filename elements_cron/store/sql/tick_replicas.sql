@@ -41,10 +41,14 @@ begin
     return declared;
 end $$;
 
--- Gives up at once if a migration has locked the jobs. This only feeds a warning, and no tick may wait for it.
+-- This only feeds a warning, and no tick may wait for it. So it gives up at once if a migration has locked the jobs,
+-- and returns null if they have many dead rows, all of which it would read while an old snapshot keeps them.
 create or replace function {schema}.cron_peek_at_jobs(lease interval) returns text[] language plpgsql
 set lock_timeout = '10ms' as $$
 begin
+    if pg_stat_get_dead_tuples('{schema}.jobs'::regclass) > 20000 then
+        return null;
+    end if;
     return {schema}.jobs_unserved(lease);
 exception when lock_not_available then
     return '{}';

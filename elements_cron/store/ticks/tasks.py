@@ -23,7 +23,7 @@ class Survey(NamedTuple):
     reaped: list[int] | None
     requested: list[int]
     next_expiry: datetime | None
-    unserved: list[str]
+    unserved: list[str] | None
     now: datetime
 
 
@@ -58,6 +58,10 @@ async def survey(
     )
     rows = await fetch(session, query, id=process_id, lifetime=lifetime, reap=reap, lease=lease)
     return Survey._make(rows[0]) if rows else None
+
+
+async def unserved_jobs(session: Session, patience: timedelta) -> list[str]:
+    return list((await session.fetch("select {schema}.jobs_unserved($1)", patience))[0][0])
 
 
 async def steering(session: Session, last_actions: dict[str, int | None]) -> dict[str, Steering]:

@@ -145,6 +145,19 @@ async def test_a_dead_workers_job_is_taken_over(cluttered, db):
     assert await db.fetchval("select status from elements.job_errors") == "lost"
 
 
+async def test_a_claim_that_times_out_for_all_it_must_read_is_repeated_from_the_cursor(cluttered, db):
+    worker, _ = cluttered
+    # Only a claim with no cursor calls this. The pause stands for millions of dead rows.
+    await db.execute("""
+        create or replace function elements.jobs_next_deadline(own_id uuid) returns timestamptz language sql
+        as 'select null::timestamptz from pg_sleep(2.5)'
+    """)
+    worker._cursor._move_back(None)
+    await eventually(lambda: worker.link.outage)
+    await eventually(lambda: not worker.link.outage)
+    await until_job(db, await Plain().schedule(), "succeeded")
+
+
 async def test_the_cursor_goes_with_the_snapshot(cluttered):
     worker, holder = cluttered
     await holder.execute("rollback")

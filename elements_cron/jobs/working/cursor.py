@@ -26,6 +26,8 @@ _LAG = timedelta(seconds=0.5)
 _NEAR = timedelta(seconds=0.05)
 # In multiples of a look's own length, so that looking takes at most a tenth of one backend's time.
 _REST = 9
+# In seconds. A claim that fails sooner has not timed out.
+_SLOW = 1.9
 
 
 class Cursor:
@@ -48,6 +50,11 @@ class Cursor:
             self._near, self._near_until = reply.clear_until - _NEAR, time.monotonic() + _NEAR.total_seconds()
         if request.cursor:
             self._owes_a_look.set()
+
+    def after_failure(self, seconds: float) -> None:
+        """A claim may have timed out for all that it had to read, as its repeat would. If not, a look behind tells."""
+        if seconds >= _SLOW:
+            self.instant, self._near_until = self._worker.runtime.clock.now() - _LAG, AT_ONCE
 
     async def keep_looking_behind(self) -> None:
         while await self._owes_a_look.wait():

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from elements_cron.errors import Unavailable
 from elements_cron.jobs import carrying
 from elements_cron.jobs.declaring.generics import watch_for_generics
 from elements_cron.jobs.declaring.handlers import handler_options, has_handler
@@ -247,7 +248,6 @@ class Worker(Service):
             listen=bool(self.loop),
             insist=self.pace.insist,
             upkeep=self.pace.look_at <= time.monotonic(),
-            cursor=self._cursor.current(),
             free_slots=self._slots.free,
         )
 
@@ -257,10 +257,17 @@ class Worker(Service):
         async def attempt(repeated: bool) -> tuple[Request, Exchange]:
             # Behind a pooler no notification would arrive, and the session is not ours to lock.
             asked = request._replace(
-                wanted=min(request.wanted, self._slots.room()), listen=request.listen and not self.link.database.pooled
+                wanted=min(request.wanted, self._slots.room()),
+                listen=request.listen and not self.link.database.pooled,
+                cursor=self._cursor.current(),
             )
             asked_at = time.monotonic()
-            reply = await attempts.exchange(self.link, self.id, self.claimant(lease), asked, repeated=repeated)
+            try:
+                reply = await attempts.exchange(self.link, self.id, self.claimant(lease), asked, repeated=repeated)
+            except Unavailable:
+                if self.loop:
+                    self._cursor.after_failure(time.monotonic() - asked_at)
+                raise
             self.runtime.clock.observe(reply.now, asked_at)
             return asked, reply
 

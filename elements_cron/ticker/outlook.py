@@ -9,7 +9,7 @@ from elements_cron.store.ticks import claims, runs, tasks
 from elements_cron.store.ticks.claims import ClaimRow
 from elements_cron.ticker.agenda import Agenda, AgendaItem
 from elements_cron.ticker.claimed import ClaimedTick
-from elements_cron.ticker.unserved import Unserved
+from elements_cron.ticker.unserved import UnservedWarnings
 
 _OVERTAKEN = "A replica with another schedule for this task took a later tick first."
 
@@ -22,7 +22,7 @@ class Outlook:
         self.by_task: dict[int, AgendaItem] = {}
         self.requested: set[AgendaItem] = set()
         self.survey_at = AT_ONCE
-        self.unserved = Unserved(ticker)
+        self.unserved = UnservedWarnings(ticker)
         self._ticker = ticker
         self._runtime = ticker.runtime
         self._link = ticker.link

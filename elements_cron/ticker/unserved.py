@@ -18,7 +18,7 @@ log = logging.getLogger("elements_cron")
 _REST = 99
 
 
-class Unserved:
+class UnservedWarnings:
     def __init__(self, ticker: Service) -> None:
         self._ticker = ticker
         self._warned_of: set[str] = set()

@@ -26,7 +26,7 @@ _LAG = timedelta(seconds=0.5)
 _NEAR = timedelta(seconds=0.05)
 # In multiples of a look's own length, so that looking takes at most a tenth of one backend's time.
 _REST = 9
-# In seconds. A claim that fails sooner has not timed out.
+# In seconds, just under the shortest timeout of a `Link`. A claim that fails sooner has not timed out.
 _SLOW = 1.9
 
 
